@@ -1,0 +1,60 @@
+/* broker.h: one node's engine. It decides commands, journals what it decided, and answers.
+ * Calls and callbacks run on the loop thread, and no callback runs inside a call. */
+#pragma once
+
+#include "broker/command.h"
+#include "broker/consensus.h"
+#include "store/disk.h"
+#include "store/options.h"
+#include "store/statistics.h"
+
+struct broker;
+
+struct broker_options {
+    /* These three must outlive the broker. */
+    struct runtime *runtime;
+    struct disk *disk;
+    struct consensus *consensus;
+
+    struct store_options store;
+    uint32_t max_unsettled; /* a consumer with this many in a partition takes no new ones */
+
+    void *context;
+
+    /* Commands are served from now on. Until then they fail with ERROR_UNAVAILABLE. */
+    void (*ready)(void *context);
+
+    /* Once. After broker_stop, `failure` is NULL. Otherwise a write, a sync or the catalog has
+     * failed, and the process should exit. Either way every command is done by now. */
+    void (*stopped)(void *context, const struct error *failure);
+};
+
+/* Recovers what is on the disk, blocking until it has, and starts consensus. Copies `options`.
+ * On failure, fills `error` and returns NULL. */
+struct broker *broker_open(const struct broker_options *options, struct error *error);
+
+/* `command->done` runs exactly once. The command, and all that it points to, must last till then. */
+void broker_submit(struct broker *broker, struct command *command);
+
+/* Says that nobody wants the answer to a command that is not yet done. It is done soon, with
+ * ERROR_CANCELLED. A consume gives back its leases; anything else may still take effect. */
+void broker_cancel(struct broker *broker, struct command *command);
+
+/* Refuses new commands, ends waiting polls, finishes the rest and takes a last checkpoint. */
+void broker_stop(struct broker *broker);
+
+/* Accepts NULL. Call it after `stopped`, once consensus has stopped and no job is left to run. */
+void broker_close(struct broker *broker);
+
+bool broker_is_ready(const struct broker *broker);
+
+const struct catalog *broker_catalog(const struct broker *broker);
+
+struct broker_statistics {
+    struct store_statistics store;
+    uint64_t topics;
+    uint64_t partitions;
+    uint64_t waiting_polls;
+};
+
+struct broker_statistics broker_statistics(const struct broker *broker);

@@ -1,0 +1,35 @@
+/* consensus.h: what the broker needs of a cluster: one agreed order of catalog entries.
+ * Calls and callbacks run on the loop thread, and no callback runs inside a call. */
+#pragma once
+
+#include "base/error.h"
+#include "base/slice.h"
+
+#include <stdint.h>
+
+/* Slices and errors are lent for the call. */
+struct consensus_listener {
+    void *context;
+
+    /* After each start the history comes again: perhaps a snapshot, then every later entry. */
+    void (*restore)(void *context, struct slice snapshot);
+    void (*apply)(void *context, struct slice entry);
+
+    /* Once: everything that was committed before this start has been applied. */
+    void (*caught_up)(void *context);
+
+    /* A proposal will never be applied (ERROR_UNAVAILABLE, ERROR_DISK_FULL), or may yet be
+     * (ERROR_OUTCOME_UNKNOWN). */
+    void (*refused)(void *context, uint64_t token, const struct error *error);
+
+    /* Consensus cannot go on, and the node must stop. */
+    void (*failed)(void *context, const struct error *error);
+};
+
+struct consensus {
+    /* Copies `listener`. The implementation's owner stops it before the broker is closed. */
+    void (*start)(struct consensus *consensus, const struct consensus_listener *listener);
+
+    /* Copies `entry`. It is then either applied, or refused under `token`. */
+    void (*propose)(struct consensus *consensus, struct slice entry, uint64_t token);
+};

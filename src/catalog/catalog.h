@@ -1,0 +1,72 @@
+/* catalog.h: the replicated state machine that says which topics exist. It does no I/O and reads no
+ * clock: the same entries in the same order give the same state and the same verdicts. */
+#pragma once
+
+#include "base/buffer.h"
+#include "catalog/topic.h"
+
+struct catalog;
+
+enum catalog_action {
+    CATALOG_CREATE_TOPIC,
+    CATALOG_ALTER_TOPIC, /* whole or not at all */
+    CATALOG_PURGE_TOPIC,
+    CATALOG_DELETE_TOPIC,     /* leaves a tombstone */
+    CATALOG_FORGET_TOMBSTONE, /* the deleted topic's data is gone for good */
+};
+
+struct catalog_change {
+    enum catalog_action action;
+    struct slice name;              /* create */
+    struct topic_settings settings; /* create: all of them; alter: those in `altered` */
+    uint32_t altered;               /* bit N stands for the topic_setting N */
+
+    /* The broker fills these in. */
+    uint64_t topic_id; /* so a change that is held up cannot touch a namesake */
+    uint64_t time_ms;
+    uint64_t token; /* lets the proposer know its entry when it is applied */
+};
+
+struct catalog_verdict {
+    uint64_t token;
+    uint64_t topic_id;
+    struct error rejection; /* ERROR_NONE if the change was made */
+};
+
+struct catalog *catalog_create(void);
+
+/* Accepts NULL. */
+void catalog_destroy(struct catalog *catalog);
+
+/* Whether `change` would be made now. This spares the log an entry that is bound to be rejected;
+ * catalog_apply checks again. */
+bool catalog_check(const struct catalog *catalog, const struct catalog_change *change,
+                   struct error *error);
+
+/* Appends the entry for a change that passed catalog_check. */
+void catalog_change_encode(const struct catalog_change *change, struct buffer *entry);
+
+/* Raises the revision by one, even for a rejected change. Fails only for an entry that this release
+ * cannot understand, and then the node must stop rather than skip it. */
+bool catalog_apply(struct catalog *catalog, struct slice entry, struct catalog_verdict *verdict,
+                   struct error *error);
+
+void catalog_save(const struct catalog *catalog, struct buffer *snapshot);
+
+/* Replaces the whole state. On failure the state is unchanged. */
+bool catalog_restore(struct catalog *catalog, struct slice snapshot, struct error *error);
+
+/* How many entries have ever been applied. */
+uint64_t catalog_revision(const struct catalog *catalog);
+
+/* These three return NULL for none. A topic is lent until the next apply or restore. */
+const struct catalog_topic *catalog_find(const struct catalog *catalog, struct slice name);
+const struct catalog_topic *catalog_find_id(const struct catalog *catalog, uint64_t id);
+
+/* The first topic whose name sorts after `name`, bytewise; an empty name gives the first of all. */
+const struct catalog_topic *catalog_next(const struct catalog *catalog, struct slice name);
+
+bool catalog_has_tombstone(const struct catalog *catalog, uint64_t id);
+
+/* The lowest id above `id` that has a tombstone, or 0. */
+uint64_t catalog_next_tombstone(const struct catalog *catalog, uint64_t id);
