@@ -1,0 +1,106 @@
+"""Fixtures for the end-to-end tests.
+
+Most tests need only `topic`, `make_topic` or `client`, which share one broker. A test that stops a
+broker, gives it flags or looks at the whole node takes its own from `start_broker`.
+"""
+
+import os
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+pytest.register_assert_rewrite("harness", "wire")
+
+from harness import BINARY, Broker  # noqa: E402
+from wire import Client, Json, Topic  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def binary() -> Path:
+    """The program under test."""
+    if not BINARY.is_file():
+        pytest.exit(f"{BINARY} does not exist: run `make`, or set DRAY_BINARY", returncode=1)
+    return BINARY
+
+
+@pytest.fixture(scope="session")
+def shared_broker(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Broker]:
+    with closing(Broker(tmp_path_factory.mktemp("shared-broker"))) as broker:
+        broker.start()
+        yield broker
+
+
+@pytest.fixture
+def broker(shared_broker: Broker) -> Iterator[Broker]:
+    """The shared broker. Leave it running, and touch no topic of another test."""
+    yield shared_broker
+    shared_broker.check_alive()
+
+
+@pytest.fixture
+def client(broker: Broker) -> Iterator[Client]:
+    with broker.client() as client:
+        yield client
+
+
+@pytest.fixture
+def topic_name() -> str:
+    """A name that no topic has."""
+    return f"t-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def make_topic(client: Client, topic_name: str) -> Iterator[Callable[..., Topic]]:
+    """Makes topics with the given settings on the shared broker, and deletes them afterwards."""
+    topics: list[Topic] = []
+
+    def make(**settings: Json) -> Topic:
+        topics.append(client.create_topic(f"{topic_name}-{len(topics)}", **settings))
+        return topics[-1]
+
+    yield make
+    for topic in topics:
+        assert client.delete(topic.path).status in (204, 404)
+
+
+@pytest.fixture
+def topic(make_topic: Callable[..., Topic]) -> Topic:
+    """A new topic with one partition, whose leases outlast any test."""
+    return make_topic(partitions=1, visibility_timeout_ms=3_600_000)
+
+
+@pytest.fixture
+def make_broker(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., Broker]]:
+    """`make_broker(*flags, environment=, data_dir=)` is a broker that has yet to be started."""
+    with ExitStack() as brokers:
+
+        def make(*flags: str, **options: Any) -> Broker:
+            folder = tmp_path_factory.mktemp("broker")
+            return brokers.enter_context(closing(Broker(folder, flags, **options)))
+
+        yield make
+
+
+@pytest.fixture
+def start_broker(make_broker: Callable[..., Broker]) -> Callable[..., Broker]:
+    """Like `make_broker`, but the broker is ready."""
+
+    def start(*flags: str, **options: Any) -> Broker:
+        broker = make_broker(*flags, **options)
+        broker.start()
+        return broker
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def test_data() -> Path:
+    """The folder that holds webhooks.jsonl."""
+    folder = os.environ.get("DRAY_TEST_DATA")
+    if not folder:
+        pytest.skip("DRAY_TEST_DATA does not name the folder of sample data")
+    return Path(folder).resolve()

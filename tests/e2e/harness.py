@@ -1,0 +1,180 @@
+"""Runs the real binary for the end-to-end tests."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from wire import PATIENCE_S, Client, RawConnection
+
+T = TypeVar("T")
+
+PROJECT = Path(__file__).resolve().parents[2]
+BINARY = Path(os.environ.get("DRAY_BINARY", PROJECT / "build" / "dray")).resolve()
+
+LISTENING = re.compile(r"listening on http://(?:\[([^\]]+)\]|([^\s:]+)):(\d+)")
+SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")
+INHERITED_VARIABLES = ("PATH", "ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "G_SLICE")
+
+
+def eventually(probe: Callable[[], T], timeout_s: float = PATIENCE_S) -> T:
+    """Calls `probe` until it returns something true, and returns that.
+
+    A failed assertion in `probe` counts as "not yet", and the last one is what a time-out reports.
+    """
+    deadline = time.monotonic() + timeout_s
+    while True:
+        is_last_try = time.monotonic() > deadline
+        try:
+            result = probe()
+            assert result, f"still {result!r} after {timeout_s} s"
+        except AssertionError:
+            if is_last_try:
+                raise
+        else:
+            return result
+        time.sleep(0.02)
+
+
+def clean_environment(home: Path, extra: Mapping[str, str] | None = None) -> dict[str, str]:
+    """An environment with none of the user's settings, contexts or proxies."""
+    inherited = {name: os.environ[name] for name in INHERITED_VARIABLES if name in os.environ}
+    return {**inherited, "HOME": str(home), "LANG": "C.UTF-8", **(extra or {})}
+
+
+class Broker:
+    """One `dray serve --dev` and its data folder, through any number of restarts.
+
+    `folder` takes the logs, and the data unless `data_dir` is given. `flags` and `environment` may
+    be changed between a stop and the next start.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        flags: Sequence[str] = (),
+        environment: Mapping[str, str] | None = None,
+        data_dir: Path | None = None,
+    ) -> None:
+        self.folder = folder
+        self.flags = list(flags)
+        self.environment = dict(environment or {})
+        self.data_dir = data_dir or folder / "data"
+        self.host = ""
+        self.port = 0
+        self._process: subprocess.Popen[bytes] | None = None
+        self._runs = 0
+        self._connections: list[Client | RawConnection] = []
+
+    @property
+    def url(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"http://{host}:{self.port}"
+
+    @property
+    def process(self) -> subprocess.Popen[bytes]:
+        assert self._process is not None, "the broker is not running"
+        return self._process
+
+    @property
+    def log(self) -> str:
+        """All that the latest run has printed."""
+        return self._log_path().read_text(errors="replace")
+
+    def client(self) -> Client:
+        """A new connection, which outlasts restarts and is closed with the broker."""
+        client = Client(self.host, self.port)
+        self._connections.append(client)
+        return client
+
+    def raw(self) -> RawConnection:
+        """A new bare socket, which is closed with the broker at the latest."""
+        connection = RawConnection(self.host, self.port)
+        self._connections.append(connection)
+        return connection
+
+    def launch(self) -> None:
+        """Starts the process, on the port it had before if any, and waits for nothing."""
+        assert self._process is None, "the broker is already running"
+        self._runs += 1
+        command = [str(BINARY), "serve", "--dev", "--port", str(self.port)]
+        with self._log_path().open("wb") as log:
+            self._process = subprocess.Popen(
+                [*command, "--data-dir", str(self.data_dir), *self.flags],
+                cwd=self.folder,
+                env=clean_environment(self.folder, self.environment),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def start(self) -> None:
+        """Starts the process and waits until it is ready."""
+        self.launch()
+        eventually(lambda: self.process.poll() is not None or self._is_ready())
+        self.check_alive()
+
+    def check_alive(self) -> None:
+        status = self.process.poll()
+        assert status is None, f"the broker exited with {status}:\n{self.log}"
+
+    def wait(self) -> int:
+        """Waits for the process to end and returns its status. A sanitizer report fails."""
+        try:
+            status = self.process.wait(PATIENCE_S)
+        except subprocess.TimeoutExpired:
+            raise AssertionError(f"the broker did not exit:\n{self.log}") from None
+        self._process = None
+        assert not SANITIZER_REPORT.search(self.log), self.log
+        return status
+
+    def kill(self) -> None:
+        """`kill -9`."""
+        self.process.kill()
+        status = self.wait()
+        assert status == -signal.SIGKILL, f"the broker had exited with {status}:\n{self.log}"
+
+    def stop(self) -> None:
+        """SIGTERM, which must end in status 0."""
+        self.process.terminate()
+        status = self.wait()
+        assert status == 0, f"the broker exited with {status}:\n{self.log}"
+
+    def restart(self) -> None:
+        self.stop()
+        self.start()
+
+    def crash_and_restart(self) -> None:
+        self.kill()
+        self.start()
+
+    def close(self) -> None:
+        """Stops the broker if it runs, and removes its data whatever happens."""
+        try:
+            for connection in self._connections:
+                connection.close()
+            if self._process is not None:
+                self.stop()
+        finally:
+            if self._process is not None:
+                self._process.kill()
+                self._process.wait()
+            shutil.rmtree(self.data_dir, ignore_errors=True)
+
+    def _log_path(self) -> Path:
+        return self.folder / f"dray-{self._runs}.log"
+
+    def _is_ready(self) -> bool:
+        listening = LISTENING.search(self.log)
+        assert listening, f"the broker is not listening:\n{self.log}"
+        self.host, self.port = listening[1] or listening[2], int(listening[3])
+        try:
+            with Client(self.host, self.port) as client:
+                return client.get("/readyz").status == 200
+        except ConnectionError:
+            return False
