@@ -1,0 +1,99 @@
+# A thin front for CMake and scripts/. `make help` lists the targets.
+
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+
+VENV := build/venv
+C_FILES = $(shell find src tests bench -name '*.[ch]' | sort)
+SHELL_FILES = .ci/run $(shell grep -rlx '.!/usr/bin/env bash' scripts bench tests)
+
+# $(call configure,FOLDER,OPTIONS) prints only what goes wrong.
+configure = cmake -G Ninja -S . -B $(1) --log-level=WARNING -DDRAY_WERROR=$(if $(CI),ON,OFF) $(2) \
+	>/dev/null
+
+# $(call run_tests,FOLDER) builds that folder, and runs every kind of test on it.
+define run_tests
+cmake --build $(1)
+ctest --test-dir $(1) --parallel $(JOBS) --timeout 600 --no-tests=error --output-on-failure
+DRAY_BINARY="$(CURDIR)/$(1)/dray" $(VENV)/bin/python -m pytest tests/e2e $(PYTEST_ARGS)
+endef
+
+.PHONY: all run install test test-release test-sanitize test-scripts bench lint lint-format \
+	lint-tidy lint-python lint-shell lint-includes format clean help \
+	set-up-build set-up-lint configure-release
+
+# Ninja and the test runners use every core by themselves, and apt takes one caller at a time.
+.NOTPARALLEL:
+
+all: configure-release ## Build the optimised binary, build/dray
+	@cmake --build build --target dray
+
+run: all ## Build, and start a broker for development (ARGS adds flags)
+	build/dray serve --dev $(ARGS)
+
+install: all ## Install dray under PREFIX (/usr/local), within DESTDIR
+	DESTDIR="$(DESTDIR)" cmake --install build --prefix "$(PREFIX)"
+
+test: test-scripts test-release test-sanitize ## Run every test, optimised and under sanitizers
+
+test-release: configure-release $(VENV)/ready ## Run the tests on the optimised build alone
+	$(call run_tests,build)
+
+# Without G_SLICE, GLib before 2.76 hides its containers' memory from the sanitizer.
+test-sanitize: export G_SLICE = always-malloc
+test-sanitize: export UBSAN_OPTIONS = print_stacktrace=1
+test-sanitize: set-up-build $(VENV)/ready ## Run the tests under ASan and UBSan alone
+	@$(call configure,build/sanitize,-DCMAKE_BUILD_TYPE=Debug -DDRAY_SANITIZE=ON)
+	$(call run_tests,build/sanitize)
+
+test-scripts: $(VENV)/ready
+	$(VENV)/bin/python -m pytest tests/scripts
+
+bench: configure-release $(VENV)/ready ## Race Dray against its peers (BENCH_ARGS adds flags)
+	@cmake --build build
+	$(VENV)/bin/python bench/run.py $(BENCH_ARGS)
+
+lint: lint-format lint-includes lint-python lint-shell lint-tidy ## Check all code, tests too
+
+lint-format: set-up-lint
+	@echo clang-format
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-includes: $(VENV)/ready
+	$(VENV)/bin/python scripts/check_include_order.py src
+
+lint-python: $(VENV)/ready
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+
+lint-shell: set-up-lint
+	shellcheck $(SHELL_FILES)
+
+lint-tidy: set-up-build set-up-lint
+	@$(call configure,build/lint,-DCMAKE_BUILD_TYPE=Debug)
+	@echo clang-tidy
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 clang-tidy -p build/lint --quiet
+
+format: set-up-lint $(VENV)/ready ## Format all C and Python
+	@clang-format -i $(C_FILES)
+	@$(VENV)/bin/ruff format
+
+clean: ## Remove everything that was built or fetched
+	rm -rf build
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
+
+set-up-build set-up-lint: set-up-%:
+	@scripts/set-up $*
+
+configure-release: set-up-build
+	@$(call configure,build,-DCMAKE_BUILD_TYPE=Release)
+
+$(VENV)/ready: scripts/requirements.txt tests/requirements.txt scripts/set-up
+	@scripts/set-up python
+	@echo "Installing Python tools into $(VENV)"
+	@python3 -m venv $(VENV)
+	@$(VENV)/bin/pip install --quiet $(addprefix -r ,$(filter %.txt,$^))
+	@touch $@
