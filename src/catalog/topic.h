@@ -4,10 +4,12 @@
 #include "base/error.h"
 #include "base/slice.h"
 
+#include <jansson.h>
 #include <stdint.h>
 
 enum {
     TOPIC_MAX_NAME_BYTES = 200,
+    TOPIC_MAX_PARTITIONS = 108,
 };
 
 enum retention_policy {
@@ -42,3 +44,46 @@ struct catalog_topic {
 
 /* 3 partitions, 7 days by age with no cap, 30-second leases, 1,024 of them a partition. */
 struct topic_settings topic_default_settings(void);
+
+/* All that there is to know about one setting. Every setting can be patched. */
+struct topic_rule {
+    const char *name; /* in JSON, on the wire and on the disk */
+    uint64_t default_value;
+    uint64_t min;
+    uint64_t max;
+    const char *zero_means;     /* if NULL, 0 is no value, and a client sends it for the default */
+    bool only_grows;            /* a patch must raise it */
+    const char *const *choices; /* for an enum, its names in order and then NULL */
+};
+
+extern const struct topic_rule topic_rules[TOPIC_SETTING_COUNT];
+
+/* Sets of settings have a bit for each. */
+#define TOPIC_BIT(setting) (UINT32_C(1) << (setting))
+#define TOPIC_ALL_SETTINGS (TOPIC_BIT(TOPIC_SETTING_COUNT) - 1)
+
+/* These two fail with ERROR_INVALID, in words meant for the client. */
+bool topic_check_name(struct slice name, struct error *error);
+bool topic_check_settings(const struct topic_settings *settings, uint32_t which,
+                          struct error *error);
+
+enum topic_request {
+    TOPIC_REQUEST_CREATE,
+    TOPIC_REQUEST_PATCH,
+};
+
+/* Reads the settings in the JSON object that a client sent, and removes their fields from it, which
+ * leaves the caller those that are not settings. Names match in any letter case, and null counts as
+ * absent. `settings` gets `defaults` for whatever is not in `given`. Fails with ERROR_INVALID_JSON
+ * for a wrong type, and ERROR_INVALID for a value that breaks its rule. */
+bool topic_settings_take(json_t *body, enum topic_request request,
+                         const struct topic_settings *defaults, struct topic_settings *settings,
+                         uint32_t *given, struct error *error);
+
+/* Adds a field to `object` for each setting in `which`. */
+void topic_settings_write(const struct topic_settings *settings, uint32_t which, json_t *object);
+
+/* Reads back exactly what topic_settings_write wrote, over `settings`. Any other field or choice is
+ * ERROR_NEWER_FORMAT. Ranges are not checked. */
+bool topic_settings_read(json_t *object, struct topic_settings *settings, uint32_t *which,
+                         struct error *error);

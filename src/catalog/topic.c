@@ -1,0 +1,191 @@
+#include "catalog/topic.h"
+
+#include "base/units.h"
+
+#include <glib.h>
+#include <inttypes.h>
+
+static const char *const policy_names[] = {
+    [RETENTION_AGE] = "age",
+    [RETENTION_ACKED] = "acked",
+    NULL,
+};
+
+/* A default is also what topics stored before its setting existed have, so it must never change. */
+const struct topic_rule topic_rules[TOPIC_SETTING_COUNT] = {
+    [TOPIC_PARTITIONS] = {"partitions", 3, 1, TOPIC_MAX_PARTITIONS, .only_grows = true},
+    [TOPIC_RETENTION_MS] = {"retention_ms", 7 * DAY_MS, SECOND_MS, 365000 * DAY_MS,
+                            .zero_means = "keep messages for ever"},
+    [TOPIC_VISIBILITY_TIMEOUT_MS] = {"visibility_timeout_ms", 30 * SECOND_MS, 1,
+                                     .max = 12 * HOUR_MS},
+    [TOPIC_MAX_IN_FLIGHT] = {"max_in_flight_per_partition", 1024, 1, .max = INT32_MAX},
+    [TOPIC_MAX_ACKED_AHEAD] = {"max_acked_ahead_per_partition", 1024, 1, .max = INT32_MAX},
+    [TOPIC_RETENTION_POLICY] = {"retention_policy", RETENTION_AGE, RETENTION_AGE, RETENTION_ACKED,
+                                .choices = policy_names},
+    [TOPIC_RETENTION_BYTES] = {"retention_bytes", 0, 1, (GIB * GIB), .zero_means = "have no cap"},
+};
+
+struct topic_settings topic_default_settings(void)
+{
+    struct topic_settings settings = {0};
+    for (size_t i = 0; i < TOPIC_SETTING_COUNT; i++)
+        settings.values[i] = topic_rules[i].default_value;
+    return settings;
+}
+
+static bool is_name_character(char character)
+{
+    return g_ascii_isalnum(character) || character == '.' || character == '_' || character == '-';
+}
+
+bool topic_check_name(struct slice name, struct error *error)
+{
+    if (name.size == 0)
+        return error_set(error, ERROR_INVALID, "name required: give the topic a name");
+    if (name.size > TOPIC_MAX_NAME_BYTES)
+        return error_set(error, ERROR_INVALID, "topic name is %zu bytes long: use at most %d",
+                         name.size, TOPIC_MAX_NAME_BYTES);
+    if (slice_equal(name, SLICE(".")) || slice_equal(name, SLICE("..")))
+        return error_set(error, ERROR_INVALID, "topic name cannot be . or ..: choose another");
+    for (size_t i = 0; i < name.size; i++) {
+        if (!is_name_character(name.data[i]))
+            return error_set(error, ERROR_INVALID,
+                             "topic name has a character that is not allowed, at byte %zu: "
+                             "use only A-Z a-z 0-9 . _ -",
+                             i + 1);
+    }
+    return true;
+}
+
+/* Says what the rule allows, and returns false. */
+static bool refuse_value(const struct topic_rule *rule, struct error *error)
+{
+    if (rule->choices != NULL) {
+        g_autofree char *choices = g_strjoinv("\" or \"", (char **)rule->choices);
+        return error_set(error, ERROR_INVALID, "%s must be \"%s\"", rule->name, choices);
+    }
+    bool has_zero = rule->zero_means != NULL;
+    return error_set(error, ERROR_INVALID, "%s must be from %" PRIu64 " to %" PRIu64 "%s%s",
+                     rule->name, rule->min, rule->max, has_zero ? ", or 0 to " : "",
+                     has_zero ? rule->zero_means : "");
+}
+
+bool topic_check_settings(const struct topic_settings *settings, uint32_t which,
+                          struct error *error)
+{
+    for (size_t i = 0; i < TOPIC_SETTING_COUNT; i++) {
+        const struct topic_rule *rule = &topic_rules[i];
+        uint64_t value = settings->values[i];
+        bool allowed =
+            (value >= rule->min && value <= rule->max) || (value == 0 && rule->zero_means != NULL);
+        if ((which & TOPIC_BIT(i)) != 0 && !allowed)
+            return refuse_value(rule, error);
+    }
+    return true;
+}
+
+/* TOPIC_SETTING_COUNT for a field that is no setting. */
+static size_t find_setting(const char *field)
+{
+    size_t setting = 0;
+    while (setting < TOPIC_SETTING_COUNT &&
+           g_ascii_strcasecmp(field, topic_rules[setting].name) != 0)
+        setting++;
+    return setting;
+}
+
+static bool read_choice(const struct topic_rule *rule, json_t *json, uint64_t *value,
+                        struct error *error)
+{
+    if (!json_is_string(json))
+        return error_set(error, ERROR_INVALID_JSON, "invalid json: %s must be a string",
+                         rule->name);
+    struct slice text = slice_of(json_string_value(json), json_string_length(json));
+    for (*value = 0; rule->choices[*value] != NULL; ++*value) {
+        if (slice_equal(text, slice_of_string(rule->choices[*value])))
+            return true;
+    }
+    return refuse_value(rule, error);
+}
+
+static bool read_value(const struct topic_rule *rule, json_t *json, uint64_t *value,
+                       struct error *error)
+{
+    if (rule->choices != NULL)
+        return read_choice(rule, json, value, error);
+    if (!json_is_integer(json))
+        return error_set(error, ERROR_INVALID_JSON, "invalid json: %s must be a whole number",
+                         rule->name);
+    if (json_integer_value(json) < 0)
+        return refuse_value(rule, error);
+    *value = (uint64_t)json_integer_value(json);
+    return true;
+}
+
+static bool zero_is_default(const struct topic_rule *rule, enum topic_request request)
+{
+    /* Growth cannot be undone, so a patch must ask for it by number. */
+    if (rule->only_grows && request == TOPIC_REQUEST_PATCH)
+        return false;
+    return rule->choices == NULL && rule->zero_means == NULL;
+}
+
+bool topic_settings_take(json_t *body, enum topic_request request,
+                         const struct topic_settings *defaults, struct topic_settings *settings,
+                         uint32_t *given, struct error *error)
+{
+    *settings = *defaults;
+    *given = 0;
+
+    const char *field;
+    json_t *json;
+    void *next;
+    json_object_foreach_safe (body, next, field, json) {
+        size_t setting = find_setting(field);
+        if (setting == TOPIC_SETTING_COUNT)
+            continue;
+        if (!json_is_null(json)) {
+            const struct topic_rule *rule = &topic_rules[setting];
+            uint64_t value = 0;
+            if (!read_value(rule, json, &value, error))
+                return false;
+            bool is_default = value == 0 && zero_is_default(rule, request);
+            settings->values[setting] = is_default ? defaults->values[setting] : value;
+            *given |= TOPIC_BIT(setting);
+        }
+        json_object_del(body, field);
+    }
+    return topic_check_settings(settings, *given, error);
+}
+
+void topic_settings_write(const struct topic_settings *settings, uint32_t which, json_t *object)
+{
+    for (size_t i = 0; i < TOPIC_SETTING_COUNT; i++) {
+        const struct topic_rule *rule = &topic_rules[i];
+        uint64_t value = settings->values[i];
+        if ((which & TOPIC_BIT(i)) != 0)
+            json_object_set_new(object, rule->name,
+                                rule->choices != NULL ? json_string(rule->choices[value])
+                                                      : json_integer((json_int_t)value));
+    }
+}
+
+bool topic_settings_read(json_t *object, struct topic_settings *settings, uint32_t *which,
+                         struct error *error)
+{
+    *which = 0;
+    if (!json_is_object(object))
+        return error_set(error, ERROR_NEWER_FORMAT, "the settings are not an object");
+
+    const char *field;
+    json_t *json;
+    json_object_foreach (object, field, json) {
+        size_t setting = find_setting(field);
+        if (setting == TOPIC_SETTING_COUNT)
+            return error_set(error, ERROR_NEWER_FORMAT, "unknown topic setting \"%s\"", field);
+        if (!read_value(&topic_rules[setting], json, &settings->values[setting], error))
+            return error_set(error, ERROR_NEWER_FORMAT, "unknown value of %s", field);
+        *which |= TOPIC_BIT(setting);
+    }
+    return true;
+}
