@@ -1,0 +1,38 @@
+/* api.h: Dray's own HTTP API, as a handler for an HTTP server.
+ * Calls and callbacks run on the loop thread. */
+#pragma once
+
+#include "broker/broker.h"
+#include "net/http_request.h"
+
+struct api;
+
+struct api_options {
+    /* These three must outlive the API. */
+    struct runtime *runtime;
+    struct broker *broker;
+    const char *node_id;
+
+    struct topic_settings topic_defaults;
+    uint64_t max_wait_ms;       /* a consume's longer wait is shortened to this */
+    uint64_t max_open_consumes; /* for each client */
+    uint64_t max_open_produces; /* for each client, in messages; 0: no cap */
+    bool local_hosts_only;      /* refuse a request whose Host is not a loopback name or address */
+};
+
+/* The default topic settings, waits of 10 s, 16,384 consumes, and no cap on produces. */
+struct api_options api_default_options(void);
+
+/* Copies `options`. */
+struct api *api_create(const struct api_options *options);
+
+struct http_handler api_handler(struct api *api);
+
+/* From now on /healthz and /readyz answer 503.
+ *
+ * To stop a node, call this and then http_server_stop, which ends waiting polls. Once the server
+ * has stopped, call broker_stop: requests that were in progress then get their real answers. */
+void api_begin_shutdown(struct api *api);
+
+/* Accepts NULL. Call it once the HTTP server has stopped. */
+void api_destroy(struct api *api);

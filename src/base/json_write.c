@@ -1,0 +1,49 @@
+#include "base/json_write.h"
+
+#include "base/utf8.h"
+#include "base/word.h"
+
+/* What follows the backslash, for the ASCII that has a short escape. */
+static const char short_escapes[0x80] = {
+    ['"'] = '"',  ['\\'] = '\\', ['\b'] = 'b', ['\f'] = 'f',
+    ['\n'] = 'n', ['\r'] = 'r',  ['\t'] = 't',
+};
+
+/* The size of the start of `bytes` that needs no escape. */
+static size_t verbatim_size(struct slice bytes)
+{
+    const char *at = bytes.data;
+    const char *end = at + bytes.size;
+    for (size_t size = 1; size > 0; at += size) {
+        at = word_skip_plain_text(at, end);
+        bool is_ascii = at == end || (uint8_t)*at < 0x80;
+        size = is_ascii ? 0 : utf8_character_size(slice_of(at, (size_t)(end - at)));
+    }
+    return (size_t)(at - bytes.data);
+}
+
+static void append_escaped(struct buffer *out, uint8_t byte)
+{
+    if (byte >= 0x80) {
+        buffer_append(out, UTF8_REPLACEMENT);
+    } else if (short_escapes[byte] != 0) {
+        char escape[] = {'\\', short_escapes[byte]};
+        buffer_append(out, slice_of(escape, sizeof escape));
+    } else {
+        char escape[] = {'\\', 'u', '0', '0', "01"[byte / 16], "0123456789abcdef"[byte % 16]};
+        buffer_append(out, slice_of(escape, sizeof escape));
+    }
+}
+
+void json_write_string(struct buffer *out, struct slice bytes)
+{
+    buffer_append_byte(out, '"');
+    while (bytes.size > 0) {
+        size_t size = verbatim_size(bytes);
+        buffer_append(out, slice_of(bytes.data, size));
+        if (size < bytes.size)
+            append_escaped(out, (uint8_t)bytes.data[size++]);
+        bytes = slice_after(bytes, size);
+    }
+    buffer_append_byte(out, '"');
+}

@@ -1,0 +1,58 @@
+/* http_server.h: an HTTP/1.1 server that knows no routes.
+ * Calls and callbacks run on the loop thread. */
+#pragma once
+
+#include "base/log.h"
+#include "net/http_request.h"
+
+#include <uv.h>
+
+struct http_limits {
+    uint64_t max_head_bytes;
+    uint64_t max_memory_bytes; /* for all requests and unsent answers together */
+    uint64_t max_connections;  /* lowered to what the process's descriptor limit leaves room for */
+
+    uint64_t idle_timeout_ms;     /* between requests */
+    uint64_t head_timeout_ms;     /* from a head's first byte to its last */
+    uint64_t transfer_timeout_ms; /* for each 16 KiB of a body or of an answer */
+    uint64_t stop_timeout_ms;     /* for requests in progress to end, once stopping */
+};
+
+/* Heads of 64 KiB, 256 MiB of memory, 65,536 connections; 2 min, 10 s, 30 s and 5 s. */
+struct http_limits http_default_limits(void);
+
+struct http_server_options {
+    /* These two, and the handler's context, must outlive the server. */
+    uv_loop_t *loop;
+    const struct logger *logger;
+    struct http_handler handler;
+
+    const char *host; /* a name, or an IPv4 or IPv6 address; "::" is every address of both kinds */
+    uint16_t port;    /* 0 for any free one */
+    struct http_limits limits;
+};
+
+/* Starts listening, and makes the process ignore SIGPIPE. On failure, fills `error`, leaves nothing
+ * on the loop and returns NULL. */
+struct http_server *http_server_open(const struct http_server_options *options,
+                                     struct error *error);
+
+uint16_t http_server_port(const struct http_server *server);
+
+/* Stops listening, closes idle connections and interrupts every request that is with the handler.
+ * The others get until the stop time-out. `stopped` runs on a later turn, once every request is
+ * finished and the server has nothing left on the loop. Call this once. */
+void http_server_stop(struct http_server *server, void (*stopped)(void *context), void *context);
+
+/* Accepts NULL. Call it in or after `stopped`. */
+void http_server_close(struct http_server *server);
+
+struct http_statistics {
+    uint64_t connections;
+    uint64_t memory_bytes;
+    uint64_t memory_refusals_total;
+    uint64_t connection_refusals_total;
+    uint64_t timeouts_total; /* of heads, bodies and answers; not of idle connections */
+};
+
+struct http_statistics http_server_statistics(const struct http_server *server);
