@@ -7,6 +7,13 @@
 
 struct catalog;
 
+/* These keep a snapshot to a few megabytes. */
+enum {
+    CATALOG_MAX_TOPICS = 20000,
+    CATALOG_MAX_PARTITIONS = 100000, /* over all topics */
+    CATALOG_MAX_TOMBSTONES = 20000,  /* with this many, creates wait; a delete never does */
+};
+
 enum catalog_action {
     CATALOG_CREATE_TOPIC,
     CATALOG_ALTER_TOPIC, /* whole or not at all */

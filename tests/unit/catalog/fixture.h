@@ -1,0 +1,58 @@
+/* fixture.h: changes to a catalog, made the way a node makes them: through an encoded entry. */
+#pragma once
+
+#include "catalog/catalog.h"
+#include "unit/test.h"
+
+static inline struct catalog_change creation(const char *name, uint64_t id)
+{
+    return (struct catalog_change){
+        .action = CATALOG_CREATE_TOPIC,
+        .name = slice_of_string(name),
+        .settings = topic_default_settings(),
+        .topic_id = id,
+    };
+}
+
+static inline struct catalog_change alteration(uint64_t id, enum topic_setting setting,
+                                               uint64_t value)
+{
+    struct catalog_change change = {
+        .action = CATALOG_ALTER_TOPIC, .altered = TOPIC_BIT(setting), .topic_id = id};
+    change.settings.values[setting] = value;
+    return change;
+}
+
+static inline struct catalog_change action_on(uint64_t id, enum catalog_action action)
+{
+    return (struct catalog_change){.action = action, .topic_id = id};
+}
+
+/* Also expects catalog_check to have foreseen the verdict. */
+static inline struct catalog_verdict verdict_on(struct catalog *catalog,
+                                                struct catalog_change change)
+{
+    struct error foreseen = {0};
+    bool passed = catalog_check(catalog, &change, &foreseen);
+
+    struct buffer entry = {0};
+    struct catalog_verdict verdict;
+    struct error error = {0};
+    catalog_change_encode(&change, &entry);
+    EXPECT(catalog_apply(catalog, buffer_slice(&entry), &verdict, &error));
+    buffer_free(&entry);
+
+    EXPECT_EQUAL(passed, verdict.rejection.code == ERROR_NONE);
+    EXPECT_EQUAL(foreseen.code, verdict.rejection.code);
+    return verdict;
+}
+
+static inline enum error_code outcome(struct catalog *catalog, struct catalog_change change)
+{
+    return verdict_on(catalog, change).rejection.code;
+}
+
+static inline void make(struct catalog *catalog, struct catalog_change change)
+{
+    EXPECT_EQUAL(outcome(catalog, change), ERROR_NONE);
+}
