@@ -1,0 +1,225 @@
+#include "cluster/raft_store.h"
+
+#include "base/list.h"
+#include "base/wire.h"
+#include "cluster/frame.h"
+
+#define FOLDER "catalog"
+#define DRAFT_FOLDER "catalog.new"
+#define APPLIED_FILE "catalog.applied"
+
+bool raft_store_error(struct error *error, int status, const char *message)
+{
+    enum error_code code = ERROR_IO;
+    if (status == RAFT_CORRUPT || status == RAFT_MALFORMED)
+        code = ERROR_CORRUPT;
+    else if (status == RAFT_NOSPACE)
+        code = ERROR_DISK_FULL;
+    return error_set(error, code, "%s", message[0] != '\0' ? message : raft_strerror(status));
+}
+
+/* A lone voter has nobody to hear from or to call. */
+
+static int transport_init(G_GNUC_UNUSED struct raft_uv_transport *transport,
+                          G_GNUC_UNUSED raft_id id, G_GNUC_UNUSED const char *address)
+{
+    return 0;
+}
+
+static int transport_listen(G_GNUC_UNUSED struct raft_uv_transport *transport,
+                            G_GNUC_UNUSED raft_uv_accept_cb accepted)
+{
+    return 0;
+}
+
+static int transport_connect(G_GNUC_UNUSED struct raft_uv_transport *transport,
+                             G_GNUC_UNUSED struct raft_uv_connect *request,
+                             G_GNUC_UNUSED raft_id id, G_GNUC_UNUSED const char *address,
+                             G_GNUC_UNUSED raft_uv_connect_cb connected)
+{
+    return RAFT_NOCONNECTION;
+}
+
+static void transport_close(struct raft_uv_transport *transport, raft_uv_transport_close_cb closed)
+{
+    closed(transport);
+}
+
+static bool open_io(struct raft_store *store, uv_loop_t *loop, const char *data_dir,
+                    const char *folder, struct error *error)
+{
+    store->transport = (struct raft_uv_transport){
+        .version = 1,
+        .init = transport_init,
+        .listen = transport_listen,
+        .connect = transport_connect,
+        .close = transport_close,
+    };
+    g_autofree char *path = g_build_filename(data_dir, folder, NULL);
+    int status = raft_uv_init(&store->io, loop, path, &store->transport);
+    if (status != 0)
+        return raft_store_error(error, status, store->io.errmsg);
+
+    /* Left on, it sets a damaged segment aside and starts without the entries in it. */
+    raft_uv_set_auto_recovery(&store->io, false);
+    return true;
+}
+
+void raft_store_close(struct raft_store *store)
+{
+    if (store->io.impl != NULL)
+        raft_uv_close(&store->io);
+    disk_close(g_steal_pointer(&store->applied_file));
+}
+
+/* A crash may have left anything in it. */
+static bool make_empty_draft(struct disk *disk, struct error *error)
+{
+    if (!disk_make_directory(disk, DRAFT_FOLDER, error))
+        return false;
+    g_autoptr(GPtrArray) names = disk_list(disk, DRAFT_FOLDER, error);
+    for (guint i = 0; names != NULL && i < names->len; i++) {
+        g_autofree char *path = g_build_filename(DRAFT_FOLDER, names->pdata[i], NULL);
+        if (!disk_remove(disk, path, error))
+            return false;
+    }
+    return names != NULL;
+}
+
+static int write_first_entry(struct raft_io *io, const char *node_id)
+{
+    struct raft_configuration members;
+    raft_configuration_init(&members);
+    int status = raft_configuration_add(&members, FOUNDER_RAFT_ID, node_id, RAFT_VOTER);
+    if (status == 0)
+        status = io->bootstrap(io, &members);
+    raft_configuration_close(&members);
+    return status;
+}
+
+static bool fill_draft(uv_loop_t *loop, const struct cluster_options *options, struct error *error)
+{
+    struct raft_store draft = {0};
+    if (!open_io(&draft, loop, options->data_dir, DRAFT_FOLDER, error))
+        return false;
+
+    int status = draft.io.init(&draft.io, FOUNDER_RAFT_ID, options->node_id);
+    if (status == 0) {
+        status = write_first_entry(&draft.io, options->node_id);
+        draft.io.close(&draft.io, NULL);
+        uv_run(loop, UV_RUN_NOWAIT); /* `draft` has handles to close, and nothing else pending */
+    }
+    if (status != 0)
+        raft_store_error(error, status, draft.io.errmsg);
+    raft_store_close(&draft);
+    return status == 0;
+}
+
+/* libraft's bootstrap writes two files. After a crash between them it would neither finish the job
+ * nor ever elect a leader, so it works in another folder. */
+static bool found_cluster(uv_loop_t *loop, const struct cluster_options *options,
+                          struct error *error)
+{
+    struct disk *disk = options->disk;
+    return make_empty_draft(disk, error) && fill_draft(loop, options, error) &&
+           disk_sync_directory(disk, DRAFT_FOLDER, error) &&
+           disk_rename(disk, DRAFT_FOLDER, FOLDER, error);
+}
+
+static bool read_applied_index(struct raft_store *store, struct disk *disk, struct error *error)
+{
+    char frame[FRAME_HEADER_BYTES + sizeof(uint64_t)];
+    store->applied_file = disk_open(disk, APPLIED_FILE, DISK_CREATE, error);
+    if (store->applied_file == NULL ||
+        !disk_read(store->applied_file, 0, frame, sizeof frame, error))
+        return false;
+
+    struct wire_reader reader = {0};
+    struct error new_or_torn;
+    if (frame_unwrap(slice_of(frame, sizeof frame), &reader.rest, &new_or_torn))
+        store->applied_index = wire_get_u64(&reader);
+    return true;
+}
+
+void raft_store_note_applied(struct raft_store *store, raft_index index)
+{
+    if (index <= store->applied_index)
+        return;
+    store->applied_index = index;
+
+    char bytes[sizeof(uint64_t)];
+    wire_store_u64(bytes, index);
+    struct raft_buffer frame = frame_wrap(slice_of(bytes, sizeof bytes));
+    struct error may_lag;
+    disk_write(store->applied_file, 0, slice_of(frame.base, frame.len), &may_lag);
+    raft_free(frame.base);
+}
+
+static void free_loaded(struct raft_snapshot *snapshot, struct raft_entry *entries, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (i + 1 == count || entries[i + 1].batch != entries[i].batch)
+            raft_free(entries[i].batch);
+    }
+    raft_free(entries);
+    if (snapshot != NULL) {
+        raft_configuration_close(&snapshot->configuration);
+        raft_free(snapshot->bufs[0].base);
+        raft_free(snapshot->bufs);
+        raft_free(snapshot);
+    }
+}
+
+/* libraft would abort on the first two of these, and accept the third. */
+static int checked_load(struct raft_io *io, raft_term *term, raft_id *voted_for,
+                        struct raft_snapshot **snapshot, raft_index *start_index,
+                        struct raft_entry **entries, size_t *count)
+{
+    struct raft_store *store = CONTAINER_OF(io, struct raft_store, io);
+    int status = store->unchecked_load(io, term, voted_for, snapshot, start_index, entries, count);
+    if (status != 0)
+        return status;
+
+    raft_index last_index = *start_index + *count - 1;
+    if (*term == 0)
+        g_strlcpy(io->errmsg, "its metadata files are missing", sizeof io->errmsg);
+    else if (*snapshot == NULL && (*count == 0 || (*entries)[0].type != RAFT_CHANGE))
+        g_strlcpy(io->errmsg, "the start of its log is missing", sizeof io->errmsg);
+    else if (last_index < store->applied_index)
+        g_snprintf(io->errmsg, sizeof io->errmsg,
+                   "its log ends at entry %llu, but %llu were applied (removing " APPLIED_FILE
+                   " gives up the lost changes)",
+                   last_index, store->applied_index);
+    else
+        return 0;
+    free_loaded(*snapshot, *entries, *count);
+    return RAFT_CORRUPT;
+}
+
+static bool ensure_folder(const struct raft_store *store, uv_loop_t *loop,
+                          const struct cluster_options *options, struct error *error)
+{
+    g_autoptr(GPtrArray) names = disk_list(options->disk, ".", error);
+    if (names == NULL)
+        return false;
+    if (!g_ptr_array_find_with_equal_func(names, FOLDER, g_str_equal, NULL)) {
+        if (store->applied_index > 0)
+            return error_set(error, ERROR_CORRUPT, "its folder is missing");
+        if (!found_cluster(loop, options, error))
+            return false;
+    }
+    /* Every time, since an earlier start may have died just after the rename. */
+    return disk_sync_directory(options->disk, ".", error);
+}
+
+bool raft_store_open(struct raft_store *store, uv_loop_t *loop,
+                     const struct cluster_options *options, struct error *error)
+{
+    if (!read_applied_index(store, options->disk, error) ||
+        !ensure_folder(store, loop, options, error) ||
+        !open_io(store, loop, options->data_dir, FOLDER, error))
+        return false;
+    store->unchecked_load = store->io.load;
+    store->io.load = checked_load;
+    return true;
+}

@@ -1,0 +1,46 @@
+/* raft_store.h: libraft's storage in the data folder, made safe to trust. It opens no port.
+ *
+ *   catalog/          libraft's log and snapshots
+ *   catalog.new/      the same while it is first made; renamed once it is complete
+ *   catalog.applied   a frame holding the last index that was applied here
+ *
+ * libraft takes damage in its newest segment for a torn write and cuts the log there, and it cannot
+ * tell that its newest files are missing. Either would quietly undo confirmed changes, so a log
+ * that ends before catalog.applied is refused. That file is written after the commit and never
+ * synced: it may lag or be torn, but it is never ahead.
+ *
+ * Everything here blocks, and runs on the Raft thread. */
+#pragma once
+
+#include "cluster/cluster.h"
+
+#include <raft.h>
+#include <raft/uv.h>
+
+enum {
+    FOUNDER_RAFT_ID = 1,
+};
+
+struct raft_store {
+    struct raft_io io; /* for raft_init */
+
+    struct raft_uv_transport transport;
+    int (*unchecked_load)(struct raft_io *io, raft_term *term, raft_id *voted_for,
+                          struct raft_snapshot **snapshot, raft_index *start_index,
+                          struct raft_entry **entries, size_t *count);
+    struct disk_file *applied_file;
+    raft_index applied_index;
+};
+
+/* Founds a cluster of one if the data folder has no catalog. `store` starts zeroed and must not
+ * move. On failure it still needs raft_store_close. */
+bool raft_store_open(struct raft_store *store, uv_loop_t *loop,
+                     const struct cluster_options *options, struct error *error);
+
+void raft_store_note_applied(struct raft_store *store, raft_index index);
+
+/* Call it once libraft has closed `io`. */
+void raft_store_close(struct raft_store *store);
+
+/* Fills `error` from a status of libraft's and its `message`, which may be empty. Returns false. */
+bool raft_store_error(struct error *error, int status, const char *message);
