@@ -5,7 +5,7 @@
 #include <glib.h>
 #include <inttypes.h>
 
-static const char *const policy_names[] = {
+const char *const retention_policy_names[] = {
     [RETENTION_AGE] = "age",
     [RETENTION_ACKED] = "acked",
     NULL,
@@ -21,7 +21,7 @@ const struct topic_rule topic_rules[TOPIC_SETTING_COUNT] = {
     [TOPIC_MAX_IN_FLIGHT] = {"max_in_flight_per_partition", 1024, 1, .max = INT32_MAX},
     [TOPIC_MAX_ACKED_AHEAD] = {"max_acked_ahead_per_partition", 1024, 1, .max = INT32_MAX},
     [TOPIC_RETENTION_POLICY] = {"retention_policy", RETENTION_AGE, RETENTION_AGE, RETENTION_ACKED,
-                                .choices = policy_names},
+                                .choices = retention_policy_names},
     [TOPIC_RETENTION_BYTES] = {"retention_bytes", 0, 1, (GIB * GIB), .zero_means = "have no cap"},
 };
 

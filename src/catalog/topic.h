@@ -17,6 +17,9 @@ enum retention_policy {
     RETENTION_ACKED, /* a message goes when it is acked, however old */
 };
 
+/* Ends with NULL. */
+extern const char *const retention_policy_names[];
+
 /* These numbers are stored: add to the end, and never reuse one. */
 enum topic_setting {
     TOPIC_PARTITIONS,

@@ -1,0 +1,45 @@
+#include "server/dev_mode.h"
+
+#include "server/settings_table.h"
+
+#include <arpa/inet.h>
+
+static bool is_loopback(const char *host)
+{
+    struct in_addr version_4;
+    struct in6_addr version_6;
+    if (inet_pton(AF_INET, host, &version_4) == 1)
+        return ntohl(version_4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    if (inet_pton(AF_INET6, host, &version_6) == 1)
+        return IN6_IS_ADDR_LOOPBACK(&version_6);
+    return g_ascii_strcasecmp(host, "localhost") == 0;
+}
+
+bool dev_mode_check(const struct settings *settings, struct error *error)
+{
+    if (!settings->dev)
+        return error_set(error, ERROR_INVALID,
+                         "this release has no users or passwords, so it serves only this machine: "
+                         "run `dray serve --dev`");
+    if (!is_loopback(settings->addr))
+        return error_set(
+            error, ERROR_INVALID,
+            "--dev has no passwords, so it listens only on loopback, and \"%s\" is not "
+            "a loopback host: set --addr to 127.0.0.1, ::1 or localhost, and give any "
+            "port with --port",
+            settings->addr);
+    return true;
+}
+
+void dev_mode_welcome(FILE *stream, const char *url)
+{
+    fprintf(stream,
+            "\nDray is ready. Make a topic, produce a message, and consume it:\n\n"
+            "  curl '%s/v1/topics' -H 'X-Dray-Client: curl' -d '{\"name\":\"demo\"}'\n"
+            "  curl '%s/v1/topics/demo/produce' -H 'X-Dray-Client: curl' -d 'hello'\n"
+            "  curl '%s/v1/topics/demo/consume?wait=5s'\n\n"
+            "The message comes back until you ack it: POST /v1/topics/demo/ack?receipt_handle=...\n"
+            "Ctrl-C stops the node.\n\n",
+            url, url, url);
+    fflush(stream);
+}

@@ -1,0 +1,336 @@
+/* A node's life reads from top to bottom in run_node. Each step that has to wait runs the loop
+ * until a callback marks that step as reached. */
+#include "server/server.h"
+
+#include "cluster/cluster.h"
+#include "server/dev_mode.h"
+#include "server/gate.h"
+#include "server/loop_runtime.h"
+#include "server/settings_table.h"
+#include "store/system_disk.h"
+
+#include <inttypes.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* For the last checkpoint, once the requests in progress have had their time. */
+#define BROKER_STOP_TIMEOUT_MS (30 * SECOND_MS)
+
+static const int stop_signals[] = {SIGTERM, SIGINT};
+
+struct node {
+    const struct settings *settings;
+    struct logger logger;
+    uv_loop_t loop;
+    uv_signal_t signals[G_N_ELEMENTS(stop_signals)];
+    uv_timer_t stop_delay;
+    uv_timer_t stop_deadline;
+
+    struct runtime *runtime;
+    struct disk *disk;
+    struct cluster *cluster;
+    struct gate gate;
+    struct http_server *http;
+    struct broker *broker;
+    struct api *api;
+    char *url;
+    bool failed;
+
+    /* Steps. */
+    bool must_stop;
+    bool stop_delay_is_over;
+    bool http_has_stopped;
+    bool broker_has_stopped;
+};
+
+static void reach(struct node *node, bool *step)
+{
+    *step = true;
+    uv_stop(&node->loop);
+}
+
+static void run_until(struct node *node, const bool *step)
+{
+    while (!*step)
+        uv_run(&node->loop, UV_RUN_DEFAULT);
+}
+
+static void fail(struct node *node, const char *outcome, const struct error *error)
+{
+    log_write(&node->logger, LOG_ERROR, "%s: %s", outcome, error->message);
+    node->failed = true;
+}
+
+static void on_stop_deadline(uv_timer_t *timer)
+{
+    const struct node *node = timer->data;
+    log_write(&node->logger, LOG_ERROR,
+              "stopping takes too long, so exiting now; the next start recovers all that was "
+              "confirmed");
+    _exit(SERVER_FAILED);
+}
+
+static void begin_stopping(struct node *node)
+{
+    if (node->must_stop)
+        return;
+    const struct settings *settings = node->settings;
+    uv_timer_start(
+        &node->stop_deadline, on_stop_deadline,
+        settings->stop_delay_ms + settings->http.stop_timeout_ms + BROKER_STOP_TIMEOUT_MS, 0);
+    reach(node, &node->must_stop);
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    struct node *node = handle->data;
+    log_write(&node->logger, LOG_INFO, "stopping on %s", number == SIGINT ? "SIGINT" : "SIGTERM");
+    begin_stopping(node);
+}
+
+static void on_stop_delay_over(uv_timer_t *timer)
+{
+    struct node *node = timer->data;
+    reach(node, &node->stop_delay_is_over);
+}
+
+static void on_http_stopped(void *context)
+{
+    struct node *node = context;
+    reach(node, &node->http_has_stopped);
+}
+
+static void on_broker_ready(void *context)
+{
+    const struct node *node = context;
+    log_write(&node->logger, LOG_INFO, "ready; topics: %" PRIu64,
+              broker_statistics(node->broker).topics);
+    /* Whatever collects a JSON log tends to collect standard output with it. */
+    if (node->logger.format == LOG_TEXT && !node->must_stop)
+        dev_mode_welcome(stdout, node->url);
+}
+
+static void on_broker_stopped(void *context, const struct error *failure)
+{
+    struct node *node = context;
+    if (failure != NULL)
+        fail(node, "cannot go on", failure);
+    begin_stopping(node);
+    reach(node, &node->broker_has_stopped);
+}
+
+static bool listen_for_http(struct node *node, struct error *error)
+{
+    const struct settings *settings = node->settings;
+    struct http_server_options options = {
+        .loop = &node->loop,
+        .logger = &node->logger,
+        .handler = gate_handler(&node->gate),
+        .host = settings->addr,
+        .port = (uint16_t)settings->port,
+        .limits = settings->http,
+    };
+    node->http = http_server_open(&options, error);
+    if (node->http == NULL)
+        return false;
+
+    node->url = g_uri_join(G_URI_FLAGS_NONE, "http", NULL, settings->addr,
+                           http_server_port(node->http), "", NULL, NULL);
+    log_write(&node->logger, LOG_INFO, "listening on %s", node->url);
+    return true;
+}
+
+static bool create_cluster(struct node *node, struct error *error)
+{
+    struct cluster_options options = cluster_default_options();
+    options.loop = &node->loop;
+    options.disk = node->disk;
+    options.data_dir = node->settings->data_dir;
+    options.node_id = node->settings->node_id;
+    node->cluster = cluster_create(&options, error);
+    return node->cluster != NULL;
+}
+
+struct recovery {
+    struct job job;
+    struct broker_options options;
+    struct error *error;
+    struct broker *broker;
+};
+
+static void recover(struct job *job)
+{
+    struct recovery *recovery = CONTAINER_OF(job, struct recovery, job);
+    recovery->broker = broker_open(&recovery->options, recovery->error);
+}
+
+static void on_recovered(struct job *job)
+{
+    struct recovery *recovery = CONTAINER_OF(job, struct recovery, job);
+    struct node *node = recovery->options.context;
+    node->broker = recovery->broker;
+}
+
+/* On another thread, so that the loop answers health checks meanwhile. */
+static bool open_broker(struct node *node, struct error *error)
+{
+    struct recovery recovery = {.job = {recover, on_recovered}, .error = error};
+    recovery.options = (struct broker_options){
+        .runtime = node->runtime,
+        .disk = node->disk,
+        .consensus = cluster_consensus(node->cluster),
+        .store = node->settings->store,
+        .max_unsettled = (uint32_t)node->settings->max_unsettled,
+        .context = node,
+        .ready = on_broker_ready,
+        .stopped = on_broker_stopped,
+    };
+    runtime_submit(node->runtime, &recovery.job, LANE_POOL);
+    loop_runtime_finish_jobs(node->runtime);
+    return node->broker != NULL;
+}
+
+static void open_api(struct node *node)
+{
+    struct api_options options = node->settings->api;
+    options.runtime = node->runtime;
+    options.broker = node->broker;
+    options.node_id = node->settings->node_id;
+    options.local_hosts_only = node->settings->dev;
+    node->api = api_create(&options);
+    gate_open(&node->gate, api_handler(node->api));
+}
+
+static bool start(struct node *node, struct error *error)
+{
+    const struct settings *settings = node->settings;
+    g_autofree char *folder = g_canonicalize_filename(settings->data_dir, NULL);
+    log_write(&node->logger, LOG_INFO,
+              "dray " DRAY_VERSION " is starting as %s, with its data in %s", settings->node_id,
+              folder);
+
+    node->disk = system_disk_open(settings->data_dir, error);
+    if (node->disk == NULL || !listen_for_http(node, error) || !create_cluster(node, error) ||
+        !open_broker(node, error))
+        return false;
+    open_api(node);
+    loop_runtime_start_timers(node->runtime);
+    cluster_release(node->cluster);
+    return true;
+}
+
+/* From the outside in, so that requests in progress get their real answers. */
+static void stop(struct node *node)
+{
+    begin_stopping(node);
+    if (node->api != NULL)
+        api_begin_shutdown(node->api);
+    if (!node->failed) {
+        uv_timer_start(&node->stop_delay, on_stop_delay_over, node->settings->stop_delay_ms, 0);
+        run_until(node, &node->stop_delay_is_over);
+    }
+    if (node->http != NULL) {
+        http_server_stop(node->http, on_http_stopped, node);
+        run_until(node, &node->http_has_stopped);
+    }
+    if (node->broker != NULL && !node->broker_has_stopped) {
+        broker_stop(node->broker);
+        run_until(node, &node->broker_has_stopped);
+    }
+    loop_runtime_finish_jobs(node->runtime);
+}
+
+static void close_parts(struct node *node)
+{
+    http_server_close(node->http);
+    api_destroy(node->api);
+    cluster_destroy(node->cluster);
+    broker_close(node->broker);
+    system_disk_close(node->disk);
+    loop_runtime_destroy(node->runtime);
+    g_free(node->url);
+}
+
+static void run_node(struct node *node)
+{
+    struct error error = {0};
+    node->runtime = loop_runtime_create(&node->loop, &node->logger, &error);
+    if (node->runtime == NULL) {
+        fail(node, "cannot start", &error);
+        return;
+    }
+    if (start(node, &error))
+        run_until(node, &node->must_stop);
+    else
+        fail(node, "cannot start", &error);
+    stop(node);
+    close_parts(node);
+}
+
+static bool open_loop(struct node *node, struct error *error)
+{
+    int status = uv_loop_init(&node->loop);
+    if (status != 0)
+        return error_set_errno(error, -status, "making the event loop");
+    for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++) {
+        uv_signal_init(&node->loop, &node->signals[i]);
+        node->signals[i].data = node;
+        uv_signal_start(&node->signals[i], on_signal, stop_signals[i]);
+    }
+    uv_timer_init(&node->loop, &node->stop_delay);
+    uv_timer_init(&node->loop, &node->stop_deadline);
+    node->stop_delay.data = node;
+    node->stop_deadline.data = node;
+    return true;
+}
+
+static void close_loop(struct node *node)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++) {
+        uv_close((uv_handle_t *)&node->signals[i], NULL);
+        signal(stop_signals[i], SIG_IGN); /* one more must not spoil the exit code */
+    }
+    uv_close((uv_handle_t *)&node->stop_delay, NULL);
+    uv_close((uv_handle_t *)&node->stop_deadline, NULL);
+    while (uv_loop_close(&node->loop) != 0)
+        uv_run(&node->loop, UV_RUN_DEFAULT);
+}
+
+static void prepare_process(const struct logger *logger)
+{
+    /* A closed socket or log pipe, or a cap on file sizes, is an error to handle and not a death.
+     */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    struct rlimit descriptors = {0};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    descriptors.rlim_cur = descriptors.rlim_max;
+    if (setrlimit(RLIMIT_NOFILE, &descriptors) != 0)
+        log_write(logger, LOG_WARN, "cannot raise the limit on open files: %s", g_strerror(errno));
+}
+
+enum server_exit server_run(const struct settings *settings)
+{
+    struct node node = {
+        .settings = settings,
+        .logger = {stderr, (enum log_level)settings->log_level,
+                   (enum log_format)settings->log_format},
+    };
+    struct error error = {0};
+    if (!dev_mode_check(settings, &error)) {
+        fail(&node, "cannot start", &error);
+        return SERVER_MISCONFIGURED;
+    }
+    prepare_process(&node.logger);
+    if (!open_loop(&node, &error)) {
+        fail(&node, "cannot start", &error);
+        return SERVER_FAILED;
+    }
+    run_node(&node);
+    close_loop(&node);
+    if (node.failed)
+        return SERVER_FAILED;
+    log_write(&node.logger, LOG_INFO, "stopped");
+    return SERVER_STOPPED;
+}

@@ -1,0 +1,165 @@
+#include "server/settings_table.h"
+
+/* The offset of a member, which does not compile unless the member has this type. */
+#define AT(type, member)                                                                           \
+    .offset = _Generic(((struct settings *)0)->member, __typeof__(type)                            \
+                       : offsetof(struct settings, member))
+
+#define TOPIC_DEFAULT(setting)                                                                     \
+    AT(uint64_t, api.topic_defaults.values[setting]), .topic_rule = &topic_rules[setting]
+
+static const char *const log_levels[] = {
+    [LOG_DEBUG] = "debug", [LOG_INFO] = "info", [LOG_WARN] = "warn", [LOG_ERROR] = "error", NULL,
+};
+
+static const char *const log_formats[] = {[LOG_TEXT] = "text", [LOG_JSON] = "json", NULL};
+
+/* The variables for `addr` and `port` cannot be the obvious ones: the command line reads DRAY_ADDR,
+ * and Kubernetes sets DRAY_PORT. */
+/* clang-format off */
+static const struct setting_row rows[] = {
+    {{"dev", "dev", "DRAY_DEV",
+      "Serve this machine only, with no users or passwords", SETTING_SWITCH, NULL},
+     AT(bool, dev)},
+    {{"config", "config", "DRAY_CONFIG",
+      "A JSON file of settings", SETTING_PATH, NULL},
+     AT(char *, config)},
+    {{"addr", "addr", "DRAY_HTTP_ADDR",
+      "The host to listen on", SETTING_TEXT, NULL},
+     AT(char *, addr)},
+    {{"port", "port", "DRAY_HTTP_PORT",
+      "The HTTP port; 0 picks a free one", SETTING_NUMBER, NULL},
+     AT(uint64_t, port), .max = UINT16_MAX},
+    {{"data_dir", "data-dir", "DRAY_DATA_DIR",
+      "The folder for all stored data; made if it is missing", SETTING_PATH, NULL},
+     AT(char *, data_dir)},
+    {{"node_id", "node-id", "DRAY_NODE_ID",
+      "This node's name", SETTING_TEXT, NULL},
+     AT(char *, node_id)},
+    {{"log_level", "log-level", "DRAY_LOG_LEVEL",
+      "The least important events to log", SETTING_CHOICE, log_levels},
+     AT(uint64_t, log_level)},
+    {{"log_format", "log-format", "DRAY_LOG_FORMAT",
+      "How to write the log", SETTING_CHOICE, log_formats},
+     AT(uint64_t, log_format)},
+    {{"stop_delay", "stop-delay", "DRAY_STOP_DELAY",
+      "How long to go on serving after SIGTERM, while /healthz fails", SETTING_DURATION, NULL},
+     AT(uint64_t, stop_delay_ms), .max = HOUR_MS},
+    {{"max_unsettled", "max-unsettled", "DRAY_MAX_UNSETTLED",
+      "Unsettled messages that a consumer tracks in one partition", SETTING_NUMBER, NULL},
+     AT(uint64_t, max_unsettled), .min = 1, .max = INT32_MAX},
+
+    {{"store.verify_writes", "verify-writes", "DRAY_VERIFY_WRITES",
+      "Read each write back from the device before confirming it", SETTING_SWITCH, NULL},
+     AT(bool, store.verify_writes)},
+    {{"store.min_free_bytes", "min-free-bytes", "DRAY_MIN_FREE_BYTES",
+      "Refuse produces while the disk has less than this free", SETTING_SIZE, NULL},
+     AT(uint64_t, store.min_free_bytes), .max = INT64_MAX},
+    {{"store.segment_bytes", "segment-bytes", "DRAY_SEGMENT_BYTES",
+      "The size at which a partition starts a new file", SETTING_SIZE, NULL},
+     AT(uint64_t, store.segment_bytes), .min = 4 * KIB, .max = GIB},
+    {{"store.checkpoint_interval", "checkpoint-interval", "DRAY_CHECKPOINT_INTERVAL",
+      "The longest that a change waits for a checkpoint", SETTING_DURATION, NULL},
+     AT(uint64_t, store.checkpoint_interval_ms), .min = 10, .max = HOUR_MS},
+
+    {{"topic.partitions", "default-partitions", "DRAY_DEFAULT_PARTITIONS",
+      "A new topic's partitions", SETTING_NUMBER, NULL},
+     TOPIC_DEFAULT(TOPIC_PARTITIONS)},
+    {{"topic.retention", "default-retention", "DRAY_DEFAULT_RETENTION",
+      "How long a new topic keeps messages; 0 is for ever", SETTING_DURATION, NULL},
+     TOPIC_DEFAULT(TOPIC_RETENTION_MS)},
+    {{"topic.retention_policy", "default-retention-policy", "DRAY_DEFAULT_RETENTION_POLICY",
+      "What frees a new topic's messages", SETTING_CHOICE, retention_policy_names},
+     TOPIC_DEFAULT(TOPIC_RETENTION_POLICY)},
+    {{"topic.retention_bytes", "default-retention-bytes", "DRAY_DEFAULT_RETENTION_BYTES",
+      "A new topic's size cap; 0 is none", SETTING_SIZE, NULL},
+     TOPIC_DEFAULT(TOPIC_RETENTION_BYTES)},
+    {{"topic.visibility", "default-visibility", "DRAY_DEFAULT_VISIBILITY",
+      "How long a new topic's leases last", SETTING_DURATION, NULL},
+     TOPIC_DEFAULT(TOPIC_VISIBILITY_TIMEOUT_MS)},
+    {{"topic.max_in_flight", "default-max-in-flight", "DRAY_DEFAULT_MAX_IN_FLIGHT",
+      "Leases that each partition of a new topic may have out", SETTING_NUMBER, NULL},
+     TOPIC_DEFAULT(TOPIC_MAX_IN_FLIGHT)},
+    {{"topic.max_acked_ahead", "default-max-acked-ahead", "DRAY_DEFAULT_MAX_ACKED_AHEAD",
+      "Stored and shown with a new topic; has no effect", SETTING_NUMBER, NULL},
+     TOPIC_DEFAULT(TOPIC_MAX_ACKED_AHEAD)},
+
+    {{"http.max_wait", "max-wait", "DRAY_MAX_WAIT",
+      "The longest that a consume may wait", SETTING_DURATION, NULL},
+     AT(uint64_t, api.max_wait_ms), .max = HOUR_MS},
+    {{"http.max_open_consumes", "max-open-consumes", "DRAY_MAX_OPEN_CONSUMES",
+      "Consumes that one client may have open", SETTING_NUMBER, NULL},
+     AT(uint64_t, api.max_open_consumes), .min = 1, .max = INT32_MAX},
+    {{"http.max_open_produces", "max-open-produces", "DRAY_MAX_OPEN_PRODUCES",
+      "Messages that one client may have awaiting an answer; 0 is no cap", SETTING_NUMBER, NULL},
+     AT(uint64_t, api.max_open_produces), .max = INT32_MAX},
+    {{"http.max_connections", "max-connections", "DRAY_MAX_CONNECTIONS",
+      "Open connections, if the descriptor limit allows that many", SETTING_NUMBER, NULL},
+     AT(uint64_t, http.max_connections), .min = 1, .max = INT32_MAX},
+    {{"http.max_header_bytes", "max-header-bytes", "DRAY_MAX_HEADER_BYTES",
+      "The size of a request's first line and headers together", SETTING_SIZE, NULL},
+     AT(uint64_t, http.max_head_bytes), .min = KIB, .max = MIB},
+    {{"http.max_memory_bytes", "max-memory-bytes", "DRAY_MAX_MEMORY_BYTES",
+      "Memory for all requests and unsent answers together", SETTING_SIZE, NULL},
+     AT(uint64_t, http.max_memory_bytes), .min = MIB, .max = 1024 * GIB},
+    {{"http.idle_timeout", "idle-timeout", "DRAY_IDLE_TIMEOUT",
+      "How long a connection may sit between requests", SETTING_DURATION, NULL},
+     AT(uint64_t, http.idle_timeout_ms), .min = 1, .max = DAY_MS},
+    {{"http.header_timeout", "header-timeout", "DRAY_HEADER_TIMEOUT",
+      "How long a request's headers may take to arrive", SETTING_DURATION, NULL},
+     AT(uint64_t, http.head_timeout_ms), .min = 1, .max = DAY_MS},
+    {{"http.transfer_timeout", "transfer-timeout", "DRAY_TRANSFER_TIMEOUT",
+      "How long each 16 KiB of a body or an answer may take", SETTING_DURATION, NULL},
+     AT(uint64_t, http.transfer_timeout_ms), .min = 1, .max = DAY_MS},
+    {{"http.stop_timeout", "stop-timeout", "DRAY_STOP_TIMEOUT",
+      "How long requests in progress get to finish when the node stops", SETTING_DURATION, NULL},
+     AT(uint64_t, http.stop_timeout_ms), .min = 1, .max = HOUR_MS},
+};
+/* clang-format on */
+
+_Static_assert(G_N_ELEMENTS(rows) <= MAX_SETTINGS, "raise MAX_SETTINGS");
+
+struct settings *settings_create_defaults(void)
+{
+    struct settings *settings = g_new(struct settings, 1);
+    *settings = (struct settings){
+        .addr = g_strdup("127.0.0.1"),
+        .port = 7942,
+        .data_dir = g_strdup("./dray-data"),
+        .node_id = g_strdup("dray-0"),
+        .log_level = LOG_INFO,
+        .log_format = LOG_TEXT,
+        .max_unsettled = 250000,
+        .store = store_default_options(),
+        .http = http_default_limits(),
+        .api = api_default_options(),
+    };
+    return settings;
+}
+
+void settings_free(struct settings *settings)
+{
+    if (settings == NULL)
+        return;
+    g_free(settings->config);
+    g_free(settings->addr);
+    g_free(settings->data_dir);
+    g_free(settings->node_id);
+    g_free(settings);
+}
+
+size_t settings_count(void)
+{
+    return G_N_ELEMENTS(rows);
+}
+
+const struct setting_row *settings_row(size_t index)
+{
+    ASSERT(index < G_N_ELEMENTS(rows));
+    return &rows[index];
+}
+
+const struct setting *settings_describe(size_t index)
+{
+    return &settings_row(index)->about;
+}

@@ -1,0 +1,46 @@
+/* settings_table.h: where each setting is kept, and what it may be. Private to this folder. */
+#pragma once
+
+#include "api/native/api.h"
+#include "net/http_server.h"
+#include "server/settings.h"
+
+enum {
+    MAX_SETTINGS = 64,
+};
+
+/* A switch is a bool, a text or a path is a string that this owns, and the rest are uint64_t. */
+struct settings {
+    bool dev;
+    char *config;
+    char *addr;
+    uint64_t port;
+    char *data_dir;
+    char *node_id;
+    uint64_t log_level;
+    uint64_t log_format;
+    uint64_t stop_delay_ms;
+    uint64_t max_unsettled;
+    struct store_options store;
+    struct http_limits http;
+    struct api_options api;
+
+    enum setting_source sources[MAX_SETTINGS];
+};
+
+struct setting_row {
+    struct setting about;
+    size_t offset; /* in struct settings */
+
+    /* A number's range is that of the topic rule if there is one, and otherwise these two. */
+    uint64_t min;
+    uint64_t max;
+    const struct topic_rule *topic_rule;
+};
+
+const struct setting_row *settings_row(size_t index);
+
+struct settings *settings_create_defaults(void);
+
+/* Reads `text` into one setting. The error does not say which. */
+bool settings_parse(struct settings *settings, size_t index, const char *text, struct error *error);
