@@ -1,0 +1,5 @@
+file(GLOB load_sources CONFIGURE_DEPENDS load/*.c)
+add_executable(dray_load ${load_sources})
+target_include_directories(dray_load PRIVATE .)
+target_compile_options(dray_load PRIVATE ${DRAY_SOURCE_WARNINGS})
+target_link_libraries(dray_load PRIVATE base)

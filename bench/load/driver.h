@@ -1,0 +1,59 @@
+/* driver.h: what the workloads need of a protocol. A driver turns steps into bytes and bytes into
+ * finished steps; the workload decides what comes next, and does the reading and writing. */
+#pragma once
+
+#include "load/connection.h"
+#include "load/ledger.h"
+
+enum step {
+    STEP_IDLE,
+    STEP_PRODUCE,
+    STEP_CONSUME,
+    STEP_ACK,
+};
+
+/* One client, with one request at a time. */
+struct session {
+    struct connection connection;
+    struct ledger *ledger;
+    uint32_t number;
+    uint32_t batch;   /* the most messages in a step */
+    uint32_t wait_ms; /* how long a consume waits when nothing is ready */
+
+    enum step step;
+    struct slice topic;
+    uint32_t count; /* of messages to produce, to consume at most, or to ack */
+
+    /* The driver fills these two in a consume. They last until the next one starts. */
+    uint32_t received;
+    struct buffer receipts;
+
+    uint32_t awaited; /* for the driver's use; zero when a step starts */
+    void *state;      /* for the driver's use; starts zeroed */
+};
+
+struct driver {
+    const char *name;
+    size_t state_bytes;
+
+    /* Untimed. Each blocks until it is done, and may be NULL. */
+    void (*greet)(struct session *session);
+    void (*create_topic)(struct session *session); /* accepts one that exists */
+    void (*subscribe)(struct session *session);
+    void (*part)(struct session *session);
+
+    /* Each appends a step's whole request to the output. `consume` is NULL if the server pushes. */
+    void (*produce)(struct session *session);
+    void (*consume)(struct session *session);
+    void (*ack)(struct session *session);
+
+    /* Takes what it can of the input, and returns whether the step is finished. Fails the run on
+     * any answer but success. */
+    bool (*read)(struct session *session);
+};
+
+extern const struct driver dray_driver;
+extern const struct driver redis_driver;
+extern const struct driver amqp_driver;
+extern const struct driver nats_driver;
+extern const struct driver nats_atomic_driver;

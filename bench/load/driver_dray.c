@@ -1,0 +1,188 @@
+/* driver_dray.c: Dray's HTTP API. A run with batches uses the batch form of each route. */
+#include "load/driver.h"
+#include "load/fail.h"
+#include "load/scan.h"
+
+#include <glib.h>
+
+#define HEADERS " HTTP/1.1\r\nHost: localhost\r\nX-Dray-Client: load\r\n"
+
+struct answer {
+    struct slice whole;
+    uint64_t status;
+    struct slice body;
+};
+
+static bool take_answer(struct connection *connection, struct answer *answer)
+{
+    struct slice rest = connection->unread;
+    struct slice head;
+    if (!scan_until(&rest, SLICE("\r\n\r\n"), &head))
+        return false;
+    if (!scan_literal(&head, SLICE("HTTP/1.1 ")) || !scan_decimal(&head, &answer->status))
+        fail_quoting("an answer is not HTTP", connection->unread);
+    uint64_t body_bytes = 0;
+    if (scan_past(&head, SLICE("\r\nContent-Length: ")))
+        scan_decimal(&head, &body_bytes);
+    if (!scan_bytes(&rest, body_bytes, &answer->body))
+        return false;
+    answer->whole = slice_of(connection->unread.data, connection->unread.size - rest.size);
+    connection->unread = rest;
+    return true;
+}
+
+static struct buffer *start_request(struct session *session, struct slice method,
+                                    struct slice route)
+{
+    struct buffer *out = &session->connection.output;
+    buffer_append(out, method);
+    buffer_append(out, SLICE(" /v1/topics/"));
+    buffer_append(out, session->topic);
+    buffer_append(out, route);
+    return out;
+}
+
+static void end_head(struct buffer *out, size_t body_bytes)
+{
+    buffer_append(out, SLICE(HEADERS "Content-Length: "));
+    buffer_append_decimal(out, body_bytes);
+    buffer_append(out, SLICE("\r\n\r\n"));
+}
+
+static void dray_create_topic(struct session *session)
+{
+    g_autofree char *body = g_strdup_printf("{\"name\":\"%.*s\"}", SLICE_FORMAT(session->topic));
+    struct buffer *out = &session->connection.output;
+    buffer_append(out, SLICE("POST /v1/topics"));
+    end_head(out, strlen(body));
+    buffer_append(out, slice_of_string(body));
+
+    struct answer answer;
+    while (!take_answer(&session->connection, &answer))
+        connection_exchange(&session->connection);
+    if (answer.status != 201 && answer.status != 409)
+        fail_quoting("creating a topic", answer.whole);
+}
+
+static void produce_batch(struct session *session)
+{
+    const struct slice first = SLICE("{\"messages\":[{\"payload\":");
+    const struct slice between = SLICE("},{\"payload\":");
+    const struct slice last = SLICE("}]}");
+
+    size_t body_bytes = first.size + (session->count - 1) * between.size + last.size;
+    for (uint32_t i = 0; i < session->count; i++)
+        body_bytes += ledger_next_size(session->ledger, i);
+
+    struct buffer *out = start_request(session, SLICE("POST"), SLICE("/produce/batch"));
+    end_head(out, body_bytes);
+    for (uint32_t i = 0; i < session->count; i++) {
+        buffer_append(out, i == 0 ? first : between);
+        ledger_send(session->ledger, out);
+    }
+    buffer_append(out, last);
+}
+
+static void dray_produce(struct session *session)
+{
+    if (session->batch > 1) {
+        produce_batch(session);
+        return;
+    }
+    struct buffer *out = start_request(session, SLICE("POST"), SLICE("/produce"));
+    end_head(out, ledger_next_size(session->ledger, 0));
+    ledger_send(session->ledger, out);
+}
+
+static void dray_consume(struct session *session)
+{
+    struct buffer *out = start_request(session, SLICE("GET"), SLICE("/consume?wait="));
+    buffer_append_decimal(out, session->wait_ms);
+    buffer_append(out, SLICE("ms"));
+    if (session->batch > 1) {
+        buffer_append(out, SLICE("&max="));
+        buffer_append_decimal(out, session->count);
+    }
+    buffer_append(out, SLICE(HEADERS "\r\n"));
+}
+
+static void dray_ack(struct session *session)
+{
+    const struct slice first = SLICE("{\"receipt_handles\":[\"");
+    const struct slice last = SLICE("\"]}");
+
+    struct buffer *out = start_request(session, SLICE("POST"), SLICE("/ack"));
+    if (session->batch > 1) {
+        end_head(out, first.size + session->receipts.size + last.size);
+        buffer_append(out, first);
+        buffer_append(out, buffer_slice(&session->receipts));
+        buffer_append(out, last);
+    } else {
+        buffer_append(out, SLICE("?receipt_handle="));
+        buffer_append(out, buffer_slice(&session->receipts));
+        end_head(out, 0);
+    }
+}
+
+/* The ledger steps over each payload, so names inside one cannot mislead the search. */
+static bool take_messages(struct session *session, struct slice body)
+{
+    while (scan_past(&body, SLICE("\"payload\":"))) {
+        ledger_receive_from(session->ledger, &body);
+        struct slice handle;
+        if (!scan_past(&body, SLICE("\"receipt_handle\":\"")) ||
+            !scan_until(&body, SLICE("\""), &handle))
+            return false;
+        if (session->received++ > 0)
+            buffer_append(&session->receipts, SLICE("\",\""));
+        buffer_append(&session->receipts, handle);
+    }
+    return session->received > 0;
+}
+
+static uint64_t accepted_count(struct slice body)
+{
+    uint64_t count = 0;
+    if (scan_past(&body, SLICE("\"accepted\":")))
+        scan_decimal(&body, &count);
+    return count;
+}
+
+static uint32_t acked_count(struct slice body)
+{
+    uint32_t count = 0;
+    while (scan_past(&body, SLICE("\"status\":204")))
+        count++;
+    return count;
+}
+
+static bool accept_answer(struct session *session, const struct answer *answer)
+{
+    bool is_batch = session->batch > 1;
+    if (session->step == STEP_PRODUCE)
+        return answer->status == 202 &&
+               (!is_batch || accepted_count(answer->body) == session->count);
+    if (session->step == STEP_CONSUME)
+        return answer->status == 200 ? take_messages(session, answer->body) : answer->status == 204;
+    return is_batch ? answer->status == 200 && acked_count(answer->body) == session->count
+                    : answer->status == 204;
+}
+
+static bool dray_read(struct session *session)
+{
+    struct answer answer;
+    if (!take_answer(&session->connection, &answer))
+        return false;
+    if (!accept_answer(session, &answer))
+        fail_quoting("unexpected answer", answer.whole);
+    return true;
+}
+
+const struct driver dray_driver = {
+    .name = "dray",
+    .create_topic = dray_create_topic,
+    .produce = dray_produce,
+    .consume = dray_consume,
+    .ack = dray_ack,
+    .read = dray_read,
+};

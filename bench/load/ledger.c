@@ -1,0 +1,112 @@
+#include "load/ledger.h"
+
+#include "load/fail.h"
+#include "load/payloads.h"
+#include "load/scan.h"
+
+#include <inttypes.h>
+#include <limits.h>
+
+#define OPENING "{\"seq\":\""
+
+enum {
+    SEQUENCE_DIGITS = 10,
+    STAMP_BYTES = sizeof OPENING - 1 + SEQUENCE_DIGITS,
+};
+
+struct ledger {
+    GPtrArray *tails; /* of GString: what follows the sequence number */
+    uint8_t *seen;    /* a bit for each message; pages that stay zero cost nothing */
+    uint64_t sent_count;
+    uint64_t seen_count;
+};
+
+struct ledger *ledger_open(const char *path, uint64_t earlier)
+{
+    struct ledger *ledger = g_new(struct ledger, 1);
+    *ledger = (struct ledger){
+        .tails = path != NULL ? payloads_read(path) : payloads_invent(),
+        .seen = g_malloc0(LEDGER_MAX_MESSAGES / CHAR_BIT),
+        .sent_count = earlier,
+    };
+    for (guint i = 0; i < ledger->tails->len; i++) {
+        GString *tail = g_ptr_array_index(ledger->tails, i);
+        bool has_members = tail->str[1 + strspn(tail->str + 1, " \t")] != '}';
+        g_string_prepend(g_string_erase(tail, 0, 1), has_members ? "\"," : "\"");
+        if (STAMP_BYTES + tail->len > LEDGER_MAX_PAYLOAD_BYTES)
+            fail("payload %u is over the limit of %d bytes", i + 1, LEDGER_MAX_PAYLOAD_BYTES);
+    }
+    return ledger;
+}
+
+void ledger_close(struct ledger *ledger)
+{
+    g_ptr_array_unref(ledger->tails);
+    g_free(ledger->seen);
+    g_free(ledger);
+}
+
+static struct slice tail_of(const struct ledger *ledger, uint64_t sequence)
+{
+    const GString *tail = g_ptr_array_index(ledger->tails, sequence % ledger->tails->len);
+    return slice_of(tail->str, tail->len);
+}
+
+static bool was_seen(const struct ledger *ledger, uint64_t sequence)
+{
+    return (ledger->seen[sequence / CHAR_BIT] & 1U << sequence % CHAR_BIT) != 0;
+}
+
+uint64_t ledger_sent(const struct ledger *ledger)
+{
+    return ledger->sent_count;
+}
+
+size_t ledger_next_size(const struct ledger *ledger, uint32_t skipped)
+{
+    return STAMP_BYTES + tail_of(ledger, ledger->sent_count + skipped).size;
+}
+
+void ledger_send(struct ledger *ledger, struct buffer *out)
+{
+    uint64_t sequence = ledger->sent_count++;
+    buffer_append(out, SLICE(OPENING));
+    char *digits = buffer_extend(out, SEQUENCE_DIGITS);
+    for (uint64_t place = SEQUENCE_DIGITS, left = sequence; place > 0; left /= 10)
+        digits[--place] = (char)('0' + left % 10);
+    buffer_append(out, tail_of(ledger, sequence));
+}
+
+void ledger_receive_from(struct ledger *ledger, struct slice *rest)
+{
+    struct slice payload = *rest;
+    uint64_t sequence = 0;
+    if (!scan_literal(rest, SLICE(OPENING)) || !scan_decimal(rest, &sequence) ||
+        sequence >= ledger->sent_count)
+        fail_quoting("a message arrived that was never sent", payload);
+    if (payload.size - rest->size != STAMP_BYTES || !scan_literal(rest, tail_of(ledger, sequence)))
+        fail_quoting("a message arrived altered", payload);
+    if (was_seen(ledger, sequence))
+        fail("message %" PRIu64 " arrived twice", sequence);
+    ledger->seen[sequence / CHAR_BIT] |= (uint8_t)(1U << sequence % CHAR_BIT);
+    ledger->seen_count++;
+}
+
+void ledger_receive(struct ledger *ledger, struct slice payload)
+{
+    struct slice rest = payload;
+    ledger_receive_from(ledger, &rest);
+    if (rest.size > 0)
+        fail_quoting("a message arrived altered", payload);
+}
+
+void ledger_require_all_seen(const struct ledger *ledger)
+{
+    if (ledger->seen_count == ledger->sent_count)
+        return;
+    uint64_t first = 0;
+    while (was_seen(ledger, first))
+        first++;
+    fail("%" PRIu64 " of %" PRIu64 " messages never arrived; the first is number %" PRIu64,
+         ledger->sent_count - ledger->seen_count, ledger->sent_count, first);
+}

@@ -1,0 +1,315 @@
+#include "load/workload.h"
+
+#include "base/units.h"
+#include "load/fail.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <inttypes.h>
+#include <sys/epoll.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    MAX_EVENTS = 256,
+    TICK_MS = 100,
+    CONSUME_WAIT_MS = SECOND_MS,
+    HOLD_WAIT_MS = 10 * SECOND_MS, /* the longest that Dray allows by default */
+};
+
+struct worker {
+    struct session session;
+    uint32_t owed; /* in a cycle: produced in this lap, and not yet matched by acks */
+    int64_t lap_start_us;
+    bool awaits_room; /* in the socket */
+};
+
+struct run {
+    const struct plan *plan;
+    struct ledger *ledger;
+    GPtrArray *topics;
+    struct worker *workers;
+    int epoll;
+
+    uint64_t produces;
+    uint64_t confirmed;
+    uint64_t received;
+    uint64_t acked;
+    GArray *laps_us; /* of uint32_t; fewer than the plan's count */
+
+    int64_t now_us;
+    int64_t deadline_us;
+    int64_t progress_us; /* when a message last moved */
+};
+
+static bool consumes(enum workload workload)
+{
+    return workload != WORKLOAD_PRODUCE && workload != WORKLOAD_FILL;
+}
+
+static struct slice topic_name(const struct run *run, uint64_t index)
+{
+    return slice_of_string(g_ptr_array_index(run->topics, index % run->topics->len));
+}
+
+/* How many messages the next produce may carry. */
+static uint32_t produce_allowance(const struct run *run)
+{
+    const struct plan *plan = run->plan;
+    if (plan->workload == WORKLOAD_DRAIN || plan->workload == WORKLOAD_HOLD ||
+        run->now_us >= run->deadline_us)
+        return 0;
+    return (uint32_t)MIN(plan->count - ledger_sent(run->ledger), plan->batch);
+}
+
+static void start_step(const struct run *run, struct session *session, enum step step,
+                       uint32_t count)
+{
+    const struct driver *driver = run->plan->driver;
+    session->step = step;
+    session->count = count;
+    session->awaited = 0;
+    if (step == STEP_PRODUCE) {
+        driver->produce(session);
+    } else if (step == STEP_ACK) {
+        driver->ack(session);
+    } else {
+        session->received = 0;
+        session->receipts.size = 0;
+        if (driver->consume != NULL)
+            driver->consume(session);
+    }
+}
+
+/* Once a cycle has nothing more to produce, every connection helps to consume what is left. */
+static void start_lap(struct run *run, struct worker *worker)
+{
+    struct session *session = &worker->session;
+    uint32_t allowance = produce_allowance(run);
+    bool has_drained = run->plan->workload == WORKLOAD_DRAIN && run->received >= run->plan->count;
+    worker->lap_start_us = run->now_us;
+    if (allowance > 0) {
+        session->topic = topic_name(run, run->produces++);
+        start_step(run, session, STEP_PRODUCE, allowance);
+    } else if (consumes(run->plan->workload) && !has_drained) {
+        start_step(run, session, STEP_CONSUME, session->batch);
+    } else {
+        session->step = STEP_IDLE;
+    }
+}
+
+/* Counts the step that has finished, and starts the next. */
+static void finish_step(struct run *run, struct worker *worker)
+{
+    struct session *session = &worker->session;
+    run->now_us = g_get_monotonic_time();
+    if (session->step == STEP_CONSUME) {
+        run->received += session->received;
+        if (session->received > 0)
+            start_step(run, session, STEP_ACK, session->received);
+        else
+            start_step(run, session, STEP_CONSUME, session->count);
+        return;
+    }
+
+    run->progress_us = run->now_us;
+    if (session->step == STEP_PRODUCE) {
+        run->confirmed += session->count;
+        worker->owed = run->plan->workload == WORKLOAD_CYCLE ? session->count : 0;
+    } else {
+        run->acked += session->count;
+        worker->owed -= MIN(worker->owed, session->count);
+    }
+    if (worker->owed > 0) {
+        start_step(run, session, STEP_CONSUME, worker->owed);
+        return;
+    }
+    uint32_t lap_us = (uint32_t)(run->now_us - worker->lap_start_us);
+    g_array_append_val(run->laps_us, lap_us);
+    start_lap(run, worker);
+}
+
+static void watch(const struct run *run, struct worker *worker, int operation)
+{
+    struct epoll_event event = {
+        .events = worker->awaits_room ? EPOLLIN | EPOLLOUT : EPOLLIN,
+        .data.ptr = worker,
+    };
+    if (epoll_ctl(run->epoll, operation, worker->session.connection.socket, &event) != 0)
+        fail("watching a connection: %s", g_strerror(errno));
+}
+
+/* Takes every step that the input allows, then sends what they wrote. */
+static void advance(struct run *run, struct worker *worker)
+{
+    struct session *session = &worker->session;
+    while (session->step != STEP_IDLE && run->plan->driver->read(session))
+        finish_step(run, worker);
+
+    bool awaits_room = !connection_send(&session->connection);
+    if (awaits_room != worker->awaits_room) {
+        worker->awaits_room = awaits_room;
+        watch(run, worker, EPOLL_CTL_MOD);
+    }
+}
+
+static uint64_t finished_messages(const struct run *run)
+{
+    return consumes(run->plan->workload) ? run->acked : run->confirmed;
+}
+
+static bool is_over(const struct run *run)
+{
+    switch (run->plan->workload) {
+    case WORKLOAD_HOLD:
+        return run->now_us >= run->deadline_us;
+    case WORKLOAD_FILL:
+        return run->confirmed == run->plan->count;
+    case WORKLOAD_DRAIN:
+        return run->acked >= run->plan->count && run->acked == run->received;
+    default:
+        return produce_allowance(run) == 0 && run->confirmed == ledger_sent(run->ledger) &&
+               finished_messages(run) == run->confirmed;
+    }
+}
+
+static void require_progress(const struct run *run)
+{
+    const struct plan *plan = run->plan;
+    if (plan->workload == WORKLOAD_HOLD)
+        return;
+    if (run->now_us - run->progress_us > (int64_t)plan->patience_s * G_USEC_PER_SEC) {
+        bool is_all_confirmed = plan->backlog + run->confirmed == ledger_sent(run->ledger);
+        if (consumes(plan->workload) && is_all_confirmed && run->acked == run->received)
+            ledger_require_all_seen(run->ledger);
+        fail("the server has confirmed nothing for %d s", plan->patience_s);
+    }
+    bool must_reach_count = plan->workload == WORKLOAD_FILL || plan->workload == WORKLOAD_DRAIN;
+    if (must_reach_count && run->now_us >= run->deadline_us)
+        fail("time ran out after %" PRIu64 " of %" PRIu64 " messages: raise --seconds",
+             finished_messages(run), plan->count);
+}
+
+static void drive(struct run *run)
+{
+    for (uint32_t i = 0; i < run->plan->connections; i++) {
+        start_lap(run, &run->workers[i]);
+        advance(run, &run->workers[i]);
+    }
+    while (!is_over(run)) {
+        require_progress(run);
+        struct epoll_event events[MAX_EVENTS];
+        int count = epoll_wait(run->epoll, events, MAX_EVENTS, TICK_MS);
+        if (count < 0 && errno != EINTR)
+            fail("waiting for answers: %s", g_strerror(errno));
+        for (int i = 0; i < count; i++) {
+            struct worker *worker = events[i].data.ptr;
+            if (events[i].events != EPOLLOUT)
+                connection_receive(&worker->session.connection);
+            advance(run, worker);
+        }
+        run->now_us = g_get_monotonic_time();
+    }
+}
+
+static void create_topics(const struct run *run, struct session *session)
+{
+    for (uint32_t i = 0; i < run->plan->topics; i++) {
+        session->topic = topic_name(run, i);
+        run->plan->driver->create_topic(session);
+    }
+}
+
+static void open_worker(struct run *run, uint32_t number)
+{
+    const struct plan *plan = run->plan;
+    const struct driver *driver = plan->driver;
+    struct session *session = &run->workers[number].session;
+    *session = (struct session){
+        .ledger = run->ledger,
+        .number = number,
+        .batch = plan->batch,
+        .wait_ms = plan->workload == WORKLOAD_HOLD ? HOLD_WAIT_MS : CONSUME_WAIT_MS,
+        .topic = topic_name(run, 0),
+        .state = g_malloc0(driver->state_bytes),
+    };
+    connection_open(&session->connection, plan->port, plan->patience_s);
+    if (driver->greet != NULL)
+        driver->greet(session);
+    if (driver->create_topic != NULL && number == 0)
+        create_topics(run, session);
+    if (driver->subscribe != NULL && consumes(plan->workload))
+        driver->subscribe(session);
+    watch(run, &run->workers[number], EPOLL_CTL_ADD);
+}
+
+static struct run open_run(const struct plan *plan)
+{
+    struct run run = {
+        .plan = plan,
+        .ledger = ledger_open(plan->payloads_path, plan->backlog),
+        .topics = g_ptr_array_new_with_free_func(g_free),
+        .workers = g_new0(struct worker, plan->connections),
+        .epoll = epoll_create1(0),
+        .laps_us = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+    };
+    for (uint32_t i = 0; i < plan->topics; i++)
+        g_ptr_array_add(run.topics, plan->topics == 1 ? g_strdup(plan->topic)
+                                                      : g_strdup_printf("%s-%u", plan->topic, i));
+    for (uint32_t i = 0; i < plan->connections; i++)
+        open_worker(&run, i);
+    return run;
+}
+
+static void close_run(struct run *run)
+{
+    for (uint32_t i = 0; i < run->plan->connections; i++) {
+        struct session *session = &run->workers[i].session;
+        if (run->plan->driver->part != NULL)
+            run->plan->driver->part(session);
+        connection_close(&session->connection);
+        buffer_free(&session->receipts);
+        g_free(session->state);
+    }
+    close(run->epoll);
+    g_free(run->workers);
+    g_array_unref(run->laps_us);
+    g_ptr_array_unref(run->topics);
+    ledger_close(run->ledger);
+}
+
+static int compare_laps(const void *left, const void *right)
+{
+    uint32_t left_us = *(const uint32_t *)left;
+    uint32_t right_us = *(const uint32_t *)right;
+    return (left_us > right_us) - (left_us < right_us);
+}
+
+/* By nearest rank. */
+static uint32_t percentile(const GArray *sorted, uint64_t percent)
+{
+    uint64_t rank = (sorted->len * percent + 99) / 100;
+    return rank > 0 ? g_array_index(sorted, uint32_t, rank - 1) : 0;
+}
+
+struct outcome workload_run(const struct plan *plan)
+{
+    struct run run = open_run(plan);
+    clock_t start_cpu = clock();
+    int64_t start_us = run.now_us = run.progress_us = g_get_monotonic_time();
+    run.deadline_us = start_us + plan->duration_us;
+    drive(&run);
+    int64_t cpu_us = (clock() - start_cpu) * G_USEC_PER_SEC / CLOCKS_PER_SEC;
+
+    g_array_sort(run.laps_us, compare_laps);
+    struct outcome outcome = {
+        .messages = finished_messages(&run),
+        .elapsed_us = run.now_us - start_us,
+        .cpu_us = cpu_us,
+        .lap_p50_us = percentile(run.laps_us, 50),
+        .lap_p99_us = percentile(run.laps_us, 99),
+        .lap_max_us = percentile(run.laps_us, 100),
+    };
+    close_run(&run);
+    return outcome;
+}

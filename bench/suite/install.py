@@ -1,0 +1,58 @@
+"""Finds each peer's program, and installs it if it is missing."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[2]
+WORK = PROJECT / "build" / "bench"
+
+RABBITMQ_VERSION = "4.2.5"
+NATS_VERSION = "2.15.3"
+
+
+class UnavailableError(Exception):
+    """A peer cannot be had on this machine, so the run goes on without it."""
+
+
+def redis() -> Path:
+    """Debian's redis-server package would also start a service. Its program is only a link to one
+    in redis-tools, which chooses its role by the name that it is run under."""
+    if installed := shutil.which("redis-server"):
+        return Path(installed)
+    program = WORK / "peers" / "redis" / "redis-server"
+    if not program.exists():
+        _install("Redis", [str(PROJECT / "scripts" / "install-packages"), "redis-tools"])
+        program.parent.mkdir(parents=True, exist_ok=True)
+        program.unlink(missing_ok=True)
+        program.symlink_to("/usr/bin/redis-check-rdb")
+    return program
+
+
+def rabbitmq() -> Path:
+    prefix = WORK / "peers" / f"rabbitmq-{RABBITMQ_VERSION}"
+    program = prefix / "bin" / "rabbitmq-server"
+    if not program.exists():
+        create = ["micromamba", "create", "--quiet", "--yes", "--prefix", str(prefix)]
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        _install("RabbitMQ", [*create, *channel, f"rabbitmq-server={RABBITMQ_VERSION}"])
+    return program
+
+
+def nats() -> Path:
+    program = WORK / "peers" / f"nats-{NATS_VERSION}" / "nats-server"
+    if not program.exists():
+        module = f"github.com/nats-io/nats-server/v2@v{NATS_VERSION}"
+        _install("NATS", ["go", "install", module], {"GOBIN": str(program.parent)})
+    return program
+
+
+def _install(peer: str, command: list[str], environment: Mapping[str, str] | None = None) -> None:
+    if shutil.which(command[0]) is None:
+        raise UnavailableError(f"installing {peer} needs `{command[0]}`, which is not on the PATH")
+    print(f"Installing {peer}: {' '.join(command)}", flush=True)
+    status = subprocess.run(command, env={**os.environ, **(environment or {})}, check=False)
+    if status.returncode != 0:
+        raise UnavailableError(f"installing {peer} failed with status {status.returncode}")
