@@ -62,9 +62,6 @@ bool http_next_header(const struct http_request *request, size_t *cursor,
 /* The value of the first header with this name, in any letter case. Empty if there is none. */
 struct slice http_header(const struct http_request *request, struct slice name);
 
-/* Whether two header names, or two tokens, differ at most in letter case. */
-bool http_token_equal(struct slice left, struct slice right);
-
 /* Asks for the body. One that is larger than `max_bytes` goes to `refuse`. */
 void http_accept_body(struct http_request *request, uint64_t max_bytes);
 

@@ -1,0 +1,287 @@
+#include "net/http_connection.h"
+
+#include <glib.h>
+
+/* Reading stops once this much waits for its turn. */
+#define MAX_AHEAD_BYTES (64 * KIB)
+
+/* An unwanted body up to this size costs less to read than a new connection does. */
+#define MAX_SKIPPED_BYTES (64 * KIB)
+
+static struct http_connection *connection_of_stream(struct stream *stream)
+{
+    return CONTAINER_OF(stream, struct http_connection, stream);
+}
+
+void http_connection_enter(struct http_connection *connection, enum http_phase phase)
+{
+    connection->phase = phase;
+    connection->since_ticks = connection->server->now_ticks;
+    link_remove(&connection->link);
+    list_append(&connection->server->connections[phase], &connection->link);
+}
+
+/* Accepts a connection that is between requests. */
+static void end_exchange(struct http_connection *connection, bool sent)
+{
+    const struct http_handler *handler = &connection->server->options.handler;
+    struct http_exchange *exchange = &connection->exchange;
+    if (exchange->is_handler_told)
+        handler->finished(handler->context, &exchange->request, sent);
+    exchange->is_handler_told = false;
+
+    http_parser_clear(&connection->parser);
+    buffer_free(&exchange->request.body);
+    buffer_free(&exchange->request.answer);
+    buffer_free(&exchange->answer_headers);
+    memory_share_set(&connection->exchange_memory, 0);
+}
+
+static void free_ahead(struct http_connection *connection)
+{
+    buffer_free(&connection->ahead);
+    connection->ahead_used = 0;
+    memory_share_set(&connection->ahead_memory, 0);
+}
+
+/* A connection is freed once both libuv and the handler have let go of it. */
+static void free_if_unused(struct http_connection *connection)
+{
+    if (connection->phase != PHASE_CLOSED || !connection->is_stream_gone)
+        return;
+    struct http_server *server = connection->server;
+    link_remove(&connection->link);
+    free_ahead(connection);
+    g_free(connection);
+    http_server_finish_stopping(server);
+}
+
+void http_connection_interrupt(struct http_connection *connection)
+{
+    const struct http_handler *handler = &connection->server->options.handler;
+    if (connection->phase != PHASE_HANDLING || connection->exchange.is_interrupted)
+        return;
+    connection->exchange.is_interrupted = true;
+    handler->interrupt(handler->context, &connection->exchange.request);
+}
+
+void http_connection_close(struct http_connection *connection)
+{
+    if (stream_is_open(&connection->stream)) {
+        stream_close(&connection->stream);
+        connection->server->open_count--;
+    }
+    if (connection->phase == PHASE_HANDLING) {
+        http_connection_interrupt(connection);
+        return;
+    }
+    end_exchange(connection, false);
+    http_connection_enter(connection, PHASE_CLOSED);
+    free_if_unused(connection);
+}
+
+void http_connection_refuse(struct http_connection *connection, const struct error *error)
+{
+    const struct http_handler *handler = &connection->server->options.handler;
+    connection->exchange.framing.keep_alive = false;
+    connection->exchange.is_handler_told = true;
+    handler->refuse(handler->context, &connection->exchange.request, error);
+}
+
+/* The client will send no more, and what it did send has been read as far as it can be. */
+static void face_end_of_input(struct http_connection *connection)
+{
+    if (connection->phase == PHASE_HEAD || connection->phase == PHASE_BODY) {
+        struct error error;
+        error_set(&error, ERROR_INVALID, "the connection ended in the middle of the request");
+        http_connection_refuse(connection, &error);
+    } else if (connection->phase == PHASE_HANDLING) {
+        http_connection_interrupt(connection);
+    } else if (connection->phase != PHASE_WRITING) {
+        http_connection_close(connection);
+    }
+}
+
+static void read_what_waited(struct http_connection *connection)
+{
+    if (connection->ahead.size > 0) {
+        struct slice input = slice_after(buffer_slice(&connection->ahead), connection->ahead_used);
+        http_read_requests(connection, &input);
+        connection->ahead_used = connection->ahead.size - input.size;
+        if (input.size == 0) {
+            free_ahead(connection);
+            stream_set_reading(&connection->stream, true);
+        }
+    }
+    if (connection->stream.has_ended)
+        face_end_of_input(connection);
+}
+
+static void finish_answer(struct http_connection *connection)
+{
+    const struct http_exchange *exchange = &connection->exchange;
+    end_exchange(connection, true);
+    if (!exchange->framing.keep_alive || connection->server->is_stopping) {
+        stream_end(&connection->stream);
+        http_connection_enter(connection, PHASE_LINGERING);
+    } else {
+        http_connection_enter(connection, exchange->is_body_unread ? PHASE_SKIPPING : PHASE_IDLE);
+    }
+    if (!connection->is_reading_requests)
+        read_what_waited(connection);
+}
+
+void http_add_header(struct http_request *request, const char *name, struct slice value)
+{
+    struct buffer *out = &http_connection_of(request)->exchange.answer_headers;
+    buffer_append(out, slice_of_string(name));
+    buffer_append(out, SLICE(": "));
+    buffer_append(out, value);
+    buffer_append(out, SLICE("\r\n"));
+}
+
+static void decide_keep_alive(struct http_connection *connection)
+{
+    struct http_exchange *exchange = &connection->exchange;
+    struct http_framing *framing = &exchange->framing;
+    bool is_skippable = !exchange->request.awaits_continue && !framing->is_chunked &&
+                        framing->body_bytes <= MAX_SKIPPED_BYTES;
+    if (connection->server->is_stopping || (exchange->is_body_unread && !is_skippable))
+        framing->keep_alive = false;
+
+    if (!framing->keep_alive)
+        http_add_header(&exchange->request, "Connection", SLICE("close"));
+    else if (framing->is_version_1_0)
+        http_add_header(&exchange->request, "Connection", SLICE("keep-alive"));
+}
+
+void http_answer(struct http_request *request, llhttp_status_t status, const char *content_type)
+{
+    struct http_connection *connection = http_connection_of(request);
+    struct http_exchange *exchange = &connection->exchange;
+    ASSERT(connection->phase >= PHASE_HEAD && connection->phase <= PHASE_HANDLING);
+    decide_keep_alive(connection);
+
+    struct buffer *head = &connection->server->answer_head;
+    head->size = 0;
+    http_answer_head_append(head, &(struct http_answer_head){
+                                      .status = status,
+                                      .date = &connection->server->date,
+                                      .content_type = content_type,
+                                      .body_bytes = request->answer.size,
+                                      .other_headers = buffer_slice(&exchange->answer_headers),
+                                  });
+    if (request->method == HTTP_HEAD)
+        buffer_free(&request->answer);
+    buffer_free(&request->body);
+    memory_share_set(&connection->exchange_memory, exchange->head_bytes + request->answer.size);
+
+    enum stream_outcome outcome =
+        stream_send(&connection->stream, buffer_slice(head), &request->answer);
+    if (outcome == STREAM_SENT) {
+        finish_answer(connection);
+        return;
+    }
+    http_connection_enter(connection, PHASE_WRITING);
+    if (outcome == STREAM_FAILED)
+        http_connection_close(connection);
+    else
+        exchange->progress_mark = stream_unsent_bytes(&connection->stream);
+}
+
+static void time_out_writing(struct http_connection *connection)
+{
+    uint64_t unsent_bytes = stream_unsent_bytes(&connection->stream);
+    if (unsent_bytes + HTTP_PROGRESS_BYTES <= connection->exchange.progress_mark) {
+        connection->exchange.progress_mark = unsent_bytes;
+        http_connection_enter(connection, PHASE_WRITING);
+    } else {
+        connection->server->timeouts_total++;
+        http_connection_close(connection);
+    }
+}
+
+void http_connection_time_out(struct http_connection *connection)
+{
+    if (connection->phase == PHASE_HEAD || connection->phase == PHASE_BODY) {
+        struct error error;
+        error_set(&error, ERROR_TIMEOUT, "the request's %s came too slowly: send it again",
+                  connection->phase == PHASE_HEAD ? "headers" : "body");
+        connection->server->timeouts_total++;
+        http_connection_refuse(connection, &error);
+    } else if (connection->phase == PHASE_WRITING) {
+        time_out_writing(connection);
+    } else {
+        http_connection_close(connection);
+    }
+}
+
+/* A read cannot be refused once it is made, so reads are small while there is no memory. */
+static uv_buf_t room_for_read(struct stream *stream)
+{
+    struct http_server *server = connection_of_stream(stream)->server;
+    bool is_spent = memory_budget_is_spent(&server->memory);
+    return uv_buf_init(server->read_room, is_spent ? MEMORY_TINY_BYTES : HTTP_READ_BYTES);
+}
+
+/* Reading goes on while the handler works: that is how a client's leaving is seen. */
+static void on_received(struct stream *stream, struct slice input)
+{
+    struct http_connection *connection = connection_of_stream(stream);
+    if (connection->ahead.size == 0)
+        http_read_requests(connection, &input);
+    if (input.size == 0)
+        return;
+
+    buffer_append(&connection->ahead, input);
+    memory_share_set(&connection->ahead_memory, connection->ahead.size);
+    if (connection->ahead.size >= MAX_AHEAD_BYTES ||
+        memory_budget_is_spent(&connection->server->memory))
+        stream_set_reading(stream, false);
+}
+
+static void on_ended(struct stream *stream)
+{
+    face_end_of_input(connection_of_stream(stream));
+}
+
+static void on_drained(struct stream *stream)
+{
+    struct http_connection *connection = connection_of_stream(stream);
+    if (connection->phase == PHASE_WRITING) /* or else it was a 100 Continue */
+        finish_answer(connection);
+}
+
+static void on_broken(struct stream *stream)
+{
+    http_connection_close(connection_of_stream(stream));
+}
+
+static void on_closed(struct stream *stream)
+{
+    struct http_connection *connection = connection_of_stream(stream);
+    connection->is_stream_gone = true;
+    free_if_unused(connection);
+}
+
+static const struct stream_events stream_events = {
+    .room = room_for_read,
+    .received = on_received,
+    .ended = on_ended,
+    .drained = on_drained,
+    .broken = on_broken,
+    .closed = on_closed,
+};
+
+struct http_connection *http_connection_accept(struct http_server *server)
+{
+    struct http_connection *connection = g_new0(struct http_connection, 1);
+    connection->server = server;
+    connection->exchange_memory.budget = &server->memory;
+    connection->ahead_memory.budget = &server->memory;
+    server->open_count++;
+    http_connection_enter(connection, PHASE_IDLE);
+    if (!stream_accept(&connection->stream, (uv_stream_t *)&server->listener, &stream_events))
+        http_connection_close(connection);
+    return connection;
+}

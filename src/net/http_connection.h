@@ -1,0 +1,129 @@
+/* http_connection.h: the HTTP server's insides, shared by its three parts: http_server.c accepts
+ * connections and keeps time, http_connection.c takes each through its phases, and http_request.c
+ * reads requests.
+ *
+ *     IDLE -> HEAD -> BODY -> HANDLING -> WRITING -> IDLE, for the next request
+ *               |       |                   ^     -> SKIPPING -> IDLE
+ *               +-------+-------------------+     -> LINGERING -> CLOSED
+ *                   answered early
+ *
+ * The server has a list for each phase. All in one phase have the same time-out, so its list is in
+ * deadline order, and changing phase costs no more than changing list. */
+#pragma once
+
+#include "base/list.h"
+#include "net/http_answer.h"
+#include "net/http_parser.h"
+#include "net/http_server.h"
+#include "net/memory_budget.h"
+#include "net/stream.h"
+
+#define HTTP_READ_BYTES (64 * KIB)
+
+/* A transfer's time-out starts again each time that this much has moved. */
+#define HTTP_PROGRESS_BYTES (16 * KIB)
+
+enum http_phase {
+    PHASE_IDLE,
+    PHASE_HEAD,
+    PHASE_BODY,
+    PHASE_HANDLING,  /* lasts until the answer, even if the stream is closed meanwhile */
+    PHASE_WRITING,   /* the kernel has not taken the whole answer */
+    PHASE_SKIPPING,  /* a small body that nobody wanted */
+    PHASE_LINGERING, /* closing with input unread would reset the connection, and lose the answer */
+    PHASE_CLOSED,
+    PHASE_COUNT,
+};
+
+struct http_server {
+    struct http_server_options options;
+    uv_tcp_t listener;
+    struct list connections[PHASE_COUNT];
+    uint64_t open_count;
+    uint64_t surplus_limit; /* connections past the cap that are accepted, to be told so */
+    struct memory_budget memory;
+    uint64_t connection_refusals_total;
+    uint64_t timeouts_total;
+
+    /* Time is counted in ticks, so a loop that was held up times nobody out. */
+    uv_timer_t ticker;
+    uint64_t tick_ms;
+    uint64_t now_ticks;
+    struct http_date date;
+
+    bool is_stopping;
+    uint64_t stop_ticks;
+    int closed_handles;
+    void (*stopped)(void *context);
+    void *stopped_context;
+
+    /* Each is in use only for a moment, so all connections share them. */
+    struct buffer answer_head;
+    char read_room[HTTP_READ_BYTES];
+};
+
+/* What lasts for one request. */
+struct http_exchange {
+    struct http_request request;
+    struct http_framing framing;
+    struct buffer answer_headers;
+    uint64_t head_bytes;
+    uint64_t max_body_bytes;
+    uint64_t progress_mark; /* bytes received, or unsent, when the time-out last started */
+    bool is_body_unread;
+    bool is_handler_told;
+    bool is_interrupted;
+};
+
+struct http_connection {
+    struct stream stream;
+    struct http_server *server;
+    enum http_phase phase;
+    uint64_t since_ticks;
+    struct link link;
+
+    struct http_parser parser;
+    struct http_exchange exchange;
+    struct memory_share exchange_memory;
+
+    /* Requests that came before their turn. */
+    struct buffer ahead;
+    size_t ahead_used;
+    struct memory_share ahead_memory;
+
+    bool is_surplus;
+    bool is_reading_requests; /* an answer given meanwhile must not start on the next */
+    bool is_stream_gone;
+};
+
+static inline struct http_connection *http_connection_of(const struct http_request *request)
+{
+    return CONTAINER_OF(request, struct http_connection, exchange.request);
+}
+
+/* http_server.c */
+
+/* Does nothing unless the server is stopping and has no connection left. */
+void http_server_finish_stopping(struct http_server *server);
+
+/* http_connection.c */
+
+struct http_connection *http_connection_accept(struct http_server *server);
+
+/* Also starts the phase's time-out afresh. */
+void http_connection_enter(struct http_connection *connection, enum http_phase phase);
+
+/* Has the handler answer `error`, and takes no more requests. */
+void http_connection_refuse(struct http_connection *connection, const struct error *error);
+
+/* Ends the phase, or starts its time-out again. */
+void http_connection_time_out(struct http_connection *connection);
+
+/* These two accept a connection in any phase. */
+void http_connection_interrupt(struct http_connection *connection);
+void http_connection_close(struct http_connection *connection);
+
+/* http_request.c */
+
+/* Takes from `input` until it is used up, or until the connection must wait for an answer. */
+void http_read_requests(struct http_connection *connection, struct slice *input);

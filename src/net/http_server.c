@@ -1,0 +1,241 @@
+#include "net/http_connection.h"
+
+#include "net/listener.h"
+
+#include <glib.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+#define MAX_TICK_MS UINT64_C(250)
+
+/* Descriptors that clients cannot have, so that the store can always open its files. */
+#define MAX_RESERVED_DESCRIPTORS UINT64_C(512)
+
+#define MAX_SURPLUS_CONNECTIONS UINT64_C(64)
+
+/* At the cap, a connection that has been idle this long gives way to a new one. */
+#define EVICTABLE_AFTER_MS SECOND_MS
+
+enum {
+    OWN_HANDLES = 2, /* the listener and the ticker */
+};
+
+struct http_limits http_default_limits(void)
+{
+    return (struct http_limits){
+        .max_head_bytes = 64 * KIB,
+        .max_memory_bytes = 256 * MIB,
+        .max_connections = 65536,
+        .idle_timeout_ms = 2 * MINUTE_MS,
+        .head_timeout_ms = 10 * SECOND_MS,
+        .transfer_timeout_ms = 30 * SECOND_MS,
+        .stop_timeout_ms = 5 * SECOND_MS,
+    };
+}
+
+/* Never too much: the first tick may have come just after the start. */
+static uint64_t elapsed_ms(const struct http_server *server, uint64_t since_ticks)
+{
+    uint64_t ticks = server->now_ticks - since_ticks;
+    return ticks == 0 ? 0 : (ticks - 1) * server->tick_ms;
+}
+
+/* The connection longest in `phase`, if that is at least `duration_ms`; otherwise NULL. */
+static struct http_connection *oldest_in(struct http_server *server, enum http_phase phase,
+                                         uint64_t duration_ms)
+{
+    struct link *link = list_first(&server->connections[phase]);
+    if (link == NULL)
+        return NULL;
+    struct http_connection *connection = CONTAINER_OF(link, struct http_connection, link);
+    return elapsed_ms(server, connection->since_ticks) >= duration_ms ? connection : NULL;
+}
+
+/* `visit` may move the connection to any phase. */
+static void visit_all_in(struct http_server *server, enum http_phase phase,
+                         void (*visit)(struct http_connection *connection))
+{
+    struct list unvisited;
+    list_init(&unvisited);
+    list_append_all(&unvisited, &server->connections[phase]);
+    for (struct link *link; (link = list_pop(&unvisited)) != NULL;) {
+        list_append(&server->connections[phase], link);
+        visit(CONTAINER_OF(link, struct http_connection, link));
+    }
+}
+
+static uint64_t timeout_ms_of(const struct http_server *server, enum http_phase phase)
+{
+    const struct http_limits *limits = &server->options.limits;
+    switch (phase) {
+    case PHASE_IDLE:
+        return limits->idle_timeout_ms;
+    case PHASE_HEAD:
+        return limits->head_timeout_ms;
+    case PHASE_BODY:
+    case PHASE_WRITING:
+    case PHASE_SKIPPING:
+        return limits->transfer_timeout_ms;
+    case PHASE_LINGERING:
+        return server->is_stopping ? server->tick_ms : limits->transfer_timeout_ms;
+    default:
+        return NEVER;
+    }
+}
+
+static void on_tick(uv_timer_t *ticker)
+{
+    struct http_server *server = ticker->data;
+    server->now_ticks++;
+    server->date = http_date_of(time(NULL));
+
+    bool is_out_of_time = server->is_stopping && elapsed_ms(server, server->stop_ticks) >=
+                                                     server->options.limits.stop_timeout_ms;
+    for (enum http_phase phase = 0; phase < PHASE_CLOSED; phase++) {
+        if (is_out_of_time || (server->is_stopping && phase == PHASE_IDLE))
+            visit_all_in(server, phase, http_connection_close);
+        struct http_connection *late;
+        while ((late = oldest_in(server, phase, timeout_ms_of(server, phase))) != NULL)
+            http_connection_time_out(late);
+    }
+}
+
+static void evict_unused_connection(struct http_server *server)
+{
+    struct http_connection *unused = oldest_in(server, PHASE_LINGERING, EVICTABLE_AFTER_MS);
+    if (unused == NULL)
+        unused = oldest_in(server, PHASE_IDLE, EVICTABLE_AFTER_MS);
+    if (unused != NULL)
+        http_connection_close(unused);
+}
+
+/* Should descriptors run out all the same, libuv itself turns the waiting connections away. */
+static void on_connection(uv_stream_t *listener, int status)
+{
+    struct http_server *server = listener->data;
+    if (status != 0) {
+        server->connection_refusals_total++;
+        return;
+    }
+    uint64_t limit = server->options.limits.max_connections;
+    if (server->open_count >= limit)
+        evict_unused_connection(server);
+
+    struct http_connection *connection = http_connection_accept(server);
+    connection->is_surplus = server->open_count > limit;
+    if (server->open_count > limit + server->surplus_limit) {
+        server->connection_refusals_total++;
+        http_connection_close(connection);
+    }
+}
+
+static void fit_to_descriptor_limit(struct http_server *server)
+{
+    struct rlimit descriptors = {.rlim_cur = RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    uint64_t room = descriptors.rlim_cur - MIN(descriptors.rlim_cur / 2, MAX_RESERVED_DESCRIPTORS);
+    server->surplus_limit = MIN(room / 8, MAX_SURPLUS_CONNECTIONS);
+
+    struct http_limits *limits = &server->options.limits;
+    if (limits->max_connections <= room - server->surplus_limit)
+        return;
+    limits->max_connections = room - server->surplus_limit;
+    log_write(server->options.logger, LOG_DEBUG,
+              "the limit of %" PRIu64 " open files leaves room for %" PRIu64 " connections",
+              (uint64_t)descriptors.rlim_cur, limits->max_connections);
+}
+
+/* Short enough that no time-out is late by more than a quarter of itself. */
+static uint64_t tick_ms_for(const struct http_limits *limits)
+{
+    uint64_t shortest_ms = MIN(limits->idle_timeout_ms, limits->head_timeout_ms);
+    shortest_ms = MIN(shortest_ms, limits->transfer_timeout_ms);
+    ASSERT(shortest_ms > 0);
+    return MIN(shortest_ms / 8 + 1, MAX_TICK_MS);
+}
+
+struct http_server *http_server_open(const struct http_server_options *options, struct error *error)
+{
+    uint16_t port = options->port;
+    int descriptor = listener_open(options->host, &port, error);
+    if (descriptor < 0)
+        return NULL;
+    signal(SIGPIPE, SIG_IGN);
+
+    struct http_server *server = g_new0(struct http_server, 1);
+    server->options = *options;
+    server->options.port = port;
+    server->memory.limit_bytes = options->limits.max_memory_bytes;
+    server->tick_ms = tick_ms_for(&options->limits);
+    server->date = http_date_of(time(NULL));
+    for (enum http_phase phase = 0; phase < PHASE_COUNT; phase++)
+        list_init(&server->connections[phase]);
+    fit_to_descriptor_limit(server);
+
+    /* None of this can fail for a socket that already listens. */
+    server->listener.data = server;
+    server->ticker.data = server;
+    bool started = uv_tcp_init(options->loop, &server->listener) == 0 &&
+                   uv_tcp_open(&server->listener, descriptor) == 0 &&
+                   uv_listen((uv_stream_t *)&server->listener, SOMAXCONN, on_connection) == 0 &&
+                   uv_timer_init(options->loop, &server->ticker) == 0 &&
+                   uv_timer_start(&server->ticker, on_tick, server->tick_ms, server->tick_ms) == 0;
+    ASSERT(started);
+    return server;
+}
+
+uint16_t http_server_port(const struct http_server *server)
+{
+    return server->options.port;
+}
+
+static void on_handle_closed(uv_handle_t *handle)
+{
+    struct http_server *server = handle->data;
+    if (++server->closed_handles == OWN_HANDLES)
+        server->stopped(server->stopped_context);
+}
+
+void http_server_finish_stopping(struct http_server *server)
+{
+    uv_handle_t *ticker = (uv_handle_t *)&server->ticker;
+    bool is_done = server->is_stopping && !uv_is_closing(ticker);
+    for (enum http_phase phase = 0; is_done && phase < PHASE_COUNT; phase++)
+        is_done = list_is_empty(&server->connections[phase]);
+    if (is_done)
+        uv_close(ticker, on_handle_closed);
+}
+
+void http_server_stop(struct http_server *server, void (*stopped)(void *context), void *context)
+{
+    ASSERT(!server->is_stopping);
+    server->is_stopping = true;
+    server->stop_ticks = server->now_ticks;
+    server->stopped = stopped;
+    server->stopped_context = context;
+    uv_close((uv_handle_t *)&server->listener, on_handle_closed);
+    visit_all_in(server, PHASE_IDLE, http_connection_close);
+    visit_all_in(server, PHASE_HANDLING, http_connection_interrupt);
+    http_server_finish_stopping(server);
+}
+
+void http_server_close(struct http_server *server)
+{
+    if (server == NULL)
+        return;
+    ASSERT(server->closed_handles == OWN_HANDLES && server->memory.used_bytes == 0);
+    buffer_free(&server->answer_head);
+    g_free(server);
+}
+
+struct http_statistics http_server_statistics(const struct http_server *server)
+{
+    return (struct http_statistics){
+        .connections = server->open_count,
+        .memory_bytes = server->memory.used_bytes,
+        .memory_refusals_total = server->memory.refusals_total,
+        .connection_refusals_total = server->connection_refusals_total,
+        .timeouts_total = server->timeouts_total,
+    };
+}

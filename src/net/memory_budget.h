@@ -1,0 +1,39 @@
+/* memory_budget.h: one cap on the memory that clients can make a node hold.
+ *
+ * Large holders must leave an eighth of it to small ones, so uploads cannot starve ordinary
+ * traffic. Tiny holders, such as health probes, are never refused: the cap on connections bounds
+ * them instead. */
+#pragma once
+
+#include "base/error.h"
+#include "base/units.h"
+
+#define MEMORY_TINY_BYTES (8 * KIB)
+#define MEMORY_SMALL_BYTES (128 * KIB)
+
+struct memory_budget {
+    uint64_t limit_bytes;
+    uint64_t used_bytes;
+    uint64_t refusals_total;
+};
+
+/* One holder's part of a budget. */
+struct memory_share {
+    struct memory_budget *budget;
+    uint64_t bytes;
+};
+
+/* Whether the share may grow by `extra_bytes`. If not, fails with ERROR_BUSY. */
+bool memory_share_may_grow(struct memory_share *share, uint64_t extra_bytes, struct error *error);
+
+/* Records what is held, allowed or not. */
+static inline void memory_share_set(struct memory_share *share, uint64_t bytes)
+{
+    share->budget->used_bytes += bytes - share->bytes;
+    share->bytes = bytes;
+}
+
+static inline bool memory_budget_is_spent(const struct memory_budget *budget)
+{
+    return budget->used_bytes >= budget->limit_bytes;
+}

@@ -1,0 +1,163 @@
+#include "net/stream.h"
+
+#include "base/list.h"
+
+#include <glib.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+
+/* What the kernel had no room for. */
+struct queued_send {
+    uv_write_t write;
+    struct buffer head;
+    struct buffer body;
+};
+
+static struct stream *stream_of(void *socket)
+{
+    return CONTAINER_OF(socket, struct stream, socket);
+}
+
+static int descriptor_of(const struct stream *stream)
+{
+    int descriptor = -1;
+    uv_fileno((const uv_handle_t *)&stream->socket, &descriptor);
+    return descriptor;
+}
+
+static void on_allocate(uv_handle_t *socket, size_t suggested_size, uv_buf_t *room)
+{
+    (void)suggested_size;
+    struct stream *stream = stream_of(socket);
+    *room = stream->events->room(stream);
+}
+
+static void on_read(uv_stream_t *socket, ssize_t result, const uv_buf_t *room)
+{
+    struct stream *stream = stream_of(socket);
+    if (result > 0) {
+        stream->events->received(stream, slice_of(room->base, (size_t)result));
+    } else if (result == UV_EOF) {
+        stream->has_ended = true;
+        stream->events->ended(stream);
+    } else if (result < 0) {
+        stream->events->broken(stream);
+    }
+}
+
+bool stream_accept(struct stream *stream, uv_stream_t *listener, const struct stream_events *events)
+{
+    *stream = (struct stream){.events = events};
+    uv_tcp_init(listener->loop, &stream->socket);
+
+    struct sockaddr_storage peer;
+    int peer_size = sizeof peer;
+    if (uv_accept(listener, (uv_stream_t *)&stream->socket) != 0 ||
+        uv_tcp_nodelay(&stream->socket, 1) != 0 ||
+        uv_tcp_getpeername(&stream->socket, (struct sockaddr *)&peer, &peer_size) != 0 ||
+        uv_ip_name((struct sockaddr *)&peer, stream->peer_address, INET6_ADDRSTRLEN) != 0)
+        return false;
+    stream_set_reading(stream, true);
+    return true;
+}
+
+void stream_set_reading(struct stream *stream, bool reading)
+{
+    if (reading == stream->is_reading || stream->has_ended || !stream_is_open(stream))
+        return;
+    stream->is_reading = reading;
+    if (reading)
+        uv_read_start((uv_stream_t *)&stream->socket, on_allocate, on_read);
+    else
+        uv_read_stop((uv_stream_t *)&stream->socket);
+}
+
+static uv_buf_t piece_of(struct slice bytes)
+{
+    return (uv_buf_t){.base = (char *)bytes.data, .len = bytes.size};
+}
+
+static void free_send(struct queued_send *send)
+{
+    buffer_free(&send->head);
+    buffer_free(&send->body);
+    g_free(send);
+}
+
+static void on_written(uv_write_t *write, int status)
+{
+    struct stream *stream = stream_of(write->handle);
+    free_send(CONTAINER_OF(write, struct queued_send, write));
+    stream->queued_sends--;
+    if (!stream_is_open(stream))
+        return;
+    if (status != 0)
+        stream->events->broken(stream);
+    else if (stream->queued_sends == 0)
+        stream->events->drained(stream);
+}
+
+static enum stream_outcome queue_rest(struct stream *stream, struct slice head, struct buffer *body,
+                                      size_t sent_bytes)
+{
+    size_t sent_of_head = MIN(sent_bytes, head.size);
+    struct queued_send *send = g_new0(struct queued_send, 1);
+    buffer_append(&send->head, slice_after(head, sent_of_head));
+    send->body = buffer_take(body);
+
+    uv_buf_t pieces[] = {
+        piece_of(buffer_slice(&send->head)),
+        piece_of(slice_after(buffer_slice(&send->body), sent_bytes - sent_of_head)),
+    };
+    unsigned count = pieces[1].len > 0 ? 2 : 1;
+    if (uv_write(&send->write, (uv_stream_t *)&stream->socket, pieces, count, on_written) != 0) {
+        free_send(send);
+        return STREAM_FAILED;
+    }
+    stream->queued_sends++;
+    return STREAM_QUEUED;
+}
+
+enum stream_outcome stream_send(struct stream *stream, struct slice head, struct buffer *body)
+{
+    uv_buf_t pieces[] = {piece_of(head), piece_of(buffer_slice(body))};
+    int result = UV_EBADF;
+    if (stream_is_open(stream))
+        result = uv_try_write((uv_stream_t *)&stream->socket, pieces, body->size > 0 ? 2 : 1);
+
+    size_t sent_bytes = (size_t)MAX(result, 0);
+    bool failed = result < 0 && result != UV_EAGAIN;
+    if (!failed && sent_bytes < head.size + body->size)
+        return queue_rest(stream, head, body, sent_bytes);
+    buffer_free(body);
+    return failed ? STREAM_FAILED : STREAM_SENT;
+}
+
+uint64_t stream_unsent_bytes(const struct stream *stream)
+{
+    int in_kernel = 0;
+    ioctl(descriptor_of(stream), SIOCOUTQ, &in_kernel);
+    return (uint64_t)in_kernel +
+           uv_stream_get_write_queue_size((const uv_stream_t *)&stream->socket);
+}
+
+void stream_end(struct stream *stream)
+{
+    shutdown(descriptor_of(stream), SHUT_WR);
+}
+
+static void on_closed(uv_handle_t *socket)
+{
+    struct stream *stream = stream_of(socket);
+    stream->events->closed(stream);
+}
+
+void stream_close(struct stream *stream)
+{
+    uv_close((uv_handle_t *)&stream->socket, on_closed);
+}
+
+bool stream_is_open(const struct stream *stream)
+{
+    return !uv_is_closing((const uv_handle_t *)&stream->socket);
+}

@@ -1,0 +1,55 @@
+/* stream.h: the bytes of one accepted connection. Protocols reach their sockets only through this,
+ * so a layer such as TLS has one place to go. No event runs inside a call. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <uv.h>
+
+struct stream;
+
+struct stream_events {
+    uv_buf_t (*room)(struct stream *stream); /* for one read; streams may share it */
+    void (*received)(struct stream *stream, struct slice bytes);
+    void (*ended)(struct stream *stream);   /* the peer will send no more, but may still read */
+    void (*drained)(struct stream *stream); /* all that was queued has been sent */
+    void (*broken)(struct stream *stream);  /* the owner should close it */
+    void (*closed)(struct stream *stream);  /* the last event; the owner may free it */
+};
+
+struct stream {
+    uv_tcp_t socket;
+    const struct stream_events *events;
+    uint32_t queued_sends;
+    bool is_reading;
+    bool has_ended;
+    char peer_address[INET6_ADDRSTRLEN];
+};
+
+/* Takes the connection that waits at `listener`, and starts reading. Even after a failure, the
+ * stream must be closed. */
+bool stream_accept(struct stream *stream, uv_stream_t *listener,
+                   const struct stream_events *events);
+
+void stream_set_reading(struct stream *stream, bool reading);
+
+enum stream_outcome {
+    STREAM_SENT,
+    STREAM_QUEUED, /* `drained` or `broken` will follow, unless the stream is closed first */
+    STREAM_FAILED,
+};
+
+/* Sends `head` and then `body`, in one system call if the kernel has room. Either way `body` is
+ * left empty, and `head` need not last. */
+enum stream_outcome stream_send(struct stream *stream, struct slice head, struct buffer *body);
+
+/* What the peer has yet to receive, the kernel's part included. */
+uint64_t stream_unsent_bytes(const struct stream *stream);
+
+/* Tells the peer that no more is coming. Nothing may be queued. */
+void stream_end(struct stream *stream);
+
+/* Drops what is queued. Only `closed` follows. */
+void stream_close(struct stream *stream);
+
+bool stream_is_open(const struct stream *stream);
