@@ -1,13 +1,14 @@
 """Fixtures for the end-to-end tests.
 
-Most tests need only `topic`, `make_topic` or `client`, which share one broker. A test that stops a
-broker, gives it flags or looks at the whole node takes its own from `start_broker`.
+Most tests need only `topic`, `make_topic` or `client`, which share one broker. A module that sets
+BROKER_FLAGS shares one that has those flags. A test that stops a broker or looks at the whole node
+takes its own from `start_broker`.
 """
 
 import os
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -27,18 +28,35 @@ def binary() -> Path:
     return BINARY
 
 
-@pytest.fixture(scope="session")
-def shared_broker(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Broker]:
-    with closing(Broker(tmp_path_factory.mktemp("shared-broker"))) as broker:
+@contextmanager
+def running_broker(folder: Path, flags: Sequence[str] = ()) -> Iterator[Broker]:
+    with closing(Broker(folder, flags)) as broker:
         broker.start()
         yield broker
 
 
+@pytest.fixture(scope="session")
+def shared_broker(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Broker]:
+    with running_broker(tmp_path_factory.mktemp("shared-broker")) as broker:
+        yield broker
+
+
+@pytest.fixture(scope="module")
+def module_broker(
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[Broker]:
+    if flags := getattr(request.module, "BROKER_FLAGS", None):
+        with running_broker(tmp_path_factory.mktemp("module-broker"), flags) as broker:
+            yield broker
+    else:
+        yield request.getfixturevalue("shared_broker")
+
+
 @pytest.fixture
-def broker(shared_broker: Broker) -> Iterator[Broker]:
+def broker(module_broker: Broker) -> Iterator[Broker]:
     """The shared broker. Leave it running, and touch no topic of another test."""
-    yield shared_broker
-    shared_broker.check_alive()
+    yield module_broker
+    module_broker.check_alive()
 
 
 @pytest.fixture

@@ -41,6 +41,11 @@ def eventually(probe: Callable[[], T], timeout_s: float = PATIENCE_S) -> T:
         time.sleep(0.02)
 
 
+def now_ms() -> int:
+    """The wall clock, as the broker reads it."""
+    return time.time_ns() // 1_000_000
+
+
 def clean_environment(home: Path, extra: Mapping[str, str] | None = None) -> dict[str, str]:
     """An environment with none of the user's settings, contexts or proxies."""
     inherited = {name: os.environ[name] for name in INHERITED_VARIABLES if name in os.environ}

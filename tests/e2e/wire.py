@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import re
 import select
 import socket
 from collections.abc import Mapping, Sequence
@@ -44,7 +45,7 @@ class Response:
         """Checks the status and the shape of an error, and returns its text."""
         body = self.expect(status)
         assert self.headers["Content-Type"] == "application/json"
-        assert body["code"].islower() and body["code"].isidentifier(), body
+        assert re.fullmatch("[a-z_]+", body["code"]), body
         assert body["error"], body
         return str(body["error"])
 

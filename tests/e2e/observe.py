@@ -1,0 +1,50 @@
+"""What can be seen of a broker from outside: its polls, its memory, its descriptors and files."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlencode
+
+from harness import Broker, eventually
+from wire import KIB, RawConnection, Topic, request_bytes
+
+
+def await_polls(topic: Topic, count: int) -> None:
+    """Waits until the whole node has exactly `count` polls waiting."""
+    eventually(lambda: topic.client.metric("dray_waiting_polls") == count)
+
+
+def open_poll(broker: Broker, topic: Topic, **query: object) -> RawConnection:
+    """Starts the longest poll that the broker allows, and returns once it is waiting."""
+    waiting = int(topic.client.metric("dray_waiting_polls"))
+    poll = broker.raw()
+    poll.send(request_bytes("GET", f"{topic.path}/consume?{urlencode({'wait': '1h', **query})}"))
+    await_polls(topic, waiting + 1)
+    return poll
+
+
+def peak_memory_bytes(broker: Broker) -> int:
+    status = Path(f"/proc/{broker.process.pid}/status").read_text()
+    (kibibytes,) = re.findall(r"VmHWM:\s+(\d+) kB", status)
+    return int(kibibytes) * KIB
+
+
+def open_descriptors(broker: Broker) -> list[str]:
+    """What each descriptor leads to."""
+    targets = []
+    for descriptor in Path(f"/proc/{broker.process.pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            targets.append(str(descriptor.readlink()))
+    return targets
+
+
+def segment_files(broker: Broker) -> list[Path]:
+    return sorted((broker.data_dir / "segments").iterdir())
+
+
+def segment_bytes(broker: Broker) -> int:
+    total = 0
+    for path in segment_files(broker):
+        with suppress(FileNotFoundError):
+            total += path.stat().st_size
+    return total

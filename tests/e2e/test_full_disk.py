@@ -1,0 +1,138 @@
+"""A disk that is short of space refuses produces, loses nothing, and recovers by itself."""
+
+import errno
+import os
+import shutil
+import subprocess
+
+import pytest
+from harness import eventually
+from wire import KIB, MIB, payloads
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """Room for the journal and a little more. Ask for it before any fixture that makes brokers."""
+    mount = ["mount", "-t", "tmpfs", "-o", "size=320m", "dray-test", tmp_path]
+    mounted = subprocess.run(mount, capture_output=True, text=True, check=False)
+    if mounted.returncode != 0:
+        pytest.skip(f"cannot mount a small tmpfs: {mounted.stderr.strip()}")
+    yield tmp_path
+    subprocess.run(["umount", "--lazy", tmp_path], check=True)
+
+
+def take_all_space(disk):
+    ballast = disk / "ballast"
+    with (
+        ballast.open("ab", buffering=0) as file,
+        pytest.raises(OSError, match=os.strerror(errno.ENOSPC)),
+    ):
+        file.writelines(iter(lambda: bytes(MIB), None))
+    return ballast
+
+
+def produce_until_refused(topic):
+    """Returns the payloads that were accepted."""
+    accepted = []
+    while True:
+        payload = str(len(accepted)).ljust(200 * KIB)
+        response = topic.post("produce", payload)
+        if response.status != 202:
+            assert "disk" in response.error(507)
+            return accepted
+        accepted.append(payload)
+
+
+def await_produces_resuming(topic):
+    eventually(lambda: topic.post("produce", "resumed").status == 202)
+
+
+def test_below_the_floor_everything_but_a_produce_goes_on(start_broker):
+    broker = start_broker()
+    client = broker.client()
+    topic, doomed = client.create_topic("parcels"), client.create_topic("doomed")
+    topic.produce_batch(range(10))
+    broker.flags = ["--min-free-bytes", str(2 * shutil.disk_usage(broker.data_dir).total)]
+    broker.restart()
+
+    assert "disk" in topic.post("produce", b"refused").error(507)
+    topic.post("produce/batch", {"messages": [{"payload": "refused"}]}).error(507)
+    assert client.metric("dray_refusing_produces") == 1
+
+    assert sorted(payloads(topic.drain())) == list(range(10))
+    topic.post("purge").expect(204)
+    doomed.delete()
+
+
+def test_draining_a_disk_at_its_floor_lets_produces_resume(small_disk, start_broker):
+    broker = start_broker("--min-free-bytes", "16MiB", data_dir=small_disk / "data")
+    topic = broker.client().create_topic("parcels", partitions=1, retention_policy="acked")
+
+    accepted = produce_until_refused(topic)
+
+    assert len(accepted) > 50
+    assert topic.client.metric("dray_write_failures_total") == 0
+    assert payloads(topic.drain()) == accepted
+    await_produces_resuming(topic)
+    assert topic.client.metric("dray_refusing_produces") == 0
+
+
+@pytest.fixture
+def full_broker(small_disk, start_broker):
+    """A broker whose disk has not one block left, and what its topic "parcels" has accepted."""
+    broker = start_broker("--min-free-bytes", "0", data_dir=small_disk / "data")
+    topic = broker.client().create_topic("parcels", partitions=1)
+    topic.client.create_topic("doomed").produce(bytes(MIB))
+    take_all_space(small_disk)
+    accepted = produce_until_refused(topic)
+    take_all_space(small_disk)
+    return broker, topic, accepted
+
+
+def test_a_disk_filled_by_others_still_serves_and_resumes_without_a_restart(
+    small_disk, full_broker
+):
+    broker, topic, accepted = full_broker
+
+    assert payloads(topic.drain()) == accepted
+    topic.client.topic("doomed").delete()
+
+    (small_disk / "ballast").unlink()
+    await_produces_resuming(topic)
+    broker.crash_and_restart()
+    assert payloads(topic.drain()) == ["resumed"]
+
+
+@pytest.mark.parametrize("ending", ["kill", "stop"])
+def test_a_broker_that_ends_on_a_full_disk_loses_nothing(small_disk, full_broker, ending):
+    broker, topic, accepted = full_broker
+    getattr(broker, ending)()
+
+    (small_disk / "ballast").unlink()
+    broker.start()
+
+    assert payloads(topic.drain()) == accepted
+
+
+def test_a_broker_starts_on_a_full_disk_so_that_it_can_be_drained(small_disk, full_broker):
+    broker, topic, accepted = full_broker
+    broker.kill()
+    take_all_space(small_disk)
+    broker.start()
+
+    assert payloads(topic.drain()) == accepted
+
+
+def test_a_first_start_without_room_says_so_and_the_next_one_works(small_disk, make_broker):
+    ballast = small_disk / "ballast"
+    with ballast.open("wb") as file:
+        os.posix_fallocate(file.fileno(), 0, 300 * MIB)
+    broker = make_broker("--min-free-bytes", "0", data_dir=small_disk / "data")
+
+    broker.launch()
+    assert broker.wait() == 1
+    assert os.strerror(errno.ENOSPC) in broker.log
+
+    ballast.unlink()
+    broker.start()
+    broker.client().create_topic("parcels").produce("parcel")

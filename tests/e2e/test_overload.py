@@ -1,0 +1,132 @@
+"""Memory follows the bytes received, under one cap, and honest clients are still served."""
+
+import gzip
+import resource
+
+import pytest
+import zstandard
+from harness import eventually
+from observe import peak_memory_bytes
+from wire import KIB, MIB, is_readable, payloads, request_bytes
+
+BROKER_FLAGS = ["--max-memory-bytes", "40MiB", "--transfer-timeout", "1h"]
+
+BATCH = b'{"messages":[{"payload":1}]}'
+COMPRESSORS = [("gzip", gzip.compress), ("zstd", zstandard.compress)]
+
+
+def held_bytes(client):
+    return client.metric("dray_http_memory_bytes")
+
+
+@pytest.fixture(autouse=True)
+def _memory_is_given_back(client):
+    yield
+    eventually(lambda: held_bytes(client) < 16 * KIB)
+
+
+def begin_upload(broker, topic, body, sent_bytes):
+    connection = broker.raw()
+    headers = {"Content-Length": len(body)}
+    connection.send(
+        request_bytes("POST", f"{topic.path}/produce/batch", body[:sent_bytes], headers)
+    )
+    return connection
+
+
+def test_declared_lengths_take_no_memory(broker, client, topic):
+    body = BATCH.ljust(16 * MIB)
+    peak_before = peak_memory_bytes(broker)
+    stalled = [begin_upload(broker, topic, body, sent_bytes=10) for _ in range(300)]
+    eventually(lambda: client.metric("dray_http_connections") > 300)
+
+    assert held_bytes(client) < 4 * MIB
+    assert peak_memory_bytes(broker) - peak_before < 64 * MIB
+    topic.post("produce/batch", body).expect(202)
+    assert not any(is_readable(connection.socket) for connection in stalled)
+    for connection in stalled:
+        connection.close()
+
+
+def test_at_the_memory_cap_large_batches_wait_and_small_requests_go_on(broker, client, topic):
+    body = BATCH.ljust(15 * MIB)
+    finisher, leaver = (begin_upload(broker, topic, body, len(body) - 1) for _ in range(2))
+    eventually(lambda: held_bytes(client) >= 30 * MIB)
+
+    refused = topic.post("produce/batch", body)
+    assert "memory" in refused.error(503)
+    assert refused.headers["Retry-After"] == "1"
+    headers = {"Content-Encoding": "zstd"}
+    topic.post("produce/batch", zstandard.compress(body), headers=headers).error(503)
+
+    client.get("/healthz").expect(200)
+    topic.produce("small")
+    assert payloads(topic.drain()) == ["small"]
+
+    leaver.close()
+    assert finisher.exchange(body[-1:]).status == 202
+    topic.post("produce/batch", body).expect(202)
+    assert payloads(topic.drain()) == [1, 1]
+
+
+@pytest.mark.parametrize(("encoding", "compress"), COMPRESSORS)
+def test_a_batch_may_decompress_to_16_mib_and_no_more(topic, encoding, compress):
+    headers = {"Content-Encoding": encoding}
+
+    topic.post("produce/batch", compress(BATCH.ljust(16 * MIB)), headers=headers).expect(202)
+    topic.post("produce/batch", compress(BATCH.ljust(16 * MIB + 1)), headers=headers).error(413)
+
+
+@pytest.mark.parametrize(("encoding", "compress"), COMPRESSORS)
+def test_a_body_that_decompresses_to_gigabytes_is_refused_early(broker, topic, encoding, compress):
+    four_gibibytes = compress(b" " * 8 * MIB) * 512
+    peak_before = peak_memory_bytes(broker)
+
+    topic.post("produce/batch", four_gibibytes, headers={"Content-Encoding": encoding}).error(413)
+    assert peak_memory_bytes(broker) - peak_before < 256 * MIB
+
+
+def test_a_client_that_pipelines_and_never_reads_is_held_back(broker, client, topic):
+    topic.produce(b"x" * MIB)
+    with broker.raw() as deaf:
+        deaf.send(request_bytes("GET", f"{topic.path}/consume?partition=0&offset=0") * 200)
+        eventually(lambda: held_bytes(client) > MIB)
+
+        for _ in range(200):
+            assert held_bytes(client) < 4 * MIB
+            assert deaf.receive().status == 200
+
+
+def test_produces_past_the_cap_on_open_ones_are_refused(start_broker):
+    broker = start_broker("--max-open-produces", "10")
+    topic = broker.client().create_topic("parcels")
+    producers = [broker.raw() for _ in range(20)]
+    batch = b'{"messages":[%s]}' % b",".join([b'{"payload":1}'] * 30)
+    statuses = []
+
+    def is_any_refused():
+        for producer in producers:
+            producer.send(request_bytes("POST", f"{topic.path}/produce/batch", batch))
+        statuses.extend(producer.receive().status for producer in producers)
+        return 429 in statuses
+
+    eventually(is_any_refused)
+    assert set(statuses) == {202, 429}
+    assert topic.counts()["ready"] == 30 * statuses.count(202)
+
+
+def test_running_out_of_descriptors_loses_nothing_and_clears_by_itself(start_broker):
+    broker = start_broker("--checkpoint-interval", "10ms")
+    topic = broker.client().create_topic("parcels", partitions=20)
+    resource.prlimit(broker.process.pid, resource.RLIMIT_NOFILE, (100, 100))
+    crowd = [broker.raw() for _ in range(150)]
+    eventually(lambda: is_readable(crowd[-1].socket))
+
+    topic.produce_batch(range(40))
+    eventually(lambda: topic.client.metric("dray_write_failures_total") > 0)
+    for connection in crowd:
+        connection.close()
+
+    eventually(lambda: topic.client.metric("dray_write_buffer_bytes") == 0)
+    broker.restart()
+    assert sorted(payloads(topic.drain())) == list(range(40))
