@@ -316,7 +316,7 @@ static gunichar take_unicode_escape(const char **at, const char *end)
 struct slice json_span_string(struct json_span string, char *room)
 {
     ASSERT(string.kind == JSON_KIND_STRING);
-    struct slice inside = slice_of(string.text.data + 1, string.text.size - 2);
+    struct slice inside = json_span_inside(string);
     if (memchr(inside.data, '\\', inside.size) == NULL)
         return inside;
 

@@ -70,6 +70,12 @@ bool json_scan_finish(struct json_scanner *scanner, struct error *error);
 /* Whether `text` is one value, with or without whitespace around it. */
 bool json_is_valid(struct slice text);
 
+/* What is between a string's quotes, escapes and all. */
+static inline struct slice json_span_inside(struct json_span string)
+{
+    return slice_of(string.text.data + 1, string.text.size - 2);
+}
+
 /* Returns the characters that a string stands for. If it has no escapes they are in the source, and
  * `room` is untouched. Otherwise they are written to `room`, which must be as large as the span and
  * may be the span itself. An unpaired surrogate becomes U+FFFD. */

@@ -1,0 +1,22 @@
+/* batch.h: the body of a batch produce. Pure, and safe on any thread. */
+#pragma once
+
+#include "broker/command.h"
+
+/* A zeroed batch is empty. */
+struct batch {
+    struct new_message *messages;
+    size_t count;
+    size_t capacity;
+
+    /* Set if the last of `messages` could not be decoded. That one is left without a payload, and
+     * those after it are dropped. The broker is then sure to refuse the batch, and in doing so says
+     * whether an earlier message was at fault first. */
+    struct error fault;
+};
+
+/* Decodes in place: the messages point into `body`, which is no longer JSON afterwards. Fails only
+ * for what is wrong with the body as a whole. */
+bool batch_decode(struct buffer *body, struct batch *batch, struct error *error);
+
+void batch_free(struct batch *batch);

@@ -1,0 +1,90 @@
+/* call.h: one request on its way through the API, and what every operation needs to serve it. */
+#pragma once
+
+#include "api/native/api.h"
+#include "api/native/query.h"
+#include "api/native/quota.h"
+#include "api/native/status.h"
+
+#include <jansson.h>
+
+enum {
+    FIRST_STATUS = 100,
+    STATUS_COUNT = 500,
+};
+
+struct route_statistics {
+    struct histogram latency;
+    uint64_t answers[STATUS_COUNT]; /* from FIRST_STATUS */
+};
+
+struct api {
+    struct api_options options;
+    struct quota consumes;
+    struct quota produces;
+    struct route_statistics *statistics; /* for each route, and then for requests without one */
+    bool is_shutting_down;
+};
+
+/* An operation that needs more state has this as the first member of its own struct. */
+struct call {
+    struct api *api;
+    struct http_request *request;
+    const struct operation *operation;
+    struct route_statistics *statistics;
+    uint64_t started_us;
+    bool names_client;      /* has the header that no page on another site can send */
+    bool is_answer_dropped; /* an error went out in its place */
+
+    struct command command; /* its topic is the path's */
+    struct buffer decoded_topic;
+    struct buffer decoded_query;
+    struct quota_claim claim;
+};
+
+/* What a route does. Only `run` is required. */
+struct operation {
+    size_t call_bytes;       /* 0 for a plain call */
+    uint64_t max_body_bytes; /* 0 for the usual 1 MiB */
+
+    /* Reads the head, and so can refuse a request before its body is sent. */
+    bool (*prepare)(struct call *call, const struct query *query, struct error *error);
+
+    /* Answers, now or later. The call is gone once it is answered. */
+    void (*run)(struct call *call);
+
+    /* These two are as in struct http_handler. `finish` may come without `run`. */
+    void (*interrupt)(struct call *call);
+    void (*finish)(struct call *call, bool sent);
+};
+
+/* Submits the call's command, which the caller has filled in but for these two. */
+void call_submit(struct call *call, enum command_kind kind, void (*done)(struct command *command));
+
+static inline struct call *call_of(struct command *command)
+{
+    return CONTAINER_OF(command, struct call, command);
+}
+
+/* If the command failed, answers with its error and returns true. */
+bool call_answer_failure(struct call *call);
+
+/* Until the broker is ready, answers and returns false. */
+bool call_require_ready(struct call *call);
+
+/* These two count the call against its client's cap. If that is reached, they answer and return
+ * false. */
+bool call_open_consume(struct call *call);
+bool call_open_produce(struct call *call, size_t message_count);
+
+/* The rest answer the call. */
+
+void call_fail(struct call *call, const struct error *error);
+void call_answer_empty(struct call *call, llhttp_status_t status);
+
+/* Sends what the operation has written to `request->answer`. */
+void call_answer(struct call *call, llhttp_status_t status, const char *content_type);
+void call_answer_json(struct call *call, llhttp_status_t status);
+
+/* Takes the reference to `document`. */
+void call_answer_document(struct call *call, llhttp_status_t status, json_t *document);

@@ -1,0 +1,80 @@
+#include "api/native/json_body.h"
+
+#include "base/ascii.h"
+#include "base/split.h"
+
+enum {
+    MAX_NAME_BYTES = 128, /* enough for any field's name with every letter escaped */
+    MAX_QUOTED_BYTES = 64,
+};
+
+bool json_body_text(struct slice body, struct slice *text, struct error *error)
+{
+    if (slice_take_prefix(&body, SLICE("\xff\xfe")) || slice_take_prefix(&body, SLICE("\xfe\xff")))
+        return error_set(error, ERROR_INVALID_JSON,
+                         "invalid json: the body is in UTF-16: save it as UTF-8");
+    slice_take_prefix(&body, SLICE("\xef\xbb\xbf"));
+    *text = body;
+    return body.size > 0 ||
+           error_set(error, ERROR_INVALID_JSON, "invalid json: the body is empty: send an object");
+}
+
+size_t json_body_find_field(struct json_span name, const struct slice *fields, size_t count)
+{
+    char room[MAX_NAME_BYTES];
+    if (name.text.size > sizeof room)
+        return count;
+    struct slice text = json_span_string(name, room);
+    size_t index = 0;
+    while (index < count && !ascii_equal_ignoring_case(text, fields[index]))
+        index++;
+    return index;
+}
+
+bool json_body_refuse_field(struct slice name, struct error *error)
+{
+    name.size = MIN(name.size, (size_t)MAX_QUOTED_BYTES);
+    return error_set(error, ERROR_INVALID_JSON, "invalid json: unknown field \"%.*s\"",
+                     SLICE_FORMAT(name));
+}
+
+struct slice json_body_string(struct buffer *body, struct json_span string)
+{
+    return json_span_string(string, body->data + (string.text.data - body->data));
+}
+
+static bool read_elements(struct json_scanner *scanner, const struct json_list_reader *reader,
+                          size_t *count, struct error *error)
+{
+    *count = 0;
+    struct json_span null;
+    if (json_scan_peek(scanner) == JSON_KIND_NULL) {
+        json_scan_value(scanner, &null);
+        return true;
+    }
+    json_scan_enter(scanner, JSON_KIND_ARRAY);
+    for (; json_scan_element(scanner); ++*count) {
+        if (!reader->read(reader->context, *count, scanner, error))
+            return false;
+    }
+    return true;
+}
+
+bool json_body_read_list(struct slice body, const struct json_list_reader *reader, size_t *count,
+                         struct error *error)
+{
+    struct slice text = {0};
+    if (!json_body_text(body, &text, error))
+        return false;
+
+    *count = 0;
+    struct json_scanner scanner = json_scanner_of(text);
+    json_scan_enter(&scanner, JSON_KIND_OBJECT);
+    for (struct json_span name; json_scan_member(&scanner, &name);) {
+        if (json_body_find_field(name, &reader->field, 1) != 0)
+            return json_body_refuse_field(json_span_inside(name), error);
+        if (!read_elements(&scanner, reader, count, error))
+            return false;
+    }
+    return json_scan_finish(&scanner, error);
+}

@@ -1,0 +1,89 @@
+#include "api/native/message_json.h"
+
+#include "api/native/receipt.h"
+#include "base/base64.h"
+#include "base/json_scan.h"
+#include "base/json_write.h"
+#include "base/utf8.h"
+
+enum {
+    USUAL_FRAME_BYTES = 256, /* a message's field names and numbers */
+    CLOSING_BYTES = 64,      /* what the caller may add after the last message */
+};
+
+static inline void append_number(struct buffer *out, struct slice label, uint64_t number)
+{
+    buffer_append(out, label);
+    buffer_append_decimal(out, number);
+}
+
+/* `base64_label` says, in another field, that the bytes had to be encoded. */
+static void append_bytes(struct buffer *out, struct slice bytes, bool as_text,
+                         struct slice base64_label)
+{
+    if (as_text) {
+        json_write_string(out, bytes);
+        return;
+    }
+    buffer_append_byte(out, '"');
+    base64_append(out, bytes);
+    buffer_append_byte(out, '"');
+    buffer_append(out, base64_label);
+}
+
+static void append_payload(struct buffer *out, const struct message *message, bool always_base64)
+{
+    struct slice payload = message->payload;
+    buffer_append(out, SLICE(",\"payload\":"));
+    if (!always_base64 && (message->is_json || json_is_valid(payload)))
+        buffer_append(out, payload);
+    else
+        append_bytes(out, payload, !always_base64 && utf8_is_valid(payload),
+                     SLICE(",\"payload_encoding\":\"base64\""));
+}
+
+static void append_message(struct buffer *out, struct message_style style,
+                           const struct delivery *delivery)
+{
+    const struct message *message = &delivery->message;
+    buffer_append(out, SLICE("{\"topic\":"));
+    json_write_string(out, style.topic);
+    append_number(out, SLICE(",\"partition\":"), delivery->receipt.partition);
+    append_number(out, SLICE(",\"offset\":"), message->offset);
+    if (message->key.size > 0) {
+        buffer_append(out, SLICE(",\"key\":"));
+        append_bytes(out, message->key, utf8_is_valid(message->key),
+                     SLICE(",\"key_encoding\":\"base64\""));
+    }
+    append_payload(out, message, style.always_base64);
+    append_number(out, SLICE(",\"timestamp\":"), message->time_ms / SECOND_MS);
+    append_number(out, SLICE(",\"timestamp_ms\":"), message->time_ms);
+    if (delivery->deliveries > 0) {
+        buffer_append(out, SLICE(",\"receipt_handle\":\""));
+        receipt_append(out, delivery->receipt);
+        append_number(out, SLICE("\",\"deliveries\":"), delivery->deliveries);
+        append_number(out, SLICE(",\"lease_expires_at_ms\":"), delivery->lease_expires_at_ms);
+    }
+    buffer_append_byte(out, '}');
+}
+
+size_t message_json_append(struct buffer *out, struct message_style style,
+                           const struct delivery *deliveries, size_t count)
+{
+    size_t expected_bytes = CLOSING_BYTES + count * (USUAL_FRAME_BYTES + style.topic.size);
+    for (size_t i = 0; i < count; i++)
+        expected_bytes += deliveries[i].message.key.size + deliveries[i].message.payload.size;
+    buffer_reserve(out, expected_bytes);
+
+    for (size_t i = 0; i < count; i++) {
+        size_t size_before = out->size;
+        if (i > 0)
+            buffer_append_byte(out, ',');
+        append_message(out, style, &deliveries[i]);
+        if (i > 0 && out->size + CLOSING_BYTES > MESSAGE_JSON_MAX_ANSWER_BYTES) {
+            out->size = size_before;
+            return i;
+        }
+    }
+    return count;
+}

@@ -1,0 +1,209 @@
+/* produce.c: storing one message, or a batch. */
+#include "api/native/batch.h"
+#include "api/native/decompress.h"
+#include "api/native/routes.h"
+#include "base/ascii.h"
+
+#define META_HEADER_PREFIX SLICE("X-Dray-Meta-")
+
+/* How much a body will decompress to is unknown, and memory is taken before it is used. So the room
+ * starts as a guess, and grows until the body fits. */
+#define MIN_ROOM_BYTES (64 * KIB)
+enum {
+    GUESSED_RATIO = 8,
+    ROOM_GROWTH = 4,
+};
+
+/* Each is about half a millisecond's work. More than that is done off the loop. */
+#define MAX_DECODED_ON_LOOP_BYTES (512 * KIB)
+#define MAX_DECOMPRESSED_ON_LOOP_BYTES (256 * KIB)
+
+struct produce_call {
+    struct call call;
+    struct new_message message;
+};
+
+struct batch_call {
+    struct call call;
+    enum content_encoding encoding;
+    size_t room_bytes; /* 0 unless the body is compressed */
+
+    struct job unpacking; /* owns what follows, and the request's body, while it runs */
+    struct buffer decompressed;
+    struct batch batch;
+    struct error error;
+};
+
+static bool check_headers(const struct http_request *request, struct error *error)
+{
+    struct http_header header;
+    for (size_t cursor = 0; http_next_header(request, &cursor, &header);) {
+        struct slice start = header.name;
+        start.size = MIN(start.size, META_HEADER_PREFIX.size);
+        if (ascii_equal_ignoring_case(start, META_HEADER_PREFIX))
+            return error_set(error, ERROR_INVALID, "the header X-Dray-Meta-* " NOT_SUPPORTED);
+        if (ascii_equal_ignoring_case(header.name, SLICE("Idempotency-Key")))
+            return error_set(error, ERROR_INVALID, "the header Idempotency-Key " NOT_SUPPORTED);
+    }
+    return true;
+}
+
+/* Spares a client that asked first the upload of a body that has nowhere to go. */
+static bool check_topic_early(const struct call *call, struct error *error)
+{
+    const struct broker *broker = call->api->options.broker;
+    if (!call->request->awaits_continue || !broker_is_ready(broker) ||
+        catalog_find(broker_catalog(broker), call->command.topic) != NULL)
+        return true;
+    return error_set(error, ERROR_TOPIC_NOT_FOUND, "topic not found");
+}
+
+static bool check_head(const struct call *call, const struct query *query, struct error *error)
+{
+    uint32_t unsupported = PARAMETER_BIT(PARAMETER_DELAY) | PARAMETER_BIT(PARAMETER_DELIVER_AT_MS) |
+                           PARAMETER_BIT(PARAMETER_TTL) | PARAMETER_BIT(PARAMETER_ID);
+    return query_forbid(query, unsupported, NOT_SUPPORTED, error) &&
+           check_headers(call->request, error) && check_topic_early(call, error);
+}
+
+static bool prepare_single(struct call *call, const struct query *query, struct error *error)
+{
+    struct new_message *message = &CONTAINER_OF(call, struct produce_call, call)->message;
+    message->partition = ANY_PARTITION;
+    return query_text(query, PARAMETER_KEY, &message->content.key, error) &&
+           query_partition(query, &message->partition, error) && check_head(call, query, error);
+}
+
+static void answer_single(struct command *command)
+{
+    struct call *call = call_of(command);
+    if (!call_answer_failure(call))
+        call_answer_empty(call, HTTP_STATUS_ACCEPTED);
+}
+
+static void run_single(struct call *call)
+{
+    struct new_message *message = &CONTAINER_OF(call, struct produce_call, call)->message;
+    message->content.payload = buffer_slice(&call->request->body);
+    call->command.produce = (struct produce){.messages = message, .count = 1};
+    if (call_open_produce(call, 1))
+        call_submit(call, COMMAND_PRODUCE, answer_single);
+}
+
+const struct operation produce_operation = {
+    .call_bytes = sizeof(struct produce_call),
+    .max_body_bytes = MESSAGE_MAX_PAYLOAD_BYTES,
+    .prepare = prepare_single,
+    .run = run_single,
+};
+
+static struct batch_call *batch_call_of(struct call *call)
+{
+    return CONTAINER_OF(call, struct batch_call, call);
+}
+
+static bool prepare_batch(struct call *call, const struct query *query, struct error *error)
+{
+    return query_forbid(query, PARAMETER_BIT(PARAMETER_KEY) | PARAMETER_BIT(PARAMETER_PARTITION),
+                        "does not go in the query of a batch: give it in each message", error) &&
+           content_encoding_parse(http_header(call->request, SLICE("Content-Encoding")),
+                                  &batch_call_of(call)->encoding, error) &&
+           check_head(call, query, error);
+}
+
+static void answer_batch(struct command *command)
+{
+    struct call *call = call_of(command);
+    const struct batch *batch = &batch_call_of(call)->batch;
+    bool has_fault = batch->fault.code != ERROR_NONE;
+    if (command->error.code != ERROR_NONE && command->produce.has_culprit) {
+        if (has_fault && command->produce.culprit == batch->count - 1)
+            command->error = batch->fault;
+        error_prefix(&command->error, "message %zu", command->produce.culprit);
+    }
+    if (call_answer_failure(call))
+        return;
+
+    ASSERT(!has_fault);
+    struct buffer *out = &call->request->answer;
+    buffer_append(out, SLICE("{\"accepted\":"));
+    buffer_append_decimal(out, batch->count);
+    buffer_append_byte(out, '}');
+    call_answer_json(call, HTTP_STATUS_ACCEPTED);
+}
+
+static void unpack(struct job *job)
+{
+    struct batch_call *self = CONTAINER_OF(job, struct batch_call, unpacking);
+    struct buffer *body = &self->call.request->body;
+    self->error.code = ERROR_NONE;
+    if (self->encoding == ENCODING_IDENTITY)
+        batch_decode(body, &self->batch, &self->error);
+    else if (decompress(self->encoding, buffer_slice(body), self->room_bytes, &self->decompressed,
+                        &self->error))
+        batch_decode(&self->decompressed, &self->batch, &self->error);
+}
+
+/* If there is no memory, answers and returns false. */
+static bool take_room(struct batch_call *self, size_t wanted_bytes)
+{
+    self->room_bytes = CLAMP(wanted_bytes, MIN_ROOM_BYTES, COMMAND_MAX_PRODUCE_BYTES);
+    if (http_take_memory(self->call.request, self->room_bytes, &self->error))
+        return true;
+    call_fail(&self->call, &self->error);
+    return false;
+}
+
+static void submit_unpacked(struct job *job)
+{
+    struct batch_call *self = CONTAINER_OF(job, struct batch_call, unpacking);
+    struct call *call = &self->call;
+    http_return_memory(call->request, self->room_bytes - self->decompressed.size);
+    if (self->decompressed.data != NULL) {
+        http_return_memory(call->request, call->request->body.size);
+        buffer_free(&call->request->body);
+        call->request->body = buffer_take(&self->decompressed);
+    }
+
+    if (self->error.code == ERROR_TOO_LARGE && self->room_bytes < COMMAND_MAX_PRODUCE_BYTES) {
+        if (take_room(self, ROOM_GROWTH * self->room_bytes))
+            runtime_submit(call->api->options.runtime, job, LANE_POOL);
+    } else if (self->error.code != ERROR_NONE) {
+        call_fail(call, &self->error);
+    } else if (call_open_produce(call, self->batch.count)) {
+        call->command.produce.messages = self->batch.messages;
+        call->command.produce.count = self->batch.count;
+        call_submit(call, COMMAND_PRODUCE, answer_batch);
+    }
+}
+
+static void run_batch(struct call *call)
+{
+    struct batch_call *self = batch_call_of(call);
+    size_t body_bytes = call->request->body.size;
+    if (self->encoding != ENCODING_IDENTITY && !take_room(self, GUESSED_RATIO * body_bytes))
+        return;
+
+    self->unpacking = (struct job){.work = unpack, .done = submit_unpacked};
+    if (body_bytes > MAX_DECODED_ON_LOOP_BYTES ||
+        self->room_bytes > MAX_DECOMPRESSED_ON_LOOP_BYTES) {
+        runtime_submit(call->api->options.runtime, &self->unpacking, LANE_POOL);
+    } else {
+        unpack(&self->unpacking);
+        submit_unpacked(&self->unpacking);
+    }
+}
+
+static void finish_batch(struct call *call, bool sent)
+{
+    (void)sent;
+    batch_free(&batch_call_of(call)->batch);
+}
+
+const struct operation produce_batch_operation = {
+    .call_bytes = sizeof(struct batch_call),
+    .max_body_bytes = COMMAND_MAX_PRODUCE_BYTES,
+    .prepare = prepare_batch,
+    .run = run_batch,
+    .finish = finish_batch,
+};

@@ -1,0 +1,167 @@
+#include "api/native/query.h"
+
+#include "base/decimal.h"
+#include "base/duration.h"
+#include "base/split.h"
+#include "broker/command.h"
+
+#include <inttypes.h>
+
+static const struct slice names[PARAMETER_COUNT] = {
+    [PARAMETER_KEY] = {SLICE_PARTS("key")},
+    [PARAMETER_PARTITION] = {SLICE_PARTS("partition")},
+    [PARAMETER_RECEIPT_HANDLE] = {SLICE_PARTS("receipt_handle")},
+    [PARAMETER_WAIT] = {SLICE_PARTS("wait")},
+    [PARAMETER_MAX] = {SLICE_PARTS("max")},
+    [PARAMETER_EXTEND] = {SLICE_PARTS("extend")},
+    [PARAMETER_LEASE] = {SLICE_PARTS("lease")},
+    [PARAMETER_ENCODING] = {SLICE_PARTS("encoding")},
+    [PARAMETER_OFFSET] = {SLICE_PARTS("offset")},
+    [PARAMETER_SINCE_MS] = {SLICE_PARTS("since_ms")},
+    [PARAMETER_LIMIT] = {SLICE_PARTS("limit")},
+    [PARAMETER_PAGE_TOKEN] = {SLICE_PARTS("page_token")},
+    [PARAMETER_CONSUMER] = {SLICE_PARTS("consumer")},
+    [PARAMETER_DELAY] = {SLICE_PARTS("delay")},
+    [PARAMETER_DELIVER_AT_MS] = {SLICE_PARTS("deliver_at_ms")},
+    [PARAMETER_TTL] = {SLICE_PARTS("ttl")},
+    [PARAMETER_ID] = {SLICE_PARTS("id")},
+};
+
+/* Replaces `*text` with what it stands for, which is added to `decoded` if it differs. Forms write
+ * a space as a plus sign; paths do not. */
+static bool decode(struct slice *text, char plus_means, struct buffer *decoded)
+{
+    if (!slice_contains(*text, '%') && !slice_contains(*text, '+'))
+        return true;
+
+    char *out = buffer_reserve(decoded, text->size);
+    size_t size = 0;
+    for (size_t i = 0; i < text->size; i++) {
+        int byte = text->data[i] == '+' ? plus_means : (uint8_t)text->data[i];
+        if (byte == '%') {
+            int high = i + 2 < text->size ? g_ascii_xdigit_value(text->data[++i]) : -1;
+            int low = high >= 0 ? g_ascii_xdigit_value(text->data[++i]) : -1;
+            if (low < 0)
+                return false;
+            byte = high * 16 + low;
+        }
+        out[size++] = (char)byte;
+    }
+    decoded->size += size;
+    *text = slice_of(out, size);
+    return true;
+}
+
+bool query_decode_segment(struct slice text, struct buffer *decoded, struct slice *segment)
+{
+    *segment = text;
+    return decode(segment, '+', decoded);
+}
+
+/* PARAMETER_COUNT for an unknown one. */
+static enum parameter find_parameter(struct slice name)
+{
+    enum parameter parameter = 0;
+    while (parameter < PARAMETER_COUNT && !slice_equal(name, names[parameter]))
+        parameter++;
+    return parameter;
+}
+
+void query_parse(struct slice text, struct buffer *decoded, struct query *query)
+{
+    query->present = query->repeated = query->badly_encoded = 0;
+
+    /* With room for all of them at once, no value moves when the next is decoded. */
+    if (slice_contains(text, '%') || slice_contains(text, '+'))
+        buffer_reserve(decoded, text.size);
+
+    while (text.size > 0) {
+        struct slice value = slice_take_until(&text, '&');
+        struct slice name = slice_take_until(&value, '=');
+        enum parameter parameter =
+            decode(&name, ' ', decoded) ? find_parameter(name) : PARAMETER_COUNT;
+        if (parameter == PARAMETER_COUNT)
+            continue;
+        if (!decode(&value, ' ', decoded))
+            query->badly_encoded |= PARAMETER_BIT(parameter);
+        query->repeated |= query->present & PARAMETER_BIT(parameter);
+        query->present |= PARAMETER_BIT(parameter);
+        query->values[parameter] = value;
+    }
+}
+
+bool query_text(const struct query *query, enum parameter parameter, struct slice *text,
+                struct error *error)
+{
+    if ((query->repeated & PARAMETER_BIT(parameter)) != 0)
+        return error_set(error, ERROR_INVALID, "%s is in the query more than once: give it once",
+                         names[parameter].data);
+    if ((query->badly_encoded & PARAMETER_BIT(parameter)) != 0)
+        return error_set(error, ERROR_INVALID,
+                         "%s has a %% without two hex digits after it: write a percent sign as "
+                         "%%25",
+                         names[parameter].data);
+    if (query_has(query, parameter))
+        *text = query->values[parameter];
+    return true;
+}
+
+bool query_number(const struct query *query, enum parameter parameter, uint64_t min, uint64_t max,
+                  uint64_t *number, struct error *error)
+{
+    struct slice text = {0};
+    if (!query_text(query, parameter, &text, error))
+        return false;
+    if (!query_has(query, parameter) ||
+        (decimal_parse(text, number) && *number >= min && *number <= max))
+        return true;
+    if (max >= INT32_MAX)
+        return error_set(error, ERROR_INVALID, "%s must be a whole number, %" PRIu64 " or more",
+                         names[parameter].data, min);
+    return error_set(error, ERROR_INVALID, "%s must be a whole number from %" PRIu64 " to %" PRIu64,
+                     names[parameter].data, min, max);
+}
+
+bool query_duration(const struct query *query, enum parameter parameter, int64_t *duration_ms,
+                    struct error *error)
+{
+    struct slice text = {0};
+    if (!query_text(query, parameter, &text, error))
+        return false;
+    return !query_has(query, parameter) || duration_parse(text, duration_ms, error) ||
+           error_prefix(error, "%s", names[parameter].data);
+}
+
+bool query_partition(const struct query *query, uint32_t *partition, struct error *error)
+{
+    uint64_t number = 0;
+    if (!query_number(query, PARAMETER_PARTITION, 0, INT64_MAX, &number, error))
+        return false;
+    if (number >= ANY_PARTITION)
+        return error_set(error, ERROR_INVALID, "no topic has a partition %" PRIu64, number);
+    if (query_has(query, PARAMETER_PARTITION))
+        *partition = (uint32_t)number;
+    return true;
+}
+
+bool query_lease(const struct query *query, uint64_t *lease_ms, struct error *error)
+{
+    int64_t given_ms = 0;
+    if (!query_has(query, PARAMETER_LEASE))
+        return true;
+    if (!query_duration(query, PARAMETER_LEASE, &given_ms, error))
+        return false;
+    if (given_ms <= 0 || (uint64_t)given_ms > COMMAND_MAX_LEASE_MS)
+        return error_set(error, ERROR_INVALID, "lease must be from 1ms to %" PRIu64 "h",
+                         COMMAND_MAX_LEASE_MS / HOUR_MS);
+    *lease_ms = (uint64_t)given_ms;
+    return true;
+}
+
+bool query_forbid(const struct query *query, uint32_t parameters, const char *why,
+                  struct error *error)
+{
+    uint32_t found = query->present & parameters;
+    return found == 0 ||
+           error_set(error, ERROR_INVALID, "%s %s", names[__builtin_ctz(found)].data, why);
+}

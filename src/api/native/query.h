@@ -1,0 +1,65 @@
+/* query.h: the parameters of a request's query. Unknown ones are ignored.
+ *
+ * The readers leave their result alone if the parameter is absent, and fail with ERROR_INVALID if
+ * it is repeated, badly encoded or not what they expect. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+enum parameter {
+    PARAMETER_KEY,
+    PARAMETER_PARTITION,
+    PARAMETER_RECEIPT_HANDLE,
+    PARAMETER_WAIT,
+    PARAMETER_MAX,
+    PARAMETER_EXTEND,
+    PARAMETER_LEASE,
+    PARAMETER_ENCODING,
+    PARAMETER_OFFSET,
+    PARAMETER_SINCE_MS,
+    PARAMETER_LIMIT,
+    PARAMETER_PAGE_TOKEN,
+    PARAMETER_CONSUMER,
+    PARAMETER_DELAY,
+    PARAMETER_DELIVER_AT_MS,
+    PARAMETER_TTL,
+    PARAMETER_ID,
+    PARAMETER_COUNT,
+};
+
+/* Sets of parameters have a bit for each. */
+#define PARAMETER_BIT(parameter) (UINT32_C(1) << (parameter))
+
+struct query {
+    uint32_t present;
+    uint32_t repeated;
+    uint32_t badly_encoded;
+    struct slice values[PARAMETER_COUNT]; /* only those present are set */
+};
+
+/* Values point into `text` or into `decoded`, which must be empty and which the caller frees. */
+void query_parse(struct slice text, struct buffer *decoded, struct query *query);
+
+static inline bool query_has(const struct query *query, enum parameter parameter)
+{
+    return (query->present & PARAMETER_BIT(parameter)) != 0;
+}
+
+bool query_text(const struct query *query, enum parameter parameter, struct slice *text,
+                struct error *error);
+bool query_number(const struct query *query, enum parameter parameter, uint64_t min, uint64_t max,
+                  uint64_t *number, struct error *error);
+bool query_duration(const struct query *query, enum parameter parameter, int64_t *duration_ms,
+                    struct error *error);
+
+/* These two read parameters that several routes share. */
+bool query_partition(const struct query *query, uint32_t *partition, struct error *error);
+bool query_lease(const struct query *query, uint64_t *lease_ms, struct error *error);
+
+/* Fails if any of `parameters` is present, with a message of its name and then `why`. */
+bool query_forbid(const struct query *query, uint32_t parameters, const char *why,
+                  struct error *error);
+
+/* Decodes one segment of a path. The result points into `text` or into the empty `decoded`. */
+bool query_decode_segment(struct slice text, struct buffer *decoded, struct slice *segment);

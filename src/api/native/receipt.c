@@ -1,0 +1,26 @@
+#include "api/native/receipt.h"
+
+#include "base/decimal.h"
+#include "base/split.h"
+
+void receipt_append(struct buffer *out, struct receipt receipt)
+{
+    buffer_append_decimal(out, receipt.partition);
+    buffer_append_byte(out, ':');
+    buffer_append_decimal(out, receipt.offset);
+    buffer_append_byte(out, ':');
+    buffer_append_decimal(out, receipt.nonce);
+}
+
+bool receipt_parse(struct slice handle, struct receipt *receipt)
+{
+    uint64_t partition;
+    if (!decimal_parse(slice_take_until(&handle, ':'), &partition) ||
+        !decimal_parse(slice_take_until(&handle, ':'), &receipt->offset) ||
+        !decimal_parse(handle, &receipt->nonce) || receipt->nonce == 0)
+        return false;
+
+    /* One that is too large for the field is like any other that the topic lacks. */
+    receipt->partition = (uint32_t)MIN(partition, (uint64_t)INT32_MAX);
+    return true;
+}

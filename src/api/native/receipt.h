@@ -1,0 +1,9 @@
+/* receipt.h: a receipt as clients see it: the handle "partition:offset:nonce", in decimal. */
+#pragma once
+
+#include "broker/command.h"
+
+void receipt_append(struct buffer *out, struct receipt receipt);
+
+/* False if it is malformed. Whether the lease exists is for the broker to say. */
+bool receipt_parse(struct slice handle, struct receipt *receipt);

@@ -1,0 +1,73 @@
+#include "api/native/routes.h"
+
+#define TOPIC_SEGMENT "{topic}"
+
+/* The busiest come first. */
+const struct route routes[] = {
+    {HTTP_POST, "/v1/topics/{topic}/produce", ACCESS_GUARDED, &produce_operation},
+    {HTTP_GET, "/v1/topics/{topic}/consume", ACCESS_GUARDED, &consume_operation},
+    {HTTP_POST, "/v1/topics/{topic}/ack", ACCESS_GUARDED, &settle_operation},
+    {HTTP_POST, "/v1/topics/{topic}/produce/batch", ACCESS_GUARDED, &produce_batch_operation},
+    {HTTP_GET, "/v1/topics/{topic}/messages", ACCESS_GUARDED, &browse_operation},
+
+    {HTTP_GET, "/v1/topics", ACCESS_GUARDED, &list_topics_operation},
+    {HTTP_POST, "/v1/topics", ACCESS_GUARDED, &create_topic_operation},
+    {HTTP_GET, "/v1/topics/{topic}", ACCESS_GUARDED, &describe_topic_operation},
+    {HTTP_PATCH, "/v1/topics/{topic}", ACCESS_GUARDED, &alter_topic_operation},
+    {HTTP_DELETE, "/v1/topics/{topic}", ACCESS_GUARDED, &delete_topic_operation},
+    {HTTP_POST, "/v1/topics/{topic}/purge", ACCESS_GUARDED, &purge_topic_operation},
+    {HTTP_GET, "/v1/topics/{topic}/schema", ACCESS_GUARDED, &schema_history_operation},
+
+    {HTTP_GET, "/metrics", ACCESS_GUARDED, &metrics_operation},
+    {HTTP_GET, "/healthz", ACCESS_PROBE, &liveness_operation},
+    {HTTP_GET, "/readyz", ACCESS_PROBE, &readiness_operation},
+};
+
+const size_t route_count = G_N_ELEMENTS(routes);
+
+static bool matches(const char *pattern, struct slice path, struct slice *topic)
+{
+    *topic = (struct slice){0};
+    for (size_t i = 0; i < path.size;) {
+        if (*pattern == '{') {
+            *topic = slice_of(path.data + i, 0);
+            for (; i < path.size && path.data[i] != '/'; i++)
+                topic->size++;
+            if (topic->size == 0)
+                return false;
+            pattern += strlen(TOPIC_SEGMENT);
+        } else if (*pattern == '\0' || *pattern++ != path.data[i++]) {
+            return false;
+        }
+    }
+    return *pattern == '\0';
+}
+
+/* A HEAD of a consume would lease a message and show it to nobody. */
+static bool serves_head(const struct route *route)
+{
+    return route->method == HTTP_GET && route->operation != &consume_operation;
+}
+
+const struct route *route_find(llhttp_method_t method, struct slice path, struct slice *topic)
+{
+    for (const struct route *route = routes; route < routes + route_count; route++) {
+        bool serves = method == route->method || (method == HTTP_HEAD && serves_head(route));
+        if (serves && matches(route->pattern, path, topic))
+            return route;
+    }
+    return NULL;
+}
+
+void route_append_methods(struct buffer *out, struct slice path)
+{
+    const char *separator = "";
+    for (const struct route *route = routes; route < routes + route_count; route++) {
+        struct slice topic;
+        if (!matches(route->pattern, path, &topic))
+            continue;
+        buffer_printf(out, "%s%s%s", separator, llhttp_method_name(route->method),
+                      serves_head(route) ? ", HEAD" : "");
+        separator = ", ";
+    }
+}

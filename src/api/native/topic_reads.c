@@ -1,0 +1,107 @@
+/* topic_reads.c: the list of topics, and one topic's details and schemas. */
+#include "api/native/routes.h"
+#include "api/native/topic_json.h"
+
+#include <inttypes.h>
+
+enum {
+    DEFAULT_PAGE_TOPICS = 100,
+    MAX_PAGE_TOPICS = 1000,
+};
+
+struct list_call {
+    struct call call;
+    uint64_t limit;
+    struct slice after;
+};
+
+struct describe_call {
+    struct call call;
+    uint32_t partition;
+};
+
+static bool prepare_list(struct call *call, const struct query *query, struct error *error)
+{
+    struct list_call *self = CONTAINER_OF(call, struct list_call, call);
+    self->limit = DEFAULT_PAGE_TOPICS;
+    return query_number(query, PARAMETER_LIMIT, 1, INT64_MAX, &self->limit, error) &&
+           query_text(query, PARAMETER_PAGE_TOKEN, &self->after, error);
+}
+
+static void run_list(struct call *call)
+{
+    const struct list_call *self = CONTAINER_OF(call, struct list_call, call);
+    if (!call_require_ready(call))
+        return;
+
+    const struct catalog *catalog = broker_catalog(call->api->options.broker);
+    const struct catalog_topic *next = catalog_next(catalog, self->after);
+    const char *last_name = "";
+    json_t *topics = json_array();
+    while (next != NULL && json_array_size(topics) < MIN(self->limit, (uint64_t)MAX_PAGE_TOPICS)) {
+        json_array_append_new(topics, topic_json(next));
+        last_name = next->name;
+        next = catalog_next(catalog, slice_of_string(last_name));
+    }
+    call_answer_document(
+        call, HTTP_STATUS_OK,
+        json_pack("{ss so}", "next_page_token", next != NULL ? last_name : "", "topics", topics));
+}
+
+const struct operation list_topics_operation = {
+    .call_bytes = sizeof(struct list_call),
+    .prepare = prepare_list,
+    .run = run_list,
+};
+
+static bool prepare_describe(struct call *call, const struct query *query, struct error *error)
+{
+    struct describe_call *self = CONTAINER_OF(call, struct describe_call, call);
+    self->partition = ANY_PARTITION;
+    return query_partition(query, &self->partition, error);
+}
+
+static void answer_details(struct command *command)
+{
+    struct call *call = call_of(command);
+    uint32_t partition = CONTAINER_OF(call, struct describe_call, call)->partition;
+    uint64_t partition_count = command->describe.topic.settings.values[TOPIC_PARTITIONS];
+    if (command->error.code == ERROR_NONE && partition != ANY_PARTITION &&
+        partition >= partition_count)
+        error_set(&command->error, ERROR_INVALID,
+                  "the topic has no partition %" PRIu32 ": give one from 0 to %" PRIu64, partition,
+                  partition_count - 1);
+    if (call_answer_failure(call))
+        return;
+    json_t *details = topic_json_details(&command->describe, partition, call->api->options.node_id);
+    call_answer_document(call, HTTP_STATUS_OK, details);
+}
+
+static void run_describe(struct call *call)
+{
+    call_submit(call, COMMAND_DESCRIBE, answer_details);
+}
+
+const struct operation describe_topic_operation = {
+    .call_bytes = sizeof(struct describe_call),
+    .prepare = prepare_describe,
+    .run = run_describe,
+};
+
+/* No topic has a schema, so every history is empty. */
+static void answer_schema_history(struct command *command)
+{
+    struct call *call = call_of(command);
+    if (call_answer_failure(call))
+        return;
+    json_t *history =
+        json_pack("{ss si s[]}", "topic", command->describe.topic.name, "version", 0, "versions");
+    call_answer_document(call, HTTP_STATUS_OK, history);
+}
+
+static void run_schema_history(struct call *call)
+{
+    call_submit(call, COMMAND_DESCRIBE, answer_schema_history);
+}
+
+const struct operation schema_history_operation = {.run = run_schema_history};
