@@ -1,0 +1,102 @@
+#include "base/base64.h"
+#include "base/decimal.h"
+#include "base/json_write.h"
+#include "base/utf8.h"
+#include "unit/test.h"
+
+#include <glib.h>
+#include <jansson.h>
+
+/* Mostly text, with whole and broken characters and control codes mixed in. */
+static void fill_randomly(GRand *random, struct buffer *out)
+{
+    out->size = 0;
+    for (int count = g_rand_int_range(random, 0, 30); count > 0; count--) {
+        int kind = g_rand_int_range(random, 0, 30);
+        char *room = buffer_reserve(out, 6);
+        if (kind == 0)
+            buffer_append_byte(out, (char)g_rand_int_range(random, 0x80, 0x100));
+        else
+            out->size += (size_t)g_unichar_to_utf8(
+                (gunichar)g_rand_int_range(random, 0, kind < 5 ? 0x120000 : 0x80), room);
+    }
+}
+
+TEST(any_bytes_make_a_valid_json_string_and_text_survives)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    struct buffer bytes = {0};
+    struct buffer json = {0};
+    for (int round = 0; round < 5000; round++) {
+        fill_randomly(random, &bytes);
+        json.size = 0;
+        json_write_string(&json, buffer_slice(&bytes));
+        json_t *read = json_loadb(json.data, json.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+        EXPECT(json_is_string(read));
+        struct slice text = slice_of(json_string_value(read), json_string_length(read));
+        EXPECT_EQUAL(slice_equal(text, buffer_slice(&bytes)), utf8_is_valid(buffer_slice(&bytes)));
+        json_decref(read);
+    }
+    buffer_free(&bytes);
+    buffer_free(&json);
+}
+
+TEST(a_json_string_escapes_only_what_it_must)
+{
+    struct buffer json = {0};
+    json_write_string(&json, SLICE("a/\"\\\n\0\x1f\xc3\xa9\xff"));
+    EXPECT_TEXT(buffer_slice(&json), "\"a/\\\"\\\\\\n\\u0000\\u001f\xc3\xa9\xef\xbf\xbd\"");
+    buffer_free(&json);
+}
+
+TEST(utf8_agrees_with_glib_on_every_lead_and_second_byte)
+{
+    for (int pair = 0x0100; pair <= 0xffff; pair++) {
+        char bytes[] = {(char)(pair >> 8), (char)MAX(pair & 0xff, 1), '\x80', '\xbf'};
+        for (size_t size = 1; size <= sizeof bytes; size++)
+            EXPECT_EQUAL(utf8_is_valid(slice_of(bytes, size)),
+                         g_utf8_validate_len(bytes, size, NULL));
+    }
+    EXPECT(utf8_is_valid(SLICE("a\0b")));
+}
+
+TEST(base64_decodes_over_itself_to_what_was_encoded)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    struct buffer bytes = {0};
+    struct buffer text = {0};
+    base64_append(&text, SLICE("\x00\xff\x10\xfb"));
+    EXPECT_TEXT(buffer_slice(&text), "AP8Q+w==");
+    for (int round = 0; round < 1000; round++) {
+        fill_randomly(random, &bytes);
+        text.size = 0;
+        base64_append(&text, buffer_slice(&bytes));
+        struct slice decoded;
+        EXPECT(base64_decode(buffer_slice(&text), text.data, &decoded));
+        EXPECT(slice_equal(decoded, buffer_slice(&bytes)));
+    }
+    buffer_free(&bytes);
+    buffer_free(&text);
+}
+
+TEST(base64_with_anything_amiss_is_refused)
+{
+    static const char *const texts[] = {
+        "AP8", "AP", "A===", "====", "AP=Q", "AP==AP8Q", "AP8Q\n", "AP 8", "AP-_", "AP8\xc3",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        char room[16];
+        struct slice decoded;
+        EXPECT(!base64_decode(slice_of_string(texts[i]), room, &decoded));
+    }
+}
+
+TEST(a_decimal_is_digits_and_nothing_else)
+{
+    uint64_t number = 1;
+    EXPECT(decimal_parse(SLICE("007"), &number) && number == 7);
+    EXPECT(decimal_parse(SLICE("9223372036854775807"), &number) && number == INT64_MAX);
+    static const char *const texts[] = {"", "-1", "+1", " 1", "1 ", "1.0", "9223372036854775808"};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        EXPECT(!decimal_parse(slice_of_string(texts[i]), &number));
+}

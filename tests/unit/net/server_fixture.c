@@ -1,0 +1,243 @@
+#include "unit/net/server_fixture.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <unistd.h>
+
+enum {
+    PATIENCE_SECONDS = 30,
+    READ_BYTES = 256 * 1024,
+};
+
+static bool has_path(const struct http_request *request, const char *path)
+{
+    return slice_equal(request->path, slice_of_string(path));
+}
+
+static void on_head(void *context, struct http_request *request)
+{
+    (void)context;
+    if (has_path(request, "/echo") || has_path(request, "/head") || has_path(request, "/hold") ||
+        has_path(request, "/poll") || has_path(request, "/large"))
+        http_accept_body(request, FIXTURE_MAX_BODY_BYTES);
+    else
+        http_answer(request, HTTP_STATUS_NOT_FOUND, NULL);
+}
+
+static void describe_head(struct http_request *request)
+{
+    buffer_printf(&request->answer, "%s ?%.*s\n", request->client_address,
+                  SLICE_FORMAT(request->query));
+    struct http_header header;
+    for (size_t cursor = 0; http_next_header(request, &cursor, &header);)
+        buffer_printf(&request->answer, "%.*s=%.*s\n", SLICE_FORMAT(header.name),
+                      SLICE_FORMAT(header.value));
+}
+
+static void on_handle(void *context, struct http_request *request)
+{
+    struct fixture *fixture = context;
+    fixture->handled++;
+    if (has_path(request, "/hold"))
+        fixture->held = request;
+    if (has_path(request, "/hold") || has_path(request, "/poll"))
+        return;
+
+    if (has_path(request, "/head"))
+        describe_head(request);
+    else if (has_path(request, "/large"))
+        memset(buffer_extend(&request->answer, FIXTURE_LARGE_BYTES), 'x', FIXTURE_LARGE_BYTES);
+    else
+        buffer_append(&request->answer, buffer_slice(&request->body));
+    http_answer(request, HTTP_STATUS_OK, HTTP_PLAIN_TEXT);
+}
+
+static void on_refuse(void *context, struct http_request *request, const struct error *error)
+{
+    (void)context;
+    buffer_printf(&request->answer, "%s: %s", error_code_name(error->code), error->message);
+    http_answer(request, HTTP_STATUS_BAD_REQUEST, HTTP_PLAIN_TEXT);
+}
+
+static void on_interrupt(void *context, struct http_request *request)
+{
+    struct fixture *fixture = context;
+    fixture->interrupted++;
+    if (has_path(request, "/poll"))
+        http_answer(request, HTTP_STATUS_NO_CONTENT, NULL);
+}
+
+static void on_finished(void *context, struct http_request *request, bool sent)
+{
+    (void)request;
+    struct fixture *fixture = context;
+    ++*(sent ? &fixture->sent : &fixture->unsent);
+}
+
+struct fixture *fixture_open_on(const char *host, struct http_limits limits)
+{
+    struct fixture *fixture = g_new0(struct fixture, 1);
+    uv_loop_init(&fixture->loop);
+    fixture->host = host;
+    struct http_server_options options = {
+        .loop = &fixture->loop,
+        .logger = &fixture->logger,
+        .handler = {fixture, on_head, on_handle, on_refuse, on_interrupt, on_finished},
+        .host = host,
+        .limits = limits,
+    };
+    struct error error;
+    fixture->server = http_server_open(&options, &error);
+    if (fixture->server == NULL) {
+        print_message("%s\n", error.message);
+        uv_loop_close(&fixture->loop);
+        g_clear_pointer(&fixture, g_free);
+    }
+    return fixture;
+}
+
+struct fixture *fixture_open(void)
+{
+    return fixture_open_on("127.0.0.1", http_default_limits());
+}
+
+static void on_stopped(void *context)
+{
+    struct fixture *fixture = context;
+    fixture->has_stopped = true;
+}
+
+void fixture_stop(struct fixture *fixture)
+{
+    if (!fixture->is_stopping)
+        http_server_stop(fixture->server, on_stopped, fixture);
+    fixture->is_stopping = true;
+}
+
+void fixture_close(struct fixture *fixture)
+{
+    for (size_t i = 0; i < fixture->client_count; i++) {
+        client_close(&fixture->clients[i]);
+        buffer_free(&fixture->clients[i].received);
+        buffer_free(&fixture->clients[i].answer);
+    }
+    fixture_stop(fixture);
+    AWAIT(fixture, fixture->has_stopped);
+    http_server_close(fixture->server);
+    EXPECT_EQUAL(uv_loop_close(&fixture->loop), 0);
+    g_free(fixture);
+}
+
+void fixture_turn(struct fixture *fixture, int64_t *deadline_us)
+{
+    if (*deadline_us == 0)
+        *deadline_us = g_get_monotonic_time() + PATIENCE_SECONDS * G_TIME_SPAN_SECOND;
+    else
+        poll(&(struct pollfd){.fd = uv_backend_fd(&fixture->loop), .events = POLLIN}, 1, 1);
+    EXPECT(g_get_monotonic_time() < *deadline_us);
+    uv_run(&fixture->loop, UV_RUN_NOWAIT);
+}
+
+struct http_statistics fixture_statistics(const struct fixture *fixture)
+{
+    return http_server_statistics(fixture->server);
+}
+
+void fixture_answer_held(struct fixture *fixture)
+{
+    AWAIT(fixture, fixture->held != NULL);
+    http_answer(g_steal_pointer(&fixture->held), HTTP_STATUS_ACCEPTED, NULL);
+}
+
+struct client *client_open(struct fixture *fixture, const char *text)
+{
+    EXPECT(fixture->client_count < G_N_ELEMENTS(fixture->clients));
+    struct client *client = &fixture->clients[fixture->client_count++];
+    g_autofree char *port = g_strdup_printf("%u", http_server_port(fixture->server));
+    struct addrinfo *address = NULL;
+    EXPECT_EQUAL(getaddrinfo(fixture->host, port, NULL, &address), 0);
+    client->socket = socket(address->ai_family, SOCK_STREAM, 0);
+    setsockopt(client->socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    EXPECT_EQUAL(connect(client->socket, address->ai_addr, address->ai_addrlen), 0);
+    freeaddrinfo(address);
+    client_send(fixture, client, text);
+    return client;
+}
+
+void client_send(struct fixture *fixture, struct client *client, const char *text)
+{
+    struct slice rest = slice_of_string(text);
+    for (int64_t deadline_us = 0; rest.size > 0; fixture_turn(fixture, &deadline_us)) {
+        ssize_t sent = send(client->socket, rest.data, rest.size, MSG_DONTWAIT);
+        EXPECT(sent > 0 || errno == EAGAIN);
+        rest = slice_after(rest, (size_t)MAX(sent, 0));
+    }
+}
+
+void client_send_filler(struct fixture *fixture, struct client *client, size_t size)
+{
+    g_autofree char *filler = g_strnfill(size, 'x');
+    client_send(fixture, client, filler);
+}
+
+/* Takes all that has come, and returns how much is waiting in all. */
+static size_t receive(struct client *client)
+{
+    ssize_t size;
+    do {
+        char *room = buffer_reserve(&client->received, READ_BYTES);
+        size = recv(client->socket, room, READ_BYTES, MSG_DONTWAIT);
+        client->received.size += (size_t)MAX(size, 0);
+    } while (size > 0);
+    client->has_ended = size == 0 || errno != EAGAIN;
+    return client->received.size;
+}
+
+/* 0 until a whole head has come. */
+static size_t head_size(struct client *client)
+{
+    size_t size = receive(client);
+    const char *end = memmem(client->received.data, size, "\r\n\r\n", 4);
+    EXPECT(end != NULL || !client->has_ended);
+    return end == NULL ? 0 : (size_t)(end - client->received.data) + 4;
+}
+
+static const char *take_more(struct client *client, size_t size)
+{
+    buffer_append(&client->answer, slice_of(client->received.data, size));
+    *buffer_reserve(&client->answer, 1) = '\0';
+    client->received.size -= size;
+    memmove(client->received.data, client->received.data + size, client->received.size);
+    return client->answer.data;
+}
+
+const char *client_answer_head(struct fixture *fixture, struct client *client)
+{
+    AWAIT(fixture, head_size(client) > 0);
+    client->answer.size = 0;
+    return take_more(client, head_size(client));
+}
+
+const char *client_answer(struct fixture *fixture, struct client *client)
+{
+    const char *length = strstr(client_answer_head(fixture, client), "Content-Length: ");
+    size_t size = length == NULL ? 0 : strtoul(strchr(length, ' '), NULL, 10);
+    AWAIT(fixture, receive(client) >= size);
+    return take_more(client, size);
+}
+
+void client_expect_end(struct fixture *fixture, struct client *client)
+{
+    AWAIT(fixture, receive(client) > 0 || client->has_ended);
+    EXPECT_TEXT(buffer_slice(&client->received), "");
+}
+
+void client_close(struct client *client)
+{
+    if (client->socket >= 0)
+        close(client->socket);
+    client->socket = -1;
+}
