@@ -1,0 +1,225 @@
+#include "cli/call.h"
+
+#include "base/assert.h"
+#include "cli/client.h"
+#include "cli/contexts.h"
+#include "cli/failure.h"
+#include "cli/help.h"
+#include "cli/prompt.h"
+
+enum {
+    MAX_FLAGS = 64,
+};
+
+struct call call_of(const struct verb *verb)
+{
+    return (struct call){
+        .verb = verb,
+        .operands = g_new0(char *, 1),
+        .flags = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
+        .stop = {.fd = -1, .signal_fd = -1},
+    };
+}
+
+static GStrv copy_words(const char *first, const GPtrArray *words)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    if (first != NULL)
+        g_strv_builder_add(builder, first);
+    for (size_t i = 0; i < words->len; i++)
+        g_strv_builder_add(builder, words->pdata[i]);
+    return g_strv_builder_end(builder);
+}
+
+struct parsed_flag {
+    gboolean is_on;
+    char *text;
+};
+
+/* GLib leaves the bytes of file names alone, so all text is read as those. */
+static GOptionEntry option_entry(const struct flag *flag, struct parsed_flag *parsed)
+{
+    bool is_switch = flag->kind == FLAG_SWITCH;
+    return (GOptionEntry){
+        .long_name = flag->name,
+        .short_name = flag->letter,
+        .arg = is_switch ? G_OPTION_ARG_NONE : G_OPTION_ARG_FILENAME,
+        .arg_data = is_switch ? (void *)&parsed->is_on : (void *)&parsed->text,
+    };
+}
+
+static bool parse_options(struct call *call, const struct outline *outline, struct error *error)
+{
+    size_t count = outline->flags->len;
+    ASSERT(count <= MAX_FLAGS);
+    struct parsed_flag parsed[MAX_FLAGS] = {0};
+    GOptionEntry entries[MAX_FLAGS + 2] = {0}; /* then the operands, and a terminator */
+    for (size_t i = 0; i < count; i++)
+        entries[i] = option_entry(&g_array_index(outline->flags, struct flag, i), &parsed[i]);
+    GStrv operands = NULL;
+    entries[count] = (GOptionEntry){
+        .long_name = G_OPTION_REMAINING,
+        .arg = G_OPTION_ARG_FILENAME_ARRAY,
+        .arg_data = &operands,
+    };
+
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_help_enabled(context, false);
+    g_option_context_add_main_entries(context, entries, NULL);
+    g_auto(GStrv) words = copy_words("dray", outline->rest);
+    g_autoptr(GError) problem = NULL;
+    if (!g_option_context_parse_strv(context, &words, &problem))
+        return error_set(error, ERROR_INVALID, "%s", problem->message);
+
+    for (size_t i = 0; i < count; i++) {
+        char *text = parsed[i].is_on ? g_strdup("") : parsed[i].text;
+        if (text != NULL)
+            g_hash_table_insert(call->flags, (char *)entries[i].long_name, text);
+    }
+    if (operands != NULL) {
+        g_strfreev(call->operands);
+        call->operands = operands;
+    }
+    return true;
+}
+
+/* GLib would read --force=false as --force. */
+static bool check_switches(const struct outline *outline, struct error *error)
+{
+    const char *name = outline->valued_switch;
+    return name == NULL || error_set(error, ERROR_INVALID, "--%s takes no value", name);
+}
+
+bool call_parse(struct call *call, const struct outline *outline, struct error *error)
+{
+    if (outline->pending != NULL)
+        return error_set(error, ERROR_INVALID, "--%s needs a value: --%s %s",
+                         outline->pending->name, outline->pending->name,
+                         outline->pending->placeholder);
+    if (!call->verb->takes_settings)
+        return check_switches(outline, error) && parse_options(call, outline, error);
+    g_strfreev(call->operands);
+    call->operands = copy_words(NULL, outline->rest);
+    return true;
+}
+
+static bool check_operands(const struct call *call, struct error *error)
+{
+    size_t count = g_strv_length(call->operands);
+    for (size_t i = 0; i < count; i++) {
+        const char *word = call->operands[i];
+        const struct operand *operand = verb_operand(call->verb, i);
+        if (operand == NULL)
+            return error_set(error, ERROR_INVALID, "unexpected argument \"%s\"", word);
+        if (word[0] == '\0')
+            return error_set(error, ERROR_INVALID, "%s is empty", operand->name);
+        if (operand->choices != NULL && !g_strv_contains(operand->choices, word)) {
+            g_autofree char *choices = g_strjoinv(", ", (char **)operand->choices);
+            return error_set(error, ERROR_INVALID, "%s must be one of: %s", operand->name, choices);
+        }
+    }
+    const struct operand *next = verb_operand(call->verb, count);
+    return next == NULL || next->optional ||
+           error_set(error, ERROR_INVALID, "%s is missing", next->name);
+}
+
+bool call_check(const struct call *call, struct error *error)
+{
+    if (!call->verb->takes_settings && !check_operands(call, error))
+        return help_advise_usage(call->verb, error);
+    for (const struct flag *const *flag = call->verb->flags; flag != NULL && *flag != NULL;
+         flag++) {
+        if (call_has(call, *flag)) {
+            if (!flag_parse(*flag, call_text(call, *flag), &(uint64_t){0}, error))
+                return false;
+        } else if ((*flag)->required) {
+            error_set(error, ERROR_INVALID, "--%s is missing", (*flag)->name);
+            return help_advise_usage(call->verb, error);
+        }
+    }
+    return true;
+}
+
+const char *call_operand(const struct call *call, size_t index)
+{
+    return index < g_strv_length(call->operands) ? call->operands[index] : NULL;
+}
+
+bool call_has(const struct call *call, const struct flag *flag)
+{
+    return g_hash_table_contains(call->flags, flag->name);
+}
+
+const char *call_text(const struct call *call, const struct flag *flag)
+{
+    const char *text = g_hash_table_lookup(call->flags, flag->name);
+    return text != NULL ? text : flag->fallback;
+}
+
+uint64_t call_number(const struct call *call, const struct flag *flag)
+{
+    const char *text = call_text(call, flag);
+    uint64_t number = 0;
+    ASSERT(text == NULL || flag_parse(flag, text, &number, &(struct error){0}));
+    return number;
+}
+
+bool call_forbid_together(const struct call *call, const struct flag *first,
+                          const struct flag *second, struct error *error)
+{
+    return !call_has(call, first) || !call_has(call, second) ||
+           error_set(error, ERROR_INVALID, "--%s and --%s do not go together: leave one out",
+                     first->name, second->name);
+}
+
+static const char *variable(const char *name)
+{
+    const char *value = g_getenv(name);
+    return value != NULL && value[0] != '\0' ? value : NULL;
+}
+
+bool call_resolve_endpoint(struct call *call, struct endpoint_source context, struct error *error)
+{
+    if (!call_forbid_together(call, &flag_password, &flag_password_stdin, error))
+        return false;
+    g_autofree char *typed = NULL;
+    if (call_has(call, &flag_password_stdin)) {
+        typed = prompt_password(error);
+        if (typed == NULL)
+            return false;
+    }
+    struct endpoint_source flags = {
+        .server = call_text(call, &flag_server),
+        .user = call_text(call, &flag_user),
+        .password = typed != NULL ? typed : call_text(call, &flag_password),
+    };
+    struct endpoint_source variables = {
+        .server = variable("DRAY_ADDR"),
+        .user = variable("DRAY_USER"),
+        .password = variable("DRAY_PASS"),
+    };
+    return endpoint_resolve(&call->endpoint, flags, variables, context, error);
+}
+
+bool call_connect(struct call *call, struct error *error)
+{
+    struct contexts contexts;
+    bool resolved =
+        contexts_open(&contexts, error) &&
+        call_resolve_endpoint(call, contexts_find(&contexts, contexts_selected(&contexts)), error);
+    contexts_close(&contexts);
+    /* Only now, so that Ctrl-C still ends a password prompt. */
+    if (!resolved || (call->verb->stops_itself && !stop_open(&call->stop, error)))
+        return false;
+    call->client = client_create(&call->endpoint, &call->stop);
+    return true;
+}
+
+void call_free(struct call *call)
+{
+    client_destroy(call->client);
+    endpoint_clear(&call->endpoint);
+    stop_close(&call->stop);
+    g_hash_table_unref(call->flags);
+    g_strfreev(call->operands);
+}

@@ -1,0 +1,235 @@
+#include "cli/client.h"
+
+#include "base/assert.h"
+#include "base/text.h"
+#include "cli/failure.h"
+#include "cli/format.h"
+#include "cli/print.h"
+#include "net/http_client.h"
+
+#include <glib.h>
+#include <stdlib.h>
+
+enum {
+    TIMEOUT_MS = 60000,
+    MAX_TRIES = 5,
+    MAX_RETRY_AFTER_MS = 5000,
+    FIRST_BACKOFF_MS = 25,
+    MAX_BACKOFF_MS = 1000,
+
+    /* How long an answer may still take after a stop. An idle poll has nothing to wait for. */
+    GRACE_MS = 3000,
+    POLL_GRACE_MS = 50,
+};
+
+/* The API's own name for a failure wins; its status serves for names that are not here. */
+static const enum error_code named_codes[] = {
+    ERROR_TOPIC_NOT_FOUND,
+    ERROR_TOPIC_NAME_COLLISION,
+    ERROR_TOPIC_FULL,
+    ERROR_OUTCOME_UNKNOWN,
+};
+
+static const struct {
+    int status;
+    enum error_code code;
+} status_codes[] = {
+    {400, ERROR_INVALID},           {401, ERROR_FORBIDDEN}, {403, ERROR_FORBIDDEN},
+    {404, ERROR_NOT_FOUND},         {408, ERROR_BUSY},      {409, ERROR_TOPIC_EXISTS},
+    {410, ERROR_OFFSET_GONE},       {413, ERROR_TOO_LARGE}, {421, ERROR_BUSY},
+    {429, ERROR_TOO_MANY_REQUESTS}, {431, ERROR_TOO_LARGE}, {500, ERROR_OUTCOME_UNKNOWN},
+    {502, ERROR_OUTCOME_UNKNOWN},   {503, ERROR_BUSY},      {504, ERROR_OUTCOME_UNKNOWN},
+    {507, ERROR_DISK_FULL},
+};
+
+struct client {
+    const struct endpoint *endpoint;
+    const struct stop *stop;
+    struct http_client *http;
+};
+
+struct client *client_create(const struct endpoint *endpoint, const struct stop *stop)
+{
+    struct client *client = g_new(struct client, 1);
+    struct http_client_options options = {
+        .origin = endpoint->server,
+        .user = endpoint->user,
+        .password = endpoint->password,
+        .cancel_fd = stop->fd,
+    };
+    *client = (struct client){endpoint, stop, http_client_create(&options)};
+    return client;
+}
+
+bool client_advise(const struct client *client, struct error *error, const char *purpose,
+                   const char *verb, const char *topic)
+{
+    g_autoptr(GString) command = g_string_new(verb);
+    if (client->endpoint->origin == ENDPOINT_FROM_FLAG) {
+        g_autofree char *server = format_shell_word(client->endpoint->server);
+        g_string_append_printf(command, " -s %s", server);
+    }
+    g_autofree char *name = format_shell_word(topic);
+    return failure_advise(error, "%s: dray %s %s%s", purpose, command->str,
+                          topic[0] == '-' ? "-- " : "", name);
+}
+
+bool client_refuse_answer(struct error *error)
+{
+    error_set(error, ERROR_CORRUPT, "the server's answer is not one that Dray gives");
+    return failure_advise(error, "Check that the address is a Dray broker's.");
+}
+
+static bool advise_unreachable(const struct client *client, struct error *error)
+{
+    static const char *const sources[] = {
+        [ENDPOINT_FROM_FLAG] = "That address comes from --server.",
+        [ENDPOINT_FROM_VARIABLE] = "That address comes from DRAY_ADDR.",
+        [ENDPOINT_FROM_CONTEXT] = "That address comes from the selected context; see: dray ctx ls",
+        [ENDPOINT_FROM_DEFAULT] = "To use another, give --server ADDRESS or set DRAY_ADDR.",
+    };
+    failure_advise(error, "To start a broker on this machine: dray serve --dev");
+    return failure_advise(error, "%s", sources[client->endpoint->origin]);
+}
+
+static enum error_code code_of(int status, const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(named_codes); i++) {
+        if (g_strcmp0(name, error_code_name(named_codes[i])) == 0)
+            return named_codes[i];
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(status_codes); i++) {
+        if (status_codes[i].status == status)
+            return status_codes[i].code;
+    }
+    return ERROR_IO;
+}
+
+static void decode_refusal(const struct http_client_answer *answer, struct error *error)
+{
+    json_t *body = json_loadb(answer->body.data, answer->body.size, 0, NULL);
+    const char *text = json_string_value(json_object_get(body, "error"));
+    const char *name = json_string_value(json_object_get(body, "code"));
+    enum error_code code = code_of(answer->status, name);
+    if (text != NULL) {
+        /* Escaped here, so that a line break in it cannot pass for our own advice. */
+        struct buffer printable = {0};
+        text_append_printable(&printable, slice_of_string(text));
+        error_set(error, code, "%.*s", SLICE_FORMAT(buffer_slice(&printable)));
+        buffer_free(&printable);
+    } else {
+        error_set(error, code == ERROR_NOT_FOUND ? ERROR_IO : code,
+                  "the server answered with status %d", answer->status);
+        failure_advise(error, "Check that the address is a Dray broker's.");
+    }
+    json_decref(body);
+}
+
+static bool explain_refusal(const struct client *client, const struct request *request,
+                            const struct http_client_answer *answer, struct error *error)
+{
+    decode_refusal(answer, error);
+    if (answer->status == 401)
+        return failure_advise(error, "Log in with --user and --password-stdin, or save a login "
+                                     "with: dray ctx add");
+    if (error->code == ERROR_TOPIC_NOT_FOUND && request->topic != NULL) {
+        error_set(error, ERROR_TOPIC_NOT_FOUND, "there is no topic \"%s\"", request->topic);
+        client_advise(client, error, "To add it", "topic add", request->topic);
+    }
+    return false;
+}
+
+static char *target_of(const struct request *request)
+{
+    if (request->topic == NULL)
+        return g_strdup(request->path);
+    g_autofree char *topic = g_uri_escape_string(request->topic, NULL, false);
+    return g_strconcat("/v1/topics/", topic, request->path, NULL);
+}
+
+bool client_send(struct client *client, struct request request, struct slice *body,
+                 struct error *error)
+{
+    g_autofree char *target = target_of(&request);
+    struct http_client_request http = {
+        .method = request.method != NULL ? request.method : "GET",
+        .target = target,
+        .body = request.body,
+        .content_type = request.is_payload ? "application/octet-stream" : "application/json",
+        .timeout_ms = request.wait_ms + (request.timeout_ms > 0 ? request.timeout_ms : TIMEOUT_MS),
+        .cancel_grace_ms = request.wait_ms > 0 ? POLL_GRACE_MS : GRACE_MS,
+    };
+    for (int tries = 1;; tries++) {
+        struct http_client_answer answer;
+        if (!http_client_send(client->http, &http, &answer, error))
+            return error->code == ERROR_UNAVAILABLE && advise_unreachable(client, error);
+        if (answer.status / 100 == 2) {
+            if (body != NULL)
+                *body = answer.body;
+            return true;
+        }
+        explain_refusal(client, &request, &answer, error);
+        bool may_retry = error->code == ERROR_BUSY && answer.retry_after_ms > 0 &&
+                         request.timeout_ms == 0 && tries < MAX_TRIES;
+        if (!may_retry || stop_wait(client->stop, MIN(answer.retry_after_ms, MAX_RETRY_AFTER_MS)))
+            return false;
+    }
+}
+
+static bool will_pass(enum error_code code)
+{
+    return code == ERROR_UNAVAILABLE || code == ERROR_BUSY || code == ERROR_TOO_MANY_REQUESTS ||
+           code == ERROR_OUTCOME_UNKNOWN;
+}
+
+bool client_insist(struct client *client, struct request request, struct slice *body,
+                   struct error *error)
+{
+    uint64_t backoff_ms = 0;
+    while (!client_send(client, request, body, error)) {
+        if (!will_pass(error->code))
+            return false;
+        if (backoff_ms == 0)
+            print_note("dray: %.*s; trying again until it is back",
+                       (int)strcspn(error->message, "\n"), error->message);
+        backoff_ms = CLAMP(2 * backoff_ms, FIRST_BACKOFF_MS, MAX_BACKOFF_MS);
+        if (stop_wait(client->stop, backoff_ms))
+            return error_set(error, ERROR_CANCELLED, "interrupted while the server was away");
+    }
+    if (backoff_ms > 0)
+        print_note("dray: the server is back");
+    return true;
+}
+
+json_t *client_parse_object(struct slice body, struct error *error)
+{
+    json_t *answer = json_loadb(body.data, body.size, 0, NULL);
+    if (json_is_object(answer))
+        return answer;
+    json_decref(answer);
+    client_refuse_answer(error);
+    return NULL;
+}
+
+json_t *client_exchange(struct client *client, struct request request, const json_t *body,
+                        struct error *error)
+{
+    char *text = NULL;
+    if (body != NULL) {
+        text = json_dumps(body, JSON_COMPACT);
+        ASSERT(text != NULL);
+        request.body = slice_of_string(text);
+    }
+    struct slice answer = {0};
+    bool answered = client_send(client, request, &answer, error);
+    free(text);
+    return answered ? client_parse_object(answer, error) : NULL;
+}
+
+void client_destroy(struct client *client)
+{
+    if (client == NULL)
+        return;
+    http_client_destroy(client->http);
+    g_free(client);
+}

@@ -1,0 +1,123 @@
+#include "cli/flag.h"
+
+#include "base/decimal.h"
+#include "base/duration.h"
+#include "base/units.h"
+#include "cli/endpoint.h"
+#include "cli/format.h"
+
+#include <glib.h>
+
+const struct flag flag_server = {
+    .name = "server",
+    .letter = 's',
+    .kind = FLAG_TEXT,
+    .placeholder = "ADDRESS",
+    .help = "The server (DRAY_ADDR; default " ENDPOINT_DEFAULT_SERVER ")",
+};
+const struct flag flag_user = {
+    .name = "user",
+    .letter = 'u',
+    .kind = FLAG_TEXT,
+    .placeholder = "NAME",
+    .help = "Log in as this user (DRAY_USER)",
+};
+const struct flag flag_password = {
+    .name = "password",
+    .letter = 'p',
+    .kind = FLAG_TEXT,
+    .placeholder = "TEXT",
+    .help = "The password (DRAY_PASS); others can see it in ps",
+};
+const struct flag flag_password_stdin = {
+    .name = "password-stdin",
+    .help = "Read the password from standard input",
+};
+const struct flag flag_help = {.name = "help", .letter = 'h', .help = "Show help"};
+const struct flag flag_json = {.name = "json", .help = "Print JSON"};
+const struct flag flag_force = {.name = "force", .letter = 'f', .help = "Do not ask first"};
+
+const struct flag *const flag_globals[] = {
+    &flag_server, &flag_user, &flag_password, &flag_password_stdin, &flag_help, NULL,
+};
+
+static bool parse_size(const char *text, uint64_t *bytes, struct error *error)
+{
+    static const struct {
+        const char *name;
+        uint64_t bytes;
+    } units[] = {
+        {"", 1},
+        {"B", 1},
+        {"KiB", KIB},
+        {"MiB", MIB},
+        {"GiB", GIB},
+        {"TiB", 1024 * GIB},
+        {"kB", 1000},
+        {"MB", 1000000},
+        {"GB", 1000000000},
+        {"TB", 1000000000000},
+    };
+    struct slice digits = slice_of(text, strspn(text, G_CSET_DIGITS));
+    const char *unit = text + digits.size + (text[digits.size] == ' ');
+    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
+        if (g_ascii_strcasecmp(unit, units[i].name) == 0 && decimal_parse(digits, bytes) &&
+            g_uint64_checked_mul(bytes, *bytes, units[i].bytes))
+            return true;
+    }
+    return error_set(error, ERROR_INVALID, "\"%s\" is not a size, such as 256, 64KiB or 10GB",
+                     text);
+}
+
+static bool parse_amount(enum flag_kind kind, const char *text, uint64_t *number,
+                         struct error *error)
+{
+    if (kind == FLAG_SIZE)
+        return parse_size(text, number, error);
+    if (kind == FLAG_NUMBER)
+        return decimal_parse(slice_of_string(text), number) ||
+               error_set(error, ERROR_INVALID, "\"%s\" is not a whole number, such as 10", text);
+
+    int64_t duration_ms = 0;
+    if (!duration_parse(slice_of_string(text), &duration_ms, error))
+        return false;
+    *number = (uint64_t)duration_ms;
+    return duration_ms >= 0 || error_set(error, ERROR_INVALID, "%s is negative", text);
+}
+
+static bool check_range(const struct flag *flag, const char *text, uint64_t number,
+                        struct error *error)
+{
+    struct formatted (*show)(uint64_t) = flag->kind == FLAG_SIZE       ? format_size
+                                         : flag->kind == FLAG_DURATION ? format_duration
+                                                                       : format_number;
+    uint64_t max = flag->max > 0 ? flag->max : INT64_MAX;
+    if (number < flag->min)
+        return error_set(error, ERROR_INVALID, "%s is below the least, %s", text,
+                         show(flag->min).text);
+    if (number > max)
+        return error_set(error, ERROR_INVALID, "%s is above the most, %s", text, show(max).text);
+    return true;
+}
+
+bool flag_parse(const struct flag *flag, const char *text, uint64_t *number, struct error *error)
+{
+    *number = 0;
+    if (flag->choices != NULL && g_strv_contains(flag->choices, text))
+        return true;
+    switch (flag->kind) {
+    case FLAG_CHOICE: {
+        g_autofree char *choices = g_strjoinv(", ", (char **)flag->choices);
+        return error_set(error, ERROR_INVALID, "--%s: \"%s\" is not one of: %s", flag->name, text,
+                         choices);
+    }
+    case FLAG_NUMBER:
+    case FLAG_SIZE:
+    case FLAG_DURATION:
+        return (parse_amount(flag->kind, text, number, error) &&
+                check_range(flag, text, *number, error)) ||
+               error_prefix(error, "--%s", flag->name);
+    default:
+        return true;
+    }
+}

@@ -1,0 +1,53 @@
+/* flag.h: a flag, described once for parsing, help and completion. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+enum flag_kind {
+    FLAG_SWITCH,
+    FLAG_TEXT,
+    FLAG_PATH,
+    FLAG_CHOICE,
+    FLAG_NUMBER,
+    FLAG_SIZE,     /* read as bytes */
+    FLAG_DURATION, /* read as milliseconds */
+};
+
+struct flag {
+    const char *name; /* without the dashes */
+    char letter;      /* its short form, if any */
+    enum flag_kind kind;
+    const char *placeholder; /* what stands for the value in help */
+    const char *help;
+    const char *fallback; /* the value when it is not given, as one would type it */
+    bool required;
+
+    uint64_t min;
+    uint64_t max; /* 0 for as much as fits */
+
+    /* The values of a FLAG_CHOICE. Any other flag takes these words as well, and they read as the
+     * number 0. The list ends with NULL. */
+    const char *const *choices;
+
+    const char *field; /* the field of a request's JSON body that it sets, if any */
+};
+
+#define FLAGS(...) ((const struct flag *const[]){__VA_ARGS__, NULL})
+#define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Checks `text`. For the kinds that are numbers, also sets `number`. */
+bool flag_parse(const struct flag *flag, const char *text, uint64_t *number, struct error *error);
+
+/* Flags that several verbs share. */
+extern const struct flag flag_server;
+extern const struct flag flag_user;
+extern const struct flag flag_password;
+extern const struct flag flag_password_stdin;
+extern const struct flag flag_help;
+extern const struct flag flag_json;
+extern const struct flag flag_force;
+
+/* Those that may come before the verb. The list ends with NULL. */
+extern const struct flag *const flag_globals[];

@@ -1,0 +1,22 @@
+/* format.h: numbers and times as people read them. Results are values, so a call can stand in an
+ * argument list: print_line("%s", format_size(bytes).text). */
+#pragma once
+
+#include <stdint.h>
+
+struct formatted {
+    char text[48];
+};
+
+struct formatted format_count(uint64_t count);          /* 1,234,567 */
+struct formatted format_number(uint64_t number);        /* 1234567, fit to be typed back */
+struct formatted format_size(uint64_t bytes);           /* 1.2 MiB */
+struct formatted format_duration(uint64_t duration_ms); /* 1h30m */
+struct formatted format_latency(uint64_t duration_us);  /* 1.25 ms */
+struct formatted format_time(uint64_t unix_ms);         /* 2027-01-15 08:00:00, in local time */
+
+/* "1 message", "2 messages". */
+struct formatted format_quantity(uint64_t count, const char *noun);
+
+/* `word` as one word of a shell command, in quotes if it needs them. The caller frees it. */
+char *format_shell_word(const char *word);

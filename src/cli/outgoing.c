@@ -1,0 +1,53 @@
+#include "cli/outgoing.h"
+
+#include "base/assert.h"
+#include "base/base64.h"
+#include "base/json_scan.h"
+
+/* Whitespace around a value would be lost in the batch's own JSON. */
+static bool is_exactly_one_value(struct slice payload)
+{
+    struct json_scanner scanner = json_scanner_of(payload);
+    struct json_span value;
+    return json_scan_value(&scanner, &value) && value.text.size == payload.size;
+}
+
+void outgoing_add(struct outgoing *batch, struct slice payload, const struct placement *placement)
+{
+    struct buffer *body = &batch->body;
+    buffer_append(body, batch->count++ == 0 ? SLICE("{\"messages\":[{") : SLICE(",{"));
+    if (placement->key.size > 0) {
+        buffer_append(body, SLICE("\"key_encoding\":\"base64\",\"key\":\""));
+        base64_append(body, placement->key);
+        buffer_append(body, SLICE("\","));
+    }
+    if (placement->has_partition) {
+        buffer_append(body, SLICE("\"partition\":"));
+        buffer_append_decimal(body, placement->partition);
+        buffer_append_byte(body, ',');
+    }
+    if (is_exactly_one_value(payload)) {
+        buffer_append(body, SLICE("\"payload\":"));
+        buffer_append(body, payload);
+    } else {
+        buffer_append(body, SLICE("\"payload_encoding\":\"base64\",\"payload\":\""));
+        base64_append(body, payload);
+        buffer_append_byte(body, '"');
+    }
+    buffer_append_byte(body, '}');
+}
+
+struct slice outgoing_finish(struct outgoing *batch)
+{
+    ASSERT(batch->count > 0);
+    buffer_append(&batch->body, SLICE("]}"));
+    struct slice body = buffer_slice(&batch->body);
+    batch->body.size = 0;
+    batch->count = 0;
+    return body;
+}
+
+void outgoing_free(struct outgoing *batch)
+{
+    buffer_free(&batch->body);
+}

@@ -1,0 +1,133 @@
+#include "cli/outline.h"
+
+#include "cli/failure.h"
+#include "cli/nearest.h"
+#include "cli/verbs/verbs.h"
+
+#include <string.h>
+
+const struct flag *outline_find_flag(const struct outline *outline, const char *word)
+{
+    size_t size = strcspn(word, "=");
+    for (size_t i = 0; i < outline->flags->len; i++) {
+        const struct flag *flag = &g_array_index(outline->flags, struct flag, i);
+        if (g_str_has_prefix(word, "--") && size - 2 == strlen(flag->name) &&
+            g_str_has_prefix(word + 2, flag->name))
+            return flag;
+        if (strlen(word) == 2 && word[0] == '-' && word[1] == flag->letter)
+            return flag;
+    }
+    return NULL;
+}
+
+static void take_flag(struct outline *outline, const char *word)
+{
+    const struct flag *flag = outline_find_flag(outline, word);
+    if (flag == NULL) {
+        if (outline->unknown_flag == NULL)
+            outline->unknown_flag = word;
+    } else if (g_str_equal(flag->name, flag_help.name)) {
+        if (outline->wants_help && outline->group == NULL && outline->verb == NULL)
+            outline->verb = &verb_help;
+        outline->wants_help = true;
+    } else if (flag->kind != FLAG_SWITCH && strchr(word, '=') == NULL) {
+        outline->pending = flag;
+    } else if (flag->kind == FLAG_SWITCH && strchr(word, '=') != NULL) {
+        outline->valued_switch = flag->name;
+    }
+}
+
+static void take_verb_word(struct outline *outline, const char *word)
+{
+    if (outline->group == NULL && verb_group_summary(word) != NULL) {
+        outline->group = word;
+        return;
+    }
+    const struct verb *verb = verb_find(outline->group, word);
+    if (verb == &verb_help && !outline->wants_help) {
+        outline->wants_help = true; /* and the words that follow name a verb, as ever */
+    } else if (verb == NULL) {
+        outline->unknown_verb = word;
+    } else {
+        outline->verb = verb;
+        g_array_unref(outline->flags);
+        outline->flags = verb_all_flags(verb);
+    }
+}
+
+struct outline outline_of(char *const *words)
+{
+    struct outline outline = {.rest = g_ptr_array_new(), .flags = verb_all_flags(NULL)};
+    bool flags_ended = false;
+    for (; *words != NULL && outline.unknown_verb == NULL; words++) {
+        char *word = *words;
+        bool is_flag = !flags_ended && word[0] == '-' && word[1] != '\0';
+        if (outline.pending != NULL) {
+            outline.pending = NULL;
+        } else if (outline.verb == NULL && (!is_flag || verb_find(outline.group, word) != NULL)) {
+            take_verb_word(&outline, word);
+            continue;
+        } else if (is_flag && g_str_equal(word, "--")) {
+            flags_ended = true;
+        } else if (is_flag) {
+            take_flag(&outline, word);
+        } else {
+            outline.operand_count++;
+        }
+        g_ptr_array_add(outline.rest, word);
+    }
+    return outline;
+}
+
+static bool refuse_verb(const struct outline *outline, struct error *error)
+{
+    g_autofree char *prefix =
+        outline->group != NULL ? g_strconcat(outline->group, " ", NULL) : g_strdup("");
+    struct nearest nearest = {.typed = outline->unknown_verb};
+    for (const struct verb *const *verb = verb_table; *verb != NULL; verb++) {
+        if (g_strcmp0((*verb)->group, outline->group) == 0)
+            nearest_consider(&nearest, (*verb)->name);
+        else if (outline->group == NULL)
+            nearest_consider(&nearest, (*verb)->group);
+    }
+    error_set(error, ERROR_INVALID, "unknown command \"%s%s\"", prefix, outline->unknown_verb);
+    if (nearest.best != NULL)
+        failure_advise(error, "Did you mean: dray %s%s", prefix, nearest.best);
+    return failure_advise(error, "To list the commands: dray %s--help", prefix);
+}
+
+static bool refuse_flag(const struct outline *outline, struct error *error)
+{
+    /* What follows the name may be a password. */
+    const char *word = outline->unknown_flag;
+    bool is_joined = word[1] != '-' && strlen(word) > 2 && word[1] == flag_password.letter;
+    g_autofree char *typed = g_strndup(word, is_joined ? 2 : strcspn(word, "="));
+    if (is_joined)
+        return error_set(error, ERROR_INVALID, "%s needs a space before its value", typed);
+
+    struct nearest nearest = {.typed = typed + strspn(typed, "-")};
+    for (size_t i = 0; i < outline->flags->len; i++)
+        nearest_consider(&nearest, g_array_index(outline->flags, struct flag, i).name);
+    error_set(error, ERROR_INVALID, "unknown flag %s", typed);
+    if (nearest.best != NULL)
+        failure_advise(error, "Did you mean: --%s", nearest.best);
+    if (outline->verb == NULL)
+        return failure_advise(error, "A command's own flags come after it. See: dray --help");
+    if (nearest.best == NULL && verb_operand(outline->verb, outline->operand_count) != NULL)
+        failure_advise(error, "If it is no flag, put -- before it.");
+    g_autofree char *title = verb_title(outline->verb);
+    return failure_advise(error, "To list the flags: dray %s --help", title);
+}
+
+bool outline_check(const struct outline *outline, struct error *error)
+{
+    if (outline->unknown_flag != NULL)
+        return refuse_flag(outline, error);
+    return outline->unknown_verb == NULL || refuse_verb(outline, error);
+}
+
+void outline_free(struct outline *outline)
+{
+    g_ptr_array_unref(outline->rest);
+    g_array_unref(outline->flags);
+}

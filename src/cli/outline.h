@@ -1,0 +1,31 @@
+/* outline.h: the shape of a command line, which may be wrong or unfinished: its verb, and which
+ * words are flags. Parsing, help and completion all start from it. */
+#pragma once
+
+#include "cli/verb.h"
+
+/* It points into the words that it was made from. */
+struct outline {
+    const char *group;        /* if one is named */
+    const struct verb *verb;  /* if one is named in full */
+    const char *unknown_verb; /* the word that should have named it */
+    const char *unknown_flag; /* the first */
+    GPtrArray *rest;          /* all words but those that name the verb */
+    size_t operand_count;
+    bool wants_help;
+
+    GArray *flags;              /* of struct flag: all that the verb accepts */
+    const struct flag *pending; /* the last word, if it is a flag that lacks its value */
+    const char *valued_switch;  /* the name of one that was written as --name=value */
+};
+
+/* `words` ends with NULL, and does not start with the program's name. */
+struct outline outline_of(char *const *words);
+
+/* The flag that "--name", "--name=value" or "-n" stands for, or NULL. */
+const struct flag *outline_find_flag(const struct outline *outline, const char *word);
+
+/* Fails for an unknown verb or flag, and suggests the nearest. */
+bool outline_check(const struct outline *outline, struct error *error);
+
+void outline_free(struct outline *outline);

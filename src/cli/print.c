@@ -1,0 +1,108 @@
+#include "cli/print.h"
+
+#include "base/assert.h"
+#include "base/text.h"
+
+#include <glib.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define ERASE_LINE "\r\x1b[K"
+
+/* The caller frees the result. */
+__attribute__((format(printf, 1, 0))) static struct buffer printable(const char *format,
+                                                                     va_list arguments)
+{
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    struct buffer line = {0};
+    text_append_printable(&line, slice_of_string(text));
+    return line;
+}
+
+static void write_line(FILE *stream, struct buffer line)
+{
+    buffer_append_byte(&line, '\n');
+    fwrite(line.data, 1, line.size, stream);
+    buffer_free(&line);
+}
+
+void print_line(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(stdout, printable(format, arguments));
+    va_end(arguments);
+}
+
+void print_note(const char *format, ...)
+{
+    fflush(stdout);
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(stderr, printable(format, arguments));
+    va_end(arguments);
+}
+
+void print_progress(const char *format, ...)
+{
+    struct winsize window = {0};
+    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    struct buffer line = printable(format, arguments);
+    va_end(arguments);
+    /* A line that wraps cannot be erased. */
+    if (window.ws_col > 0)
+        line.size = MIN(line.size, window.ws_col - 1U);
+    fprintf(stderr, ERASE_LINE "%.*s", SLICE_FORMAT(buffer_slice(&line)));
+    buffer_free(&line);
+}
+
+void print_progress_clear(void)
+{
+    if (isatty(STDERR_FILENO))
+        fputs(ERASE_LINE, stderr);
+}
+
+void print_json(const json_t *value)
+{
+    char *text = json_dumps(value, JSON_INDENT(2));
+    ASSERT(text != NULL);
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    free(text);
+    for (size_t i = 0; lines[i] != NULL; i++) {
+        struct buffer line = {0};
+        print_append_json_line(&line, slice_of_string(lines[i]));
+        write_line(stdout, line);
+    }
+}
+
+static void append_escape(struct buffer *out, gunichar character)
+{
+    glong count = 0;
+    g_autofree gunichar2 *units = g_ucs4_to_utf16(&character, 1, NULL, &count, NULL);
+    for (glong i = 0; i < count; i++)
+        buffer_printf(out, "\\u%04x", units[i]);
+}
+
+void print_append_json_line(struct buffer *out, struct slice json)
+{
+    while (json.size > 0) {
+        size_t size = 1;
+        if (g_ascii_isprint(json.data[0])) {
+            buffer_append_byte(out, json.data[0]);
+        } else if (g_ascii_isspace(json.data[0])) {
+            buffer_append_byte(out, ' ');
+        } else {
+            gunichar character = g_utf8_get_char(json.data);
+            size = (size_t)g_unichar_to_utf8(character, NULL);
+            if (g_unichar_isgraph(character))
+                buffer_append(out, slice_of(json.data, size));
+            else
+                append_escape(out, character);
+        }
+        json = slice_after(json, size);
+    }
+}

@@ -1,0 +1,42 @@
+/* reader.h: what `sub` and `replay` share: fetching messages and printing them, up to a count. */
+#pragma once
+
+#include "cli/client.h"
+#include "cli/display.h"
+
+struct reader {
+    struct call *call;
+    const char *topic;
+    json_t *details; /* of the topic, as last seen */
+    struct display display;
+    struct incoming batch;
+
+    uint64_t wanted;  /* UINT64_MAX for no end */
+    uint64_t printed; /* in all */
+    uint64_t idle_ms; /* ends the run when nothing has come for this long; may be NEVER */
+    uint64_t active_at_ms;
+};
+
+/* Fails if the topic does not exist, or lacks the partition that `partition_flag` names. The caller
+ * closes `reader`, even on failure. */
+bool reader_open(struct reader *reader, struct call *call, const struct flag *partition_flag,
+                 struct error *error);
+
+/* How many more messages to ask for, up to `most`; 0 once there are enough or a stop is asked for.
+ */
+uint64_t reader_appetite(const struct reader *reader, uint64_t most);
+
+/* How much longer to wait for a message, up to `most_ms`. */
+uint64_t reader_patience_ms(const struct reader *reader, uint64_t most_ms);
+
+/* Replaces `batch` with the answer to `path`, and rides out a restart of the broker. */
+bool reader_fetch(struct reader *reader, const char *path, uint64_t wait_ms, struct error *error);
+
+/* Counts the batch that the display has in hand, as far as it was printed. */
+void reader_count_printed(struct reader *reader);
+
+/* Prints a partition from `*offset` up to, not including, `end`, and moves `*offset` along. */
+bool reader_browse(struct reader *reader, uint64_t partition, uint64_t *offset, uint64_t end,
+                   struct error *error);
+
+void reader_close(struct reader *reader);

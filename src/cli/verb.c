@@ -1,0 +1,97 @@
+#include "cli/verb.h"
+
+#include "cli/verbs/verbs.h"
+#include "server/settings.h"
+
+const struct verb *const verb_table[] = {
+    &verb_serve,       &verb_config,   &verb_server_start, &verb_server_report,
+    &verb_topic_add,   &verb_topic_ls, &verb_topic_info,   &verb_topic_edit,
+    &verb_topic_purge, &verb_topic_rm, &verb_pub,          &verb_sub,
+    &verb_replay,      &verb_bench,    &verb_ctx_add,      &verb_ctx_select,
+    &verb_ctx_ls,      &verb_ctx_rm,   &verb_completion,   &verb_version,
+    &verb_help,        NULL,
+};
+
+static const struct {
+    const char *name;
+    const char *summary;
+} groups[] = {
+    {"server", "Start a broker, or see what it holds"},
+    {"topic", "Add, inspect, change and delete topics"},
+    {"ctx", "Save servers and logins, and switch between them"},
+};
+
+const struct verb *verb_find(const char *group, const char *name)
+{
+    for (const struct verb *const *verb = verb_table; *verb != NULL; verb++) {
+        bool named = g_str_equal((*verb)->name, name) || g_strcmp0((*verb)->alias, name) == 0;
+        if (named && g_strcmp0((*verb)->group, group) == 0)
+            return *verb;
+    }
+    return NULL;
+}
+
+const char *verb_group_summary(const char *group)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(groups); i++) {
+        if (g_str_equal(groups[i].name, group))
+            return groups[i].summary;
+    }
+    return NULL;
+}
+
+char *verb_title(const struct verb *verb)
+{
+    return verb->group != NULL ? g_strconcat(verb->group, " ", verb->name, NULL)
+                               : g_strdup(verb->name);
+}
+
+const struct operand *verb_operand(const struct verb *verb, size_t index)
+{
+    bool exists = index < VERB_MAX_OPERANDS && verb->operands[index].name != NULL;
+    return exists ? &verb->operands[index] : NULL;
+}
+
+static struct flag flag_of_setting(const struct setting *setting)
+{
+    return (struct flag){
+        .name = setting->flag,
+        .kind = setting->kind == SETTING_SWITCH ? FLAG_SWITCH
+                : setting->kind == SETTING_PATH ? FLAG_PATH
+                                                : FLAG_TEXT,
+        .placeholder = setting_placeholder(setting),
+        .help = setting->help,
+        .choices = setting->choices,
+    };
+}
+
+static void add_flags(GArray *flags, const struct flag *const *list)
+{
+    for (; list != NULL && *list != NULL; list++) {
+        bool is_new = true;
+        for (size_t i = 0; i < flags->len; i++)
+            is_new &= !g_str_equal(g_array_index(flags, struct flag, i).name, (*list)->name);
+        if (is_new)
+            g_array_append_vals(flags, *list, 1);
+    }
+}
+
+GArray *verb_own_flags(const struct verb *verb)
+{
+    GArray *flags = g_array_new(false, false, sizeof(struct flag));
+    if (verb == NULL)
+        return flags;
+    add_flags(flags, verb->flags);
+    for (size_t i = 0; verb->takes_settings && i < settings_count(); i++) {
+        struct flag flag = flag_of_setting(settings_describe(i));
+        g_array_append_val(flags, flag);
+    }
+    return flags;
+}
+
+GArray *verb_all_flags(const struct verb *verb)
+{
+    GArray *flags = verb_own_flags(verb);
+    add_flags(flags, verb != NULL && verb->takes_settings ? FLAGS(&flag_help) : flag_globals);
+    return flags;
+}

@@ -1,0 +1,161 @@
+/* ctx.c: the verbs that manage saved servers and logins. */
+#include "cli/call.h"
+#include "cli/contexts.h"
+#include "cli/failure.h"
+#include "cli/help.h"
+#include "cli/print.h"
+#include "cli/table.h"
+#include "cli/verbs/verbs.h"
+
+static void suggest_contexts(G_GNUC_UNUSED struct call *call, GPtrArray *words)
+{
+    struct contexts contexts;
+    if (contexts_open(&contexts, &(struct error){0})) {
+        const char *name = NULL;
+        json_t *entry = NULL;
+        json_object_foreach (contexts.entries, name, entry)
+            g_ptr_array_add(words, g_strdup(name));
+    }
+    contexts_close(&contexts);
+}
+
+static bool add(struct contexts *contexts, const struct call *call, struct error *error)
+{
+    const char *name = call_operand(call, 0);
+    if (!contexts_put(contexts, name, &call->endpoint, error))
+        return false;
+    if (json_object_size(contexts->entries) == 1)
+        contexts_select(contexts, name);
+    if (!contexts_save(contexts, error))
+        return false;
+    bool is_selected = g_strcmp0(contexts_selected(contexts), name) == 0;
+    print_line("Saved%s context \"%s\" for %s.", is_selected ? " and selected" : "", name,
+               call->endpoint.server);
+    return true;
+}
+
+static bool run_add(struct call *call, struct error *error)
+{
+    if (!call_resolve_endpoint(call, (struct endpoint_source){0}, error))
+        return false;
+    struct contexts contexts;
+    bool added = contexts_open_to_change(&contexts, error) && add(&contexts, call, error);
+    contexts_close(&contexts);
+    return added;
+}
+
+const struct verb verb_ctx_add = {
+    .group = "ctx",
+    .name = "add",
+    .summary = "Save a server and a login under a name",
+    .details = "It replaces a context of the same name. The first context is also selected.",
+    .examples = "dray ctx add staging --server queue.example.com:7942\n"
+                "dray ctx add prod -s https://queue.example.com -u ops --password-stdin",
+    .operands = {{.name = "NAME"}},
+    .flags = FLAGS(&flag_server, &flag_user, &flag_password, &flag_password_stdin),
+    .run = run_add,
+};
+
+static bool change(const char *name, void (*apply)(struct contexts *, const char *),
+                   const char *deed, struct error *error)
+{
+    struct contexts contexts;
+    bool changed = contexts_open_to_change(&contexts, error);
+    if (changed && contexts_find(&contexts, name).server == NULL) {
+        error_set(error, ERROR_NOT_FOUND, "there is no context \"%s\"", name);
+        changed = failure_advise(error, "To list the contexts: dray ctx ls");
+    }
+    if (changed) {
+        apply(&contexts, name);
+        changed = contexts_save(&contexts, error);
+    }
+    contexts_close(&contexts);
+    if (changed)
+        print_line("%s context \"%s\".", deed, name);
+    return changed;
+}
+
+static bool run_select(struct call *call, struct error *error)
+{
+    if (!change(call_operand(call, 0), contexts_select, "Selected", error))
+        return false;
+    const char *address = g_getenv("DRAY_ADDR");
+    if (address != NULL && address[0] != '\0')
+        print_note("dray: DRAY_ADDR is set, and beats the context until you unset it");
+    return true;
+}
+
+const struct verb verb_ctx_select = {
+    .group = "ctx",
+    .name = "select",
+    .alias = "use",
+    .summary = "Make commands use a context",
+    .details = "Flags, DRAY_ADDR, DRAY_USER and DRAY_PASS beat it. Its login is sent only to\n"
+               "its own server.",
+    .examples = "dray ctx select staging",
+    .operands = {{.name = "NAME", .suggest = suggest_contexts}},
+    .run = run_select,
+};
+
+static bool run_rm(struct call *call, struct error *error)
+{
+    return change(call_operand(call, 0), contexts_remove, "Deleted", error);
+}
+
+const struct verb verb_ctx_rm = {
+    .group = "ctx",
+    .name = "rm",
+    .alias = "delete",
+    .summary = "Delete a context",
+    .examples = "dray ctx rm staging",
+    .operands = {{.name = "NAME", .suggest = suggest_contexts}},
+    .run = run_rm,
+};
+
+static void print_contexts(const struct contexts *contexts, bool as_json)
+{
+    json_auto_t *list = json_array();
+    struct table *table = as_json ? NULL : table_create("<<<<");
+    if (table != NULL)
+        TABLE_ADD_ROW(table, "", "NAME", "SERVER", "USER");
+    const char *name = NULL;
+    json_t *entry = NULL;
+    json_object_foreach (contexts->entries, name, entry) {
+        struct endpoint_source source = contexts_find(contexts, name);
+        bool is_selected = g_strcmp0(contexts_selected(contexts), name) == 0;
+        if (table != NULL)
+            TABLE_ADD_ROW(table, is_selected ? "*" : "", name, source.server,
+                          source.user != NULL ? source.user : "");
+        else
+            json_array_append_new(list, json_pack("{s:s, s:s, s:s*, s:b}", "name", name, "server",
+                                                  source.server, "user", source.user, "selected",
+                                                  is_selected));
+    }
+    if (table != NULL)
+        table_print(table);
+    else
+        print_json(list);
+}
+
+static bool run_ls(struct call *call, struct error *error)
+{
+    struct contexts contexts;
+    bool opened = contexts_open(&contexts, error);
+    bool as_json = call_has(call, &flag_json);
+    if (opened && !as_json && json_object_size(contexts.entries) == 0)
+        print_note("There are no contexts. To add one: dray ctx add NAME --server ADDRESS");
+    else if (opened)
+        print_contexts(&contexts, as_json);
+    contexts_close(&contexts);
+    return opened;
+}
+
+const struct verb verb_ctx_ls = {
+    .group = "ctx",
+    .name = "ls",
+    .alias = "list",
+    .summary = "List the contexts, without their passwords",
+    .examples = "dray ctx ls",
+    .flags = FLAGS(&flag_json),
+    .run = run_ls,
+};

@@ -1,0 +1,207 @@
+/* topic_change.c: the verbs that add, change and delete topics. */
+#include "cli/admin.h"
+#include "cli/failure.h"
+#include "cli/format.h"
+#include "cli/help.h"
+#include "cli/print.h"
+#include "cli/prompt.h"
+#include "cli/verbs/verbs.h"
+
+static const struct flag partitions_flag = {
+    .name = "partitions",
+    .kind = FLAG_NUMBER,
+    .placeholder = "N",
+    .help = "How many partitions; it can only grow",
+    .field = "partitions",
+};
+static const struct flag retention_flag = {
+    .name = "retention",
+    .kind = FLAG_DURATION,
+    .placeholder = "DURATION",
+    .help = "How long to keep messages: 12h, 7d, forever",
+    .choices = CHOICES("forever"),
+    .field = "retention_ms",
+};
+static const struct flag retention_policy_flag = {
+    .name = "retention-policy",
+    .kind = FLAG_CHOICE,
+    .placeholder = "POLICY",
+    .help = "Drop messages by age, or once they are acked",
+    .choices = CHOICES("age", "acked"),
+    .field = "retention_policy",
+};
+static const struct flag retention_bytes_flag = {
+    .name = "retention-bytes",
+    .kind = FLAG_SIZE,
+    .placeholder = "SIZE",
+    .help = "Cap the topic's size: 500MiB, 10GiB, none",
+    .choices = CHOICES("none"),
+    .field = "retention_bytes",
+};
+static const struct flag visibility_flag = {
+    .name = "visibility",
+    .kind = FLAG_DURATION,
+    .placeholder = "DURATION",
+    .help = "How long a consumer has to ack a message",
+    .field = "visibility_timeout_ms",
+};
+static const struct flag max_in_flight_flag = {
+    .name = "max-in-flight",
+    .kind = FLAG_NUMBER,
+    .placeholder = "N",
+    .help = "The most leases at once in each partition",
+    .field = "max_in_flight_per_partition",
+};
+static const struct flag max_acked_ahead_flag = {
+    .name = "max-acked-ahead",
+    .kind = FLAG_NUMBER,
+    .placeholder = "N",
+    .help = "Stored for compatibility; has no effect",
+    .field = "max_acked_ahead_per_partition",
+};
+
+#define SETTING_FLAGS                                                                              \
+    &partitions_flag, &retention_flag, &retention_policy_flag, &retention_bytes_flag,              \
+        &visibility_flag, &max_in_flight_flag, &max_acked_ahead_flag
+
+/* The API reads a retention of 0 as for ever, which here has to be spelled out. */
+static bool has_zero_retention(const struct call *call)
+{
+    return call_has(call, &retention_flag) && call_number(call, &retention_flag) == 0 &&
+           !g_str_equal(call_text(call, &retention_flag), "forever");
+}
+
+static void announce(const struct call *call, const char *deed, const json_t *topic)
+{
+    if (call_has(call, &flag_json))
+        print_json(topic);
+    else
+        print_line("%s topic \"%s\" (%s).", deed, admin_text(topic, "name"),
+                   format_quantity(admin_number(topic, "partitions"), "partition").text);
+}
+
+static bool run_add(struct call *call, struct error *error)
+{
+    g_autofree char *name = g_utf8_make_valid(call_operand(call, 0), -1);
+    json_auto_t *body = admin_body_of_flags(call);
+    json_object_set_new(body, "name", json_string(name));
+    if (has_zero_retention(call))
+        json_object_del(body, retention_flag.field);
+
+    struct request request = {.method = "POST", .path = "/v1/topics"};
+    json_auto_t *topic = client_exchange(call->client, request, body, error);
+    if (topic == NULL)
+        return error->code == ERROR_TOPIC_EXISTS &&
+               client_advise(call->client, error, "To see it", "topic info", name);
+    announce(call, "Added", topic);
+    return true;
+}
+
+const struct verb verb_topic_add = {
+    .group = "topic",
+    .name = "add",
+    .alias = "create",
+    .summary = "Add a topic",
+    .details = "A setting that is left out, or 0, takes the server's default.",
+    .examples = "dray topic add orders\n"
+                "dray topic add jobs --partitions 6 --retention-policy acked --visibility 2m",
+    .operands = {{.name = "TOPIC"}},
+    .flags = FLAGS(SETTING_FLAGS, &flag_json),
+    .uses_server = true,
+    .run = run_add,
+};
+
+static bool run_edit(struct call *call, struct error *error)
+{
+    json_auto_t *body = admin_body_of_flags(call);
+    if (json_object_size(body) == 0) {
+        error_set(error, ERROR_INVALID, "there is nothing to change: give at least one setting");
+        return help_advise_usage(call->verb, error);
+    }
+    if (has_zero_retention(call))
+        return error_set(error, ERROR_INVALID,
+                         "--retention: 0 is ambiguous; give a duration such as 7d, or forever");
+
+    struct request request = {.method = "PATCH", .topic = call_operand(call, 0)};
+    json_auto_t *topic = client_exchange(call->client, request, body, error);
+    if (topic != NULL)
+        announce(call, "Changed", topic);
+    return topic != NULL;
+}
+
+const struct verb verb_topic_edit = {
+    .group = "topic",
+    .name = "edit",
+    .summary = "Change a topic's settings",
+    .details = "Only the settings that you give change, all together or not at all.",
+    .examples = "dray topic edit orders --retention 30d --retention-bytes 10GiB",
+    .operands = {ADMIN_TOPIC_OPERAND},
+    .flags = FLAGS(SETTING_FLAGS, &flag_json),
+    .uses_server = true,
+    .run = run_edit,
+};
+
+/* Asks first, saying what is at stake and on which server. */
+static bool destroy(struct call *call, const char *deed, struct request request,
+                    struct error *error)
+{
+    if (!call_has(call, &flag_force)) {
+        json_auto_t *details = admin_describe_topic(call->client, request.topic, error);
+        if (details == NULL)
+            return false;
+        struct topic_usage usage = admin_topic_usage(details);
+        g_autofree char *question = g_strdup_printf(
+            "%s topic \"%s\" (%s not yet acked) at %s?", deed, request.topic,
+            format_quantity(usage.ready + usage.leased, "message").text, call->endpoint.server);
+        if (!prompt_confirm(question, error))
+            return false;
+    }
+    return client_send(call->client, request, NULL, error);
+}
+
+static bool run_purge(struct call *call, struct error *error)
+{
+    struct request request = {.method = "POST", .topic = call_operand(call, 0), .path = "/purge"};
+    if (!destroy(call, "Empty", request, error))
+        return false;
+    print_line("Emptied topic \"%s\".", request.topic);
+    return true;
+}
+
+const struct verb verb_topic_purge = {
+    .group = "topic",
+    .name = "purge",
+    .summary = "Drop all of a topic's messages, and keep the topic",
+    .examples = "dray topic purge orders",
+    .operands = {ADMIN_TOPIC_OPERAND},
+    .flags = FLAGS(&flag_force),
+    .uses_server = true,
+    .run = run_purge,
+};
+
+static bool run_rm(struct call *call, struct error *error)
+{
+    struct request request = {.method = "DELETE", .topic = call_operand(call, 0)};
+    if (destroy(call, "Delete", request, error)) {
+        print_line("Deleted topic \"%s\".", request.topic);
+        return true;
+    }
+    if (error->code == ERROR_TOPIC_NOT_FOUND) {
+        /* Whoever deletes a topic does not want to hear how to add it. */
+        error->message[strcspn(error->message, "\n")] = '\0';
+        failure_advise(error, "To list the topics: dray topic ls");
+    }
+    return false;
+}
+
+const struct verb verb_topic_rm = {
+    .group = "topic",
+    .name = "rm",
+    .alias = "delete",
+    .summary = "Delete a topic and its messages",
+    .examples = "dray topic rm orders",
+    .operands = {ADMIN_TOPIC_OPERAND},
+    .flags = FLAGS(&flag_force),
+    .uses_server = true,
+    .run = run_rm,
+};
