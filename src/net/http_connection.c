@@ -77,7 +77,6 @@ void http_connection_close(struct http_connection *connection)
     }
     end_exchange(connection, false);
     http_connection_enter(connection, PHASE_CLOSED);
-    free_if_unused(connection);
 }
 
 void http_connection_refuse(struct http_connection *connection, const struct error *error)
@@ -183,10 +182,12 @@ void http_answer(struct http_request *request, llhttp_status_t status, const cha
         return;
     }
     http_connection_enter(connection, PHASE_WRITING);
-    if (outcome == STREAM_FAILED)
-        http_connection_close(connection);
-    else
+    if (outcome == STREAM_QUEUED) {
         exchange->progress_mark = stream_unsent_bytes(&connection->stream);
+    } else {
+        http_connection_close(connection);
+        free_if_unused(connection);
+    }
 }
 
 static void time_out_writing(struct http_connection *connection)

@@ -213,11 +213,11 @@ static void run(struct call *call)
         call_submit(call, call->command.kind, answer_messages);
 }
 
-/* A client that has stopped sending cannot be told from one that has left, and must get no lease.
- */
+/* A client that has stopped sending cannot be told from one that has left, so nothing waits for it.
+ * A consume without a wait is about to end anyway. */
 static void interrupt(struct call *call)
 {
-    if (call->command.kind == COMMAND_CONSUME)
+    if (call->command.kind == COMMAND_CONSUME && call->command.consume.wait_ms > 0)
         broker_cancel(call->api->options.broker, &call->command);
 }
 

@@ -114,8 +114,8 @@ TEST(a_walk_yields_the_exact_bytes_of_each_value)
 {
     struct json_scanner scanner =
         json_scanner_of(SLICE(" {\"list\" : [ {\"n\": 1.0 } , [] ], \"last\":\"\\u0041\"} "));
-    struct json_span name;
-    struct json_span value;
+    struct json_span name = {0};
+    struct json_span value = {0};
     EXPECT(json_scan_enter(&scanner, JSON_KIND_OBJECT));
     EXPECT(json_scan_member(&scanner, &name) && json_scan_enter(&scanner, JSON_KIND_ARRAY));
     EXPECT_TEXT(name.text, "\"list\"");
