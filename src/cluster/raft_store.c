@@ -107,7 +107,7 @@ static bool fill_draft(uv_loop_t *loop, const struct cluster_options *options, s
     if (status == 0) {
         status = write_first_entry(&draft.io, options->node_id);
         draft.io.close(&draft.io, NULL);
-        uv_run(loop, UV_RUN_NOWAIT); /* `draft` has handles to close, and nothing else pending */
+        uv_run(loop, UV_RUN_DEFAULT);
     }
     if (status != 0)
         raft_store_error(error, status, draft.io.errmsg);
@@ -117,13 +117,20 @@ static bool fill_draft(uv_loop_t *loop, const struct cluster_options *options, s
 
 /* libraft's bootstrap writes two files. After a crash between them it would neither finish the job
  * nor ever elect a leader, so it works in another folder. */
-static bool found_cluster(uv_loop_t *loop, const struct cluster_options *options,
-                          struct error *error)
+static bool found_cluster(const struct cluster_options *options, struct error *error)
 {
+    /* A turn of the Raft thread's own loop would bring it proposals before it can take them. */
+    uv_loop_t loop;
+    int status = uv_loop_init(&loop);
+    if (status != 0)
+        return error_set_errno(error, -status, "making an event loop");
+
     struct disk *disk = options->disk;
-    return make_empty_draft(disk, error) && fill_draft(loop, options, error) &&
-           disk_sync_directory(disk, DRAFT_FOLDER, error) &&
-           disk_rename(disk, DRAFT_FOLDER, FOLDER, error);
+    bool founded = make_empty_draft(disk, error) && fill_draft(&loop, options, error) &&
+                   disk_sync_directory(disk, DRAFT_FOLDER, error) &&
+                   disk_rename(disk, DRAFT_FOLDER, FOLDER, error);
+    uv_loop_close(&loop);
+    return founded;
 }
 
 static bool read_applied_index(struct raft_store *store, struct disk *disk, struct error *error)
@@ -196,8 +203,8 @@ static int checked_load(struct raft_io *io, raft_term *term, raft_id *voted_for,
     return RAFT_CORRUPT;
 }
 
-static bool ensure_folder(const struct raft_store *store, uv_loop_t *loop,
-                          const struct cluster_options *options, struct error *error)
+static bool ensure_folder(const struct raft_store *store, const struct cluster_options *options,
+                          struct error *error)
 {
     g_autoptr(GPtrArray) names = disk_list(options->disk, ".", error);
     if (names == NULL)
@@ -205,7 +212,7 @@ static bool ensure_folder(const struct raft_store *store, uv_loop_t *loop,
     if (!g_ptr_array_find_with_equal_func(names, FOLDER, g_str_equal, NULL)) {
         if (store->applied_index > 0)
             return error_set(error, ERROR_CORRUPT, "its folder is missing");
-        if (!found_cluster(loop, options, error))
+        if (!found_cluster(options, error))
             return false;
     }
     /* Every time, since an earlier start may have died just after the rename. */
@@ -215,8 +222,7 @@ static bool ensure_folder(const struct raft_store *store, uv_loop_t *loop,
 bool raft_store_open(struct raft_store *store, uv_loop_t *loop,
                      const struct cluster_options *options, struct error *error)
 {
-    if (!read_applied_index(store, options->disk, error) ||
-        !ensure_folder(store, loop, options, error) ||
+    if (!read_applied_index(store, options->disk, error) || !ensure_folder(store, options, error) ||
         !open_io(store, loop, options->data_dir, FOLDER, error))
         return false;
     store->unchecked_load = store->io.load;

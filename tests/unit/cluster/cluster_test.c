@@ -280,6 +280,20 @@ TEST(the_listener_hears_nothing_until_it_is_released)
     node_destroy(node);
 }
 
+TEST(a_stop_or_a_proposal_may_come_before_the_first_start_is_over)
+{
+    struct node *stopped = node_create();
+    node_start_unreleased(stopped);
+    node_destroy(stopped);
+
+    struct node *eager = node_create();
+    node_start_unreleased(eager);
+    cluster_release(eager->cluster);
+    node_create_topics(eager, 1, 1);
+    EXPECT_EQUAL(eager->heard.applies, 1);
+    node_destroy(eager);
+}
+
 TEST(a_first_start_that_crashed_at_any_step_is_done_again)
 {
     /* What had yet to be written when it crashed. */
