@@ -44,6 +44,16 @@ json_t *admin_body_of_flags(const struct call *call)
     return body;
 }
 
+bool admin_blame_flag(const struct call *call, struct error *error)
+{
+    struct slice subject = slice_of(error->message, strcspn(error->message, " "));
+    for (const struct flag *const *flag = call->verb->flags; *flag != NULL; flag++) {
+        if ((*flag)->field != NULL && slice_equal(subject, slice_of_string((*flag)->field)))
+            return error_prefix(error, "--%s", (*flag)->name);
+    }
+    return false;
+}
+
 json_t *admin_describe_topic(struct client *client, const char *topic, struct error *error)
 {
     return client_exchange(client, (struct request){.topic = topic}, NULL, error);

@@ -17,6 +17,9 @@ const char *admin_text(const json_t *object, const char *field);
 /* A new object with the field of each flag that was given and has one. */
 json_t *admin_body_of_flags(const struct call *call);
 
+/* If the server's error begins with one of those fields, names its flag. Returns false. */
+bool admin_blame_flag(const struct call *call, struct error *error);
+
 /* These return a new reference, or NULL and fill `error`. */
 json_t *admin_describe_topic(struct client *client, const char *topic, struct error *error);
 json_t *admin_list_topics(struct client *client, struct error *error);

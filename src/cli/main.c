@@ -2,6 +2,7 @@
 #include "cli/complete.h"
 #include "cli/failure.h"
 #include "cli/help.h"
+#include "cli/print.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,6 +33,8 @@ static bool run_verb(const struct outline *outline, struct error *error)
     struct call call = call_of(verb);
     bool succeeded = call_parse(&call, outline, error) && call_check(&call, error) &&
                      (!verb->uses_server || call_connect(&call, error)) && verb->run(&call, error);
+    if (call.stop.fd >= 0 && stop_is_signalled(&call.stop))
+        print_progress_clear(); /* takes the echoed ^C off the line */
     call_free(&call);
     return succeeded;
 }

@@ -93,6 +93,8 @@ static bool refuse_verb(const struct outline *outline, struct error *error)
     error_set(error, ERROR_INVALID, "unknown command \"%s%s\"", prefix, outline->unknown_verb);
     if (nearest.best != NULL)
         failure_advise(error, "Did you mean: dray %s%s", prefix, nearest.best);
+    else if (outline->group == NULL && verb_find("topic", outline->unknown_verb) != NULL)
+        failure_advise(error, "Did you mean: dray topic %s", outline->unknown_verb);
     return failure_advise(error, "To list the commands: dray %s--help", prefix);
 }
 

@@ -253,7 +253,7 @@ def test_a_terminal_gets_no_control_codes_and_ctrl_c_is_clean(cli, topic, flags)
     terminal.wait_for(b'"end"]')
     terminal.type(b"\x03")
     assert terminal.wait() == 0
-    assert terminal.screen.decode().replace("\r\n", "").isprintable()
+    assert re.sub(r"\r\n|\r\x1b\[K$", "", terminal.screen.decode()).isprintable()
     assert backlog(topic) == ((2, 0) if "--peek" in flags else (0, 0))
 
 

@@ -48,6 +48,7 @@ def test_mistakes_about_topics_have_their_exit_codes(cli, topic):
     cli.run("topic", "add", topic.name).expect(4, f"dray topic info {topic.name}")
     cli.run("topic", "add", topic.name.upper()).expect(4, "letter case")
     cli.run("topic", "add", "no spaces").expect(2, "name")
+    cli.run("topic", "edit", topic.name, "--retention=1ms").expect(2, "--retention: ")
     cli.run("topic", "edit", topic.name).expect(2, "nothing to change")
     assert "topic add" not in cli.run("topic", "rm", "absent", "-f").expect(3, "topic ls").err
 

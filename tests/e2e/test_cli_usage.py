@@ -1,4 +1,4 @@
-"""Help, completion, contexts and errors: what the command line does without a broker."""
+"""Help, completion, settings, contexts and errors."""
 
 import base64
 import json
@@ -76,6 +76,16 @@ def test_config_shows_each_value_with_its_source(cli):
     assert seen["log_level"] == ("warn", "variable")
     assert re.search(rb"^port +81 +flag", cli.ok("config", "--port=81"), re.MULTILINE)
     cli.run("config", "--port", "many").expect(2, "many")
+
+
+def test_server_start_runs_a_broker_and_refuses_wrong_settings(cli):
+    flags = ("--port", 0, "--data-dir", "data")
+    cli.run("server", "start", *flags).expect(2, "--dev")
+    terminal = cli.on_terminal("server", "start", "--dev", *flags)
+    terminal.wait_for(b"Dray is ready")
+    cli.run("serve", "--dev", *flags).expect(1)
+    terminal.type(b"\x03")
+    assert terminal.wait() == 0
 
 
 def test_contexts_are_saved_privately_and_listed_without_passwords(cli):

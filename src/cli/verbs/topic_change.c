@@ -90,9 +90,10 @@ static bool run_add(struct call *call, struct error *error)
 
     struct request request = {.method = "POST", .path = "/v1/topics"};
     json_auto_t *topic = client_exchange(call->client, request, body, error);
+    if (topic == NULL && error->code == ERROR_TOPIC_EXISTS)
+        return client_advise(call->client, error, "To see it", "topic info", name);
     if (topic == NULL)
-        return error->code == ERROR_TOPIC_EXISTS &&
-               client_advise(call->client, error, "To see it", "topic info", name);
+        return admin_blame_flag(call, error);
     announce(call, "Added", topic);
     return true;
 }
@@ -124,9 +125,10 @@ static bool run_edit(struct call *call, struct error *error)
 
     struct request request = {.method = "PATCH", .topic = call_operand(call, 0)};
     json_auto_t *topic = client_exchange(call->client, request, body, error);
-    if (topic != NULL)
-        announce(call, "Changed", topic);
-    return topic != NULL;
+    if (topic == NULL)
+        return admin_blame_flag(call, error);
+    announce(call, "Changed", topic);
+    return true;
 }
 
 const struct verb verb_topic_edit = {

@@ -100,6 +100,7 @@ TEST(words_after_two_dashes_are_operands_and_keep_their_bytes)
 TEST(a_mistyped_word_gets_the_nearest)
 {
     expect_refusal("tpoic ls", "Did you mean: dray topic\n");
+    expect_refusal("ls", "Did you mean: dray topic ls\n");
     expect_refusal("topics", "Did you mean: dray topic\n");
     expect_refusal("topic prge t", "Did you mean: dray topic purge\n");
     expect_refusal("sub t --cuont 3", "Did you mean: --count\n");
