@@ -17,6 +17,7 @@ MIB = 1024 * KIB
 BULK_PATIENCE_S = 600
 
 MANY_TOPICS = 1000
+FIRST_MESSAGES = 10 * MANY_TOPICS
 USUAL_DESCRIPTOR_LIMIT = 1024
 PARKED_POLLS = 10_000
 IDLE_S = 2
@@ -100,7 +101,11 @@ def topics(name: str, setting: Setting) -> Comparison:
 
 
 def _topics_figures(setting: Setting, count: int) -> Figures:
+    """An untimed fill comes first, so that making the topics and their files is not measured."""
     with setting.systems[DRAY].start() as server:
+        setting.generator.run(
+            server, "fill", SINGLES, topics=count, count=FIRST_MESSAGES, seconds=BULK_PATIENCE_S
+        )
         descriptors: list[int] = []
 
         def sample() -> None:
