@@ -107,7 +107,7 @@ static bool check_body_size(const struct http_exchange *exchange, uint64_t bytes
 {
     return bytes <= exchange->max_body_bytes ||
            error_set(error, ERROR_TOO_LARGE,
-                     "request body too large: this route takes at most %" PRIu64 " bytes",
+                     "request body too large: send at most %" PRIu64 " bytes to this route",
                      exchange->max_body_bytes);
 }
 

@@ -13,6 +13,11 @@ bool json_body_text(struct slice body, struct slice *text, struct error *error)
     if (slice_take_prefix(&body, SLICE("\xff\xfe")) || slice_take_prefix(&body, SLICE("\xfe\xff")))
         return error_set(error, ERROR_INVALID_JSON,
                          "invalid json: the body is in UTF-16: save it as UTF-8");
+    if (slice_take_prefix(&body, SLICE("\x1f\x8b")) ||
+        slice_take_prefix(&body, SLICE("\x28\xb5\x2f\xfd")))
+        return error_set(error, ERROR_INVALID_JSON,
+                         "invalid json: the body is compressed: a batch produce takes that with "
+                         "Content-Encoding: gzip or zstd, and no other route does");
     slice_take_prefix(&body, SLICE("\xef\xbb\xbf"));
     *text = body;
     return body.size > 0 ||

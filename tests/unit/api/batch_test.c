@@ -87,6 +87,7 @@ TEST(a_body_that_is_wrong_as_a_whole_says_how)
     static const char *const bodies[][2] = {
         {"", "invalid json: the body is empty"},
         {"\xff\xfe{", "UTF-16"},
+        {"\x1f\x8b\x08", "Content-Encoding: gzip"},
         {"[]", "invalid json: expected an object"},
         {"{}", "messages required"},
         {"{'messages':[]}", "messages required"},

@@ -1,6 +1,7 @@
 #include "unit/net/server_fixture.h"
 
 #include <glib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -224,6 +225,22 @@ TEST(at_the_connection_cap_a_newcomer_is_told_so_or_replaces_an_idle_one)
     EXPECT_CONTAINS(client_answer(fixture, client_open(fixture, GET("/echo") "\r\n")),
                     "HTTP/1.1 200");
     client_expect_end(fixture, first);
+    fixture_close(fixture);
+}
+
+TEST(clients_cannot_take_all_of_a_low_descriptor_limit)
+{
+    struct rlimit usual;
+    getrlimit(RLIMIT_NOFILE, &usual);
+    EXPECT_EQUAL(setrlimit(RLIMIT_NOFILE, &(struct rlimit){48, usual.rlim_max}), 0);
+    struct fixture *fixture = fixture_open();
+    EXPECT_EQUAL(setrlimit(RLIMIT_NOFILE, &usual), 0);
+
+    for (int i = 0; i < 24; i++)
+        client_open(fixture, GET("/poll") "\r\n");
+    EXPECT_CONTAINS(client_answer(fixture, &fixture->clients[23]), "limit of 21 connections");
+    client_expect_end(fixture, client_open(fixture, ""));
+    EXPECT_EQUAL(fixture_statistics(fixture).connections, 24);
     fixture_close(fixture);
 }
 

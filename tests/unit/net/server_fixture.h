@@ -34,7 +34,7 @@ struct fixture {
     struct logger logger;
     struct http_server *server;
     const char *host;
-    struct client clients[8];
+    struct client clients[32];
     size_t client_count;
 
     struct http_request *held;
