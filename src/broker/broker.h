@@ -33,7 +33,8 @@ struct broker_options {
  * On failure, fills `error` and returns NULL. */
 struct broker *broker_open(const struct broker_options *options, struct error *error);
 
-/* `command->done` runs exactly once. The command, and all that it points to, must last till then. */
+/* `command->done` runs exactly once. The command, and all that it points to, must last till then.
+ */
 void broker_submit(struct broker *broker, struct command *command);
 
 /* Says that nobody wants the answer to a command that is not yet done. It is done soon, with

@@ -156,8 +156,9 @@ struct command_progress {
     uint64_t topic_id;
     uint32_t first_partition;
     uint32_t partitions_visited;
+    bool started;
+    bool parked;
     bool wait_is_over;
-    bool finished;
     struct buffer gathered; /* the bytes that `deliveries` point into */
 };
 

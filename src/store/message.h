@@ -1,22 +1,23 @@
 /* message.h: a message, and its record in the journal and in segments.
  *
  *   offset  size
- *        0     4  low half of XXH3 of the rest, seeded with the log's salt
+ *        0     4  low half of: XXH3 of the rest, XOR the log's salt
  *        4     4  size of the whole record
  *        8     8  offset
  *       16     8  commit time, Unix milliseconds
- *       24     1  flags
+ *       24     1  flags; bit 0 says that the payload is JSON
  *       25        key, as a byte string
  *                 optional fields, as a byte string of (varint tag, byte string) pairs
  *                 payload, to the end
  *
  * A reader skips an unknown field with an even tag, and refuses one with an odd tag. The salt is
- * never shown to clients, so no payload can pass for a record when a reader searches past damage. */
+ * never shown to clients, so no payload can pass for a record when a reader searches past damage.
+ */
 #pragma once
 
-#include "base/buffer.h"
 #include "base/error.h"
 #include "base/units.h"
+#include "base/wire.h"
 
 #define MESSAGE_MAX_PAYLOAD_BYTES MIB
 #define MESSAGE_MAX_KEY_BYTES (64 * KIB)
@@ -28,3 +29,34 @@ struct message {
     struct slice payload;
     bool is_json; /* the payload is known to be one JSON text; false says nothing */
 };
+
+/* At least the size of the message's record, and at most a few bytes more. */
+size_t message_record_bound(const struct message *message);
+
+void message_encode(const struct message *message, uint64_t salt, struct buffer *out);
+
+/* `message` points into `record`. Does not look at the checksum. */
+bool message_decode(struct slice record, struct message *message, struct error *error);
+
+/* Removes from `records` every byte that is not part of a record with a good checksum. */
+void message_drop_damage(struct buffer *records, uint64_t salt);
+
+/* These read a record that is known to be whole. */
+
+static inline uint64_t message_record_offset(struct slice record)
+{
+    return wire_load_u64(record.data + 8);
+}
+
+static inline uint64_t message_record_time_ms(struct slice record)
+{
+    return wire_load_u64(record.data + 16);
+}
+
+/* Splits the first record off `records`. */
+static inline struct slice message_record_take(struct slice *records)
+{
+    struct slice record = slice_of(records->data, wire_load_u32(records->data + 4));
+    *records = slice_after(*records, record.size);
+    return record;
+}

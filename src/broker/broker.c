@@ -1,0 +1,152 @@
+/* Starting and stopping the broker. */
+#include "broker/node.h"
+#include "broker/polls.h"
+#include "broker/recovery.h"
+
+static struct command *command_of_membership(struct link *link)
+{
+    return CONTAINER_OF(link, struct command, progress.membership);
+}
+
+static void advance_stop(struct broker *broker)
+{
+    if (broker->phase == BROKER_DRAINING && list_is_empty(&broker->running_commands)) {
+        broker->phase = BROKER_CLOSING;
+        store_stop(broker->store);
+    } else if (broker->phase == BROKER_ENDING) {
+        broker->phase = BROKER_STOPPED;
+        bool failed = broker->failure.code != ERROR_NONE;
+        broker->options.stopped(broker->options.context, failed ? &broker->failure : NULL);
+    }
+}
+
+static void answer_commands(struct timer *timer)
+{
+    struct broker *broker = CONTAINER_OF(timer, struct broker, answer_timer);
+    for (struct link *link; (link = list_pop(&broker->finished_commands)) != NULL;) {
+        struct command *command = command_of_membership(link);
+        command->done(command);
+    }
+    advance_stop(broker);
+}
+
+static void enter_phase(struct broker *broker, enum broker_phase phase)
+{
+    broker->phase = phase;
+    timer_start_this_turn(broker->runtime, &broker->answer_timer, TURN_ANSWER);
+}
+
+void broker_fail(struct broker *broker, const struct error *failure)
+{
+    if (broker->phase >= BROKER_ENDING)
+        return;
+    broker->failure = *failure;
+    enter_phase(broker, BROKER_ENDING);
+    store_halt(broker->store);
+    for (struct link *link; (link = list_first(&broker->running_commands)) != NULL;) {
+        struct command *command = command_of_membership(link);
+        error_set(&command->error, ERROR_IO,
+                  "the node has failed and is stopping; the request may have taken effect");
+        command_finish(command);
+    }
+}
+
+static void on_store_stopped(void *context, const struct error *failure)
+{
+    struct broker *broker = context;
+    if (failure != NULL)
+        broker_fail(broker, failure);
+    else
+        enter_phase(broker, BROKER_ENDING);
+}
+
+static struct broker *create(const struct broker_options *options)
+{
+    struct broker *broker = g_new0(struct broker, 1);
+    broker->options = *options;
+    broker->runtime = options->runtime;
+    broker->catalog = catalog_create();
+    broker->topics = g_hash_table_new(g_int64_hash, g_int64_equal);
+    broker->answer_timer.fire = answer_commands;
+    list_init(&broker->changed_partitions);
+    list_init(&broker->running_commands);
+    list_init(&broker->finished_commands);
+    catalog_follower_init(&broker->follower);
+
+    struct store_owner owner = {
+        .context = broker,
+        .restore = recovery_restore_entry,
+        .replay = recovery_replay_batch,
+        .save = recovery_save_changes,
+        .stopped = on_store_stopped,
+    };
+    broker->store = store_create(options->runtime, options->disk, &options->store, &owner);
+    return broker;
+}
+
+struct broker *broker_open(const struct broker_options *options, struct error *error)
+{
+    struct broker *broker = create(options);
+    if (!store_recover(broker->store, error)) {
+        broker_close(broker);
+        return NULL;
+    }
+    catalog_follower_start(broker);
+    return broker;
+}
+
+void broker_stop(struct broker *broker)
+{
+    if (broker->phase >= BROKER_DRAINING)
+        return;
+    bool was_serving = broker->phase == BROKER_SERVING;
+    enter_phase(broker, was_serving ? BROKER_DRAINING : BROKER_CLOSING);
+    if (!was_serving)
+        store_stop(broker->store);
+
+    g_autoptr(GList) topics = g_hash_table_get_values(broker->topics);
+    for (GList *item = topics; item != NULL; item = item->next)
+        polls_end_all(item->data);
+}
+
+void broker_close(struct broker *broker)
+{
+    if (broker == NULL)
+        return;
+    ASSERT(list_is_empty(&broker->running_commands) && list_is_empty(&broker->finished_commands));
+    g_autoptr(GList) topics = g_hash_table_get_values(broker->topics);
+    for (GList *item = topics; item != NULL; item = item->next) {
+        struct local_topic *topic = item->data;
+        for (guint left = topic->partitions->len; left > 0; left--)
+            local_topic_pop_partition(topic);
+    }
+    catalog_follower_clear(broker);
+    timer_stop(broker->runtime, &broker->answer_timer);
+    store_destroy(broker->store);
+    catalog_destroy(broker->catalog);
+    g_hash_table_unref(broker->topics);
+    g_free(broker);
+}
+
+bool broker_is_ready(const struct broker *broker)
+{
+    return broker->phase == BROKER_SERVING;
+}
+
+const struct catalog *broker_catalog(const struct broker *broker)
+{
+    return broker->catalog;
+}
+
+struct broker_statistics broker_statistics(const struct broker *broker)
+{
+    struct broker_statistics statistics = {
+        .store = store_statistics(broker->store),
+        .topics = g_hash_table_size(broker->topics),
+        .waiting_polls = broker->waiting_polls,
+    };
+    g_autoptr(GList) topics = g_hash_table_get_values(broker->topics);
+    for (GList *item = topics; item != NULL; item = item->next)
+        statistics.partitions += ((const struct local_topic *)item->data)->partitions->len;
+    return statistics;
+}

@@ -1,0 +1,62 @@
+/* COMMAND_BROWSE */
+#include "broker/node.h"
+
+#include <inttypes.h>
+
+static void explain_gone(const struct browse *browse, const struct message_log *log,
+                         struct error *error)
+{
+    if (browse->offset < log->start_offset)
+        error_set(error, ERROR_OFFSET_GONE,
+                  "offset %" PRIu64 " aged out of retention (oldest retained: %" PRIu64 ")",
+                  browse->offset, log->start_offset);
+    else
+        error_set(error, ERROR_OFFSET_GONE,
+                  "offset %" PRIu64 " is no longer held: it was acked and freed, or is unreadable",
+                  browse->offset);
+}
+
+static enum read_status gather(struct command *command, const struct partition *partition)
+{
+    struct browse *browse = &command->browse;
+    struct log_reader reader = {
+        .log = &partition->log,
+        .waiter = &command->progress.waiter,
+        .end_offset = partition->high_watermark,
+        .since_ms = browse->by_time ? browse->since_ms : 0,
+    };
+    if (browse->exact && browse->offset < reader.end_offset)
+        reader.end_offset = browse->offset + 1;
+    log_reader_seek(&reader, browse->next_offset);
+
+    enum read_status status = READ_DONE;
+    while (status == READ_DONE && command_can_gather(command, browse->max)) {
+        struct delivery delivery = {.receipt.partition = partition->index};
+        status = log_reader_next(&reader, &delivery.message, &command->error);
+        if (status == READ_DONE)
+            command_gather(command, &delivery);
+    }
+    browse->next_offset = MAX(browse->next_offset, MIN(reader.offset, reader.end_offset));
+    return status;
+}
+
+void browse_run(struct command *command, struct local_topic *topic)
+{
+    struct browse *browse = &command->browse;
+    ASSERT(browse->max > 0 && browse->max <= COMMAND_MAX_ITEMS);
+    if (!local_topic_check_partition(topic, browse->partition, &command->error)) {
+        command_finish(command);
+        return;
+    }
+    if (!command->progress.started)
+        browse->next_offset = browse->by_time ? 0 : browse->offset;
+
+    const struct partition *partition = local_topic_partition(topic, browse->partition);
+    enum read_status status = gather(command, partition);
+    if (status == READ_PENDING)
+        return;
+    if (browse->exact && status != READ_FAILED && command_delivery_count(command) == 0 &&
+        browse->offset < partition->high_watermark)
+        explain_gone(browse, &partition->log, &command->error);
+    command_finish_when_durable(command);
+}

@@ -1,0 +1,172 @@
+/* COMMAND_CONSUME. A message is read before it is leased, so a failed read leaves no lease. The
+ * answer does not wait for the leases' commit: losing one only brings a redelivery forward. */
+#include "broker/leases.h"
+#include "broker/node.h"
+#include "broker/polls.h"
+
+#include <inttypes.h>
+
+/* One consume's visit to one partition. */
+struct visit {
+    struct command *command;
+    struct partition *partition;
+    struct log_reader reader;
+    uint64_t now_ms;
+    uint64_t deadline_ms;
+};
+
+static uint64_t new_nonce(struct runtime *runtime)
+{
+    return runtime_random(runtime) % INT64_MAX + 1;
+}
+
+static void lease(struct visit *visit, const struct message *message)
+{
+    struct partition *partition = visit->partition;
+    struct consumer_event event = {
+        .kind = CONSUMER_LEASE,
+        .offset = message->offset,
+        .deadline_ms = visit->deadline_ms,
+        .time_ms = visit->now_ms,
+        .nonce = new_nonce(partition->topic->broker->runtime),
+    };
+    partition_decide(partition, &event);
+    partition->topic->totals.delivered++;
+
+    struct delivery delivery = {
+        .message = *message,
+        .receipt = {partition->index, message->offset, event.nonce},
+        .deliveries = consumer_deliveries(&partition->consumer, message->offset),
+        .lease_expires_at_ms = event.deadline_ms,
+    };
+    command_gather(visit->command, &delivery);
+}
+
+/* The log lacks these messages, though the consumer has not settled them: they were damaged. */
+static void skip_unreadable(struct partition *partition, uint64_t from, uint64_t to)
+{
+    bool were_delivered = from < partition->consumer.cursor;
+    struct consumer_event event = {.kind = were_delivered ? CONSUMER_SETTLE : CONSUMER_SKIP,
+                                   .offset = were_delivered ? from : to};
+    partition_decide(partition, &event);
+    partition->topic->totals.corrupt += to - from;
+    leases_note_settled(partition);
+    log_write(partition->topic->broker->runtime->logger, LOG_ERROR,
+              "topic %s, partition %" PRIu32 ": skipped %" PRIu64
+              " unreadable message(s) at offset %" PRIu64,
+              local_topic_name(partition->topic), partition->index, to - from, from);
+}
+
+static enum read_status deliver(struct visit *visit, uint64_t offset)
+{
+    struct partition *partition = visit->partition;
+    struct log_reader *reader = &visit->reader;
+    bool is_redelivery = offset < partition->consumer.cursor;
+    reader->end_offset = is_redelivery ? offset + 1 : partition->high_watermark;
+    reader->reads_ahead = !is_redelivery;
+    log_reader_seek(reader, offset);
+
+    struct message message;
+    enum read_status status = log_reader_next(reader, &message, &visit->command->error);
+    uint64_t reached =
+        status == READ_DONE ? message.offset : MIN(reader->offset, reader->end_offset);
+    if (reached > offset)
+        skip_unreadable(partition, offset, reached);
+    if (status == READ_DONE)
+        lease(visit, &message);
+    return status;
+}
+
+/* False if the command must wait for a read. A failed one leaves its error in the command. */
+static bool take_from(struct command *command, struct partition *partition)
+{
+    struct visit visit = {
+        .command = command,
+        .partition = partition,
+        .reader = {.log = &partition->log, .waiter = &command->progress.waiter},
+        .now_ms = runtime_wall_ms(command->progress.broker->runtime),
+    };
+    visit.deadline_ms = visit.now_ms + leases_length_ms(partition, command->consume.lease_ms);
+
+    enum read_status status = READ_DONE;
+    while (status != READ_PENDING && status != READ_FAILED &&
+           command_can_gather(command, command->consume.max)) {
+        uint64_t offset = partition_next_delivery(partition);
+        if (offset == NO_OFFSET)
+            break;
+        status = deliver(&visit, offset);
+    }
+    leases_watch(partition);
+    return status != READ_PENDING;
+}
+
+/* Goes on round the partitions from where it left off. False if the command is now waiting for the
+ * store, or has been refused by it. */
+static bool go_round(struct command *command, struct local_topic *topic)
+{
+    struct command_progress *progress = &command->progress;
+    uint32_t count = command->consume.partition == ANY_PARTITION ? topic->partitions->len : 1;
+    bool admitted = false;
+    for (;
+         progress->partitions_visited < count && command_can_gather(command, command->consume.max);
+         progress->partitions_visited++) {
+        uint32_t turn = progress->first_partition + progress->partitions_visited;
+        struct partition *partition = local_topic_partition(topic, turn % topic->partitions->len);
+        if (partition_next_delivery(partition) == NO_OFFSET)
+            continue;
+        /* Leases already taken must reach the client, so they never wait for room for more. */
+        if (!admitted && command_delivery_count(command) > 0 &&
+            !store_has_room(topic->broker->store, NEED_SETTLING))
+            break;
+        admitted = admitted || command_admit(command, NEED_SETTLING);
+        if (!admitted || !take_from(command, partition))
+            return false;
+    }
+    return true;
+}
+
+static bool start(struct command *command, struct local_topic *topic)
+{
+    const struct consume *consume = &command->consume;
+    ASSERT(consume->max > 0 && consume->max <= COMMAND_MAX_ITEMS);
+    if (consume->partition != ANY_PARTITION) {
+        command->progress.first_partition = consume->partition;
+        return local_topic_check_partition(topic, consume->partition, &command->error);
+    }
+    command->progress.first_partition = topic->consume_turn;
+    topic->consume_turn = (topic->consume_turn + 1) % topic->partitions->len;
+    return true;
+}
+
+void consume_run(struct command *command, struct local_topic *topic)
+{
+    if (!command->progress.started && !start(command, topic)) {
+        command_finish(command);
+        return;
+    }
+    if (!go_round(command, topic))
+        return;
+
+    /* One partition's failed read does not spoil what the others gave. */
+    if (command_delivery_count(command) > 0)
+        command->error.code = ERROR_NONE;
+    else if (command->error.code == ERROR_NONE && polls_park(command, topic))
+        return;
+    command_finish(command);
+}
+
+void consume_undo(struct command *command)
+{
+    struct broker *broker = command->progress.broker;
+    struct local_topic *topic = local_topic_find(broker, command->progress.topic_id);
+    if (topic == NULL || !broker_is_deciding(broker))
+        return;
+    uint64_t now_ms = runtime_wall_ms(broker->runtime);
+    for (guint i = 0; i < command_delivery_count(command); i++) {
+        struct settlement release = {
+            .receipt = g_array_index(command->deliveries, struct delivery, i).receipt,
+            .action = SETTLE_RELEASE,
+        };
+        leases_settle(topic, &release, now_ms);
+    }
+}

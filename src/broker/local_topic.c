@@ -1,0 +1,68 @@
+#include "broker/node.h"
+#include "broker/polls.h"
+#include "broker/retention.h"
+
+#include <inttypes.h>
+
+struct local_topic *local_topic_find(const struct broker *broker, uint64_t id)
+{
+    return g_hash_table_lookup(broker->topics, &id);
+}
+
+struct local_topic *local_topic_find_or_add(struct broker *broker, uint64_t id)
+{
+    struct local_topic *topic = local_topic_find(broker, id);
+    if (topic != NULL)
+        return topic;
+
+    topic = g_new0(struct local_topic, 1);
+    topic->broker = broker;
+    topic->id = id;
+    topic->partitions = g_ptr_array_new();
+    topic->produce_turn = (uint32_t)runtime_random(broker->runtime);
+    topic->wake_timer.fire = polls_on_wake_timer;
+    topic->retention_timer.fire = retention_on_timer;
+    topic->retention_read.resume = retention_on_read;
+    list_init(&topic->polls);
+    g_hash_table_insert(broker->topics, &topic->id, topic);
+    return topic;
+}
+
+void local_topic_pop_partition(struct local_topic *topic)
+{
+    partition_free(g_ptr_array_steal_index(topic->partitions, topic->partitions->len - 1));
+    if (topic->partitions->len > 0)
+        return;
+
+    ASSERT(topic->poll_count == 0);
+    timer_stop(topic->broker->runtime, &topic->wake_timer);
+    timer_stop(topic->broker->runtime, &topic->retention_timer);
+    waiter_cancel(&topic->retention_read);
+    g_hash_table_remove(topic->broker->topics, &topic->id);
+    g_ptr_array_unref(topic->partitions);
+    g_free(topic);
+}
+
+const char *local_topic_name(const struct local_topic *topic)
+{
+    const struct catalog_topic *entry = catalog_find_id(topic->broker->catalog, topic->id);
+    return entry != NULL ? entry->name : "(deleted)";
+}
+
+bool local_topic_check_partition(const struct local_topic *topic, uint32_t index,
+                                 struct error *error)
+{
+    if (index < topic->partitions->len)
+        return true;
+    return error_set(error, ERROR_INVALID,
+                     "partition %" PRIu32 " is out of range: this topic has partitions 0 to %u",
+                     index, topic->partitions->len - 1);
+}
+
+uint64_t local_topic_held_bytes(const struct local_topic *topic)
+{
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < topic->partitions->len; i++)
+        bytes += message_log_held_bytes(&local_topic_partition(topic, i)->log);
+    return bytes;
+}

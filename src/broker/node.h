@@ -1,0 +1,87 @@
+/* node.h: the broker's state, and what the code for each command needs of it.
+ * Private to src/broker. */
+#pragma once
+
+#include "broker/broker.h"
+#include "broker/catalog_follower.h"
+#include "broker/local_topic.h"
+
+enum broker_phase {
+    BROKER_STARTING, /* catching up with the catalog */
+    BROKER_SERVING,
+    BROKER_DRAINING, /* finishing its commands */
+    BROKER_CLOSING,  /* the store is taking its last checkpoint */
+    BROKER_ENDING,   /* the store has halted, and `stopped` is about to be called */
+    BROKER_STOPPED,
+};
+
+struct broker {
+    struct broker_options options;
+    struct runtime *runtime;
+    struct store *store;
+    struct catalog *catalog;
+    struct catalog_follower follower;
+    enum broker_phase phase;
+    struct error failure;
+
+    GHashTable *topics; /* from id to struct local_topic */
+    struct list changed_partitions;
+    uint64_t waiting_polls;
+
+    struct list running_commands;
+    struct list finished_commands;
+    struct timer answer_timer;
+};
+
+/* Ends every command and stops the node. */
+void broker_fail(struct broker *broker, const struct error *failure);
+
+/* Whether records may still be journaled. */
+static inline bool broker_is_deciding(const struct broker *broker)
+{
+    return broker->phase == BROKER_SERVING || broker->phase == BROKER_DRAINING;
+}
+
+/* Each of these takes a command as far as it can go. It then finishes the command, or leaves its
+ * waiter waiting, and is called again when that resumes. `topic` is the same every time. */
+void produce_run(struct command *command, struct local_topic *topic);
+void consume_run(struct command *command, struct local_topic *topic);
+void settle_run(struct command *command, struct local_topic *topic);
+void browse_run(struct command *command, struct local_topic *topic);
+void describe_run(struct command *command, struct local_topic *topic);
+void administer_run(struct command *command);
+
+/* Gives back the leases that a consume has gathered. */
+void consume_undo(struct command *command);
+
+/* Starts a command, or takes it up again. */
+void command_run(struct command *command);
+
+/* `done` runs before this turn ends. */
+void command_finish(struct command *command);
+void command_finish_when_durable(struct command *command);
+
+/* True if the command may journal now. Otherwise it is waiting, or has been refused and finished.
+ */
+bool command_admit(struct command *command, enum store_need need);
+
+/* Adds a delivery, with copies of its key and payload. */
+void command_gather(struct command *command, const struct delivery *delivery);
+
+/* Whether it has room for another delivery, if it is to have at most `max`. */
+bool command_can_gather(const struct command *command, uint32_t max);
+
+static inline guint command_delivery_count(const struct command *command)
+{
+    return command->deliveries != NULL ? command->deliveries->len : 0;
+}
+
+/* The command owns the copy. */
+struct catalog_topic command_copy_topic(const struct catalog_topic *topic);
+
+bool topic_not_found(struct error *error);
+
+static inline struct command *command_of_waiter(struct link *link)
+{
+    return CONTAINER_OF(link, struct command, progress.waiter.link);
+}

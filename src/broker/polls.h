@@ -1,0 +1,19 @@
+/* polls.h: consumes that found nothing and are waiting. Waking goes by the state and not by the
+ * event: after any change, polls are served for as long as a partition has something to deliver. So
+ * no wake-up can be lost, and a message wakes one poll. */
+#pragma once
+
+#include "broker/local_topic.h"
+
+/* False if the command should not wait, or should wait no longer. */
+bool polls_park(struct command *command, struct local_topic *topic);
+
+/* For a consume that is finishing, whether or not it is parked. */
+void polls_leave(struct command *command);
+
+/* Says that something may have become deliverable. */
+void polls_wake(struct local_topic *topic);
+void polls_on_wake_timer(struct timer *timer);
+
+/* Finishes every parked poll, empty. */
+void polls_end_all(struct local_topic *topic);

@@ -1,0 +1,53 @@
+/* record.h: the journal's records. A batch is a run of them, each about one partition:
+ *
+ *   4 bytes  size of the rest
+ *   varint   type
+ *   8 bytes  topic id
+ *   varint   partition
+ *   varint   epoch, which rises when the partition changes owner
+ *   varint   sequence, one above that of the partition's previous record
+ *            body
+ *
+ * A record says what was decided, so replaying it decides nothing and never reads the catalog. */
+#pragma once
+
+#include "base/error.h"
+#include "base/wire.h"
+
+/* These numbers are stored. Each is followed by its body; numbers are varints unless it says. */
+enum record_type {
+    RECORD_CREATE = 1,          /* the log's salt, in 8 bytes */
+    RECORD_CONFIGURE = 2,       /* catalog revision, number of settings, the settings */
+    RECORD_DELETE = 3,          /* nothing */
+    RECORD_APPEND = 4,          /* a message (store/message.h) */
+    RECORD_START_SEGMENT = 5,   /* the same, as the first of a new segment */
+    RECORD_TRIM = 6,            /* the offset below which nothing is held any more */
+    RECORD_REMOVE_SEGMENT = 7,  /* its first offset */
+    RECORD_REPLACE_SEGMENT = 8, /* the compacted segment's description (store/segment.h) */
+    RECORD_CONSUMER = 9,        /* consumer id, an event (queue/consumer_format.h) */
+    RECORD_TYPE_END,
+};
+
+struct record_header {
+    enum record_type type;
+    uint64_t topic_id;
+    uint32_t partition;
+    uint64_t epoch;
+    uint64_t sequence;
+};
+
+/* A record whose body the caller is appending to `out`. */
+struct record_draft {
+    enum record_type type;
+    struct buffer *out;
+    size_t start;
+    size_t body_start;
+};
+
+struct record_draft record_begin(struct buffer *out, const struct record_header *header);
+
+/* Returns the body, which is lent until `out` next grows. */
+struct slice record_end(const struct record_draft *draft);
+
+bool record_read(struct wire_reader *batch, struct record_header *header, struct slice *body,
+                 struct error *error);

@@ -1,0 +1,74 @@
+#include "broker/recovery.h"
+
+#include "broker/node.h"
+
+#include <inttypes.h>
+
+/* A topic's partitions come into being in order. NULL if this one does not fit. */
+static struct partition *find_partition(struct broker *broker, uint64_t topic_id, uint32_t index,
+                                        bool is_new, struct error *error)
+{
+    struct local_topic *topic = local_topic_find(broker, topic_id);
+    guint count = topic != NULL ? topic->partitions->len : 0;
+    if (is_new && index == count)
+        return partition_add(local_topic_find_or_add(broker, topic_id));
+    if (!is_new && index < count)
+        return local_topic_partition(topic, index);
+    error_set(error, ERROR_CORRUPT, "it is out of place");
+    return NULL;
+}
+
+static bool name_partition(struct error *error, uint64_t topic_id, uint32_t index)
+{
+    return error_prefix(error, "partition %" PRIu32 " of topic %016" PRIx64, index, topic_id);
+}
+
+bool recovery_restore_entry(void *context, struct state_key key, struct slice value,
+                            struct error *error)
+{
+    struct partition *partition =
+        find_partition(context, key.topic_id, key.partition, key.kind == STATE_PARTITION, error);
+    if (partition == NULL || !partition_restore(partition, key, value, error))
+        return name_partition(error, key.topic_id, key.partition);
+    partition->high_watermark = partition->log.end_offset;
+    return true;
+}
+
+static bool replay_record(struct broker *broker, const struct record_header *header,
+                          struct slice body, struct error *error)
+{
+    struct partition *partition = find_partition(broker, header->topic_id, header->partition,
+                                                 header->type == RECORD_CREATE, error);
+    if (partition == NULL)
+        return false;
+    if (header->sequence != partition->sequence + 1 || header->epoch != partition->epoch)
+        return error_set(error, ERROR_CORRUPT, "record %" PRIu64 " follows record %" PRIu64,
+                         header->sequence, partition->sequence);
+    if (!partition_apply(partition, header->type, body, error))
+        return false;
+
+    partition->high_watermark = partition->log.end_offset;
+    if (header->type == RECORD_DELETE)
+        local_topic_pop_partition(partition->topic);
+    return true;
+}
+
+bool recovery_replay_batch(void *context, struct slice batch, struct error *error)
+{
+    for (struct wire_reader reader = {.rest = batch}; wire_has_more(&reader);) {
+        struct record_header header;
+        struct slice body;
+        if (!record_read(&reader, &header, &body, error))
+            return false;
+        if (!replay_record(context, &header, body, error))
+            return name_partition(error, header.topic_id, header.partition);
+    }
+    return true;
+}
+
+void recovery_save_changes(void *context, struct buffer *entries)
+{
+    struct broker *broker = context;
+    for (struct link *link; (link = list_pop(&broker->changed_partitions)) != NULL;)
+        partition_save(CONTAINER_OF(link, struct partition, in_changed), entries);
+}

@@ -1,0 +1,21 @@
+/* consumer_format.h: a consumer's events and its state as bytes. Every number is a varint.
+ *
+ *   event  kind, offset, deadline, time, nonce; those that its kind lacks are 0
+ *   state  cursor, and then for each unsettled message: its offset less the one before, state,
+ *          deliveries, first delivery time, lease time, deadline, nonce */
+#pragma once
+
+#include "base/error.h"
+#include "base/wire.h"
+#include "queue/consumer.h"
+
+void consumer_event_encode(const struct consumer_event *event, struct buffer *out);
+
+/* Takes all that is left in `reader`. */
+bool consumer_event_decode(struct wire_reader *reader, struct consumer_event *event,
+                           struct error *error);
+
+void consumer_save(const struct consumer *consumer, struct buffer *out);
+
+/* Into a zeroed consumer, which the caller clears either way. */
+bool consumer_restore(struct consumer *consumer, struct slice saved, struct error *error);

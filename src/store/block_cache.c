@@ -1,0 +1,179 @@
+#include "store/message.h"
+#include "store/parts.h"
+
+#include <inttypes.h>
+
+enum {
+    /* Leaves the rest of the pool to flushes and checkpoints. */
+    MAX_LOADS = 4,
+};
+
+struct cached_block {
+    struct segment *segment; /* pinned until the block is loaded */
+    uint64_t position;
+    struct segment_edge end;
+    struct link in_segment;
+    struct link in_cache;
+    struct list waiters;
+    bool loaded;
+
+    struct job job;
+    struct buffer records;
+    struct error *failure;
+};
+
+static void start_loads(struct store *store);
+
+static uint64_t cost_of(const struct cached_block *block)
+{
+    return sizeof *block + block->records.capacity;
+}
+
+static void evict(struct cached_block *block)
+{
+    block->segment->store->statistics.read_cache_bytes -= cost_of(block);
+    link_remove(&block->in_segment);
+    link_remove(&block->in_cache);
+    buffer_free(&block->records);
+    g_free(block->failure);
+    g_free(block);
+}
+
+static void evict_excess(struct store *store)
+{
+    while (store->statistics.read_cache_bytes > store->options.read_cache_bytes)
+        evict(CONTAINER_OF(list_pop(&store->cache.by_use), struct cached_block, in_cache));
+}
+
+bool read_records(struct disk_file *file, uint64_t salt, uint64_t position, uint64_t end_position,
+                  struct buffer *records, struct error *error)
+{
+    records->size = 0;
+    size_t size = end_position - position;
+    if (!disk_read(file, position, buffer_extend(records, size), size, error))
+        return false;
+    message_drop_damage(records, salt);
+    return true;
+}
+
+static void load(struct job *job)
+{
+    struct cached_block *block = CONTAINER_OF(job, struct cached_block, job);
+    const struct segment *segment = block->segment;
+    struct error error;
+    g_autoptr(disk_file_handle) file =
+        disk_open(segment->store->disk, segment->path, DISK_EXISTING, &error);
+    if (file == NULL || !read_records(file, segment->log.salt, block->position, block->end.position,
+                                      &block->records, &error))
+        block->failure = g_memdup2(&error, sizeof error);
+}
+
+static void report_problems(struct store *store, const struct cached_block *block)
+{
+    uint64_t damaged_bytes = block->end.position - block->position - block->records.size;
+    if (block->failure != NULL) {
+        store->statistics.read_failures_total++;
+        log_write(store->runtime->logger, LOG_ERROR, "%s", block->failure->message);
+    } else if (damaged_bytes > 0) {
+        log_write(store->runtime->logger, LOG_ERROR,
+                  "%s is corrupt: %" PRIu64 " bytes after byte %" PRIu64 " are unreadable",
+                  block->segment->path, damaged_bytes, block->position);
+    }
+}
+
+static void finish_load(struct job *job)
+{
+    struct cached_block *block = CONTAINER_OF(job, struct cached_block, job);
+    struct segment *segment = block->segment;
+    struct store *store = segment->store;
+    store->cache.loading--;
+    store->statistics.read_cache_bytes += cost_of(block);
+    report_problems(store, block);
+    block->loaded = true;
+    list_append(&store->cache.by_use, &block->in_cache);
+
+    while (waiter_resume_first(&block->waiters))
+        continue;
+    if (block->failure != NULL || segment->gone)
+        evict(block);
+    segment_unpin(segment);
+    evict_excess(store);
+    start_loads(store);
+}
+
+static void start_loads(struct store *store)
+{
+    struct block_cache *cache = &store->cache;
+    while (cache->loading < MAX_LOADS && !list_is_empty(&cache->queued)) {
+        struct cached_block *block =
+            CONTAINER_OF(list_pop(&cache->queued), struct cached_block, in_cache);
+        cache->loading++;
+        runtime_submit(store->runtime, &block->job, LANE_POOL);
+    }
+}
+
+/* The last block of a file grows, so an earlier copy of it may stop short of `offset`. */
+static struct cached_block *find_or_load(struct segment *segment, uint64_t offset)
+{
+    guint index = segment_block_at_offset(segment, offset);
+    uint64_t position = segment_block(segment, index).position;
+    LIST_FOR_EACH (link, &segment->cached_blocks) {
+        struct cached_block *block = CONTAINER_OF(link, struct cached_block, in_segment);
+        if (block->position == position && offset < block->end.offset)
+            return block;
+    }
+
+    struct segment_edge end = segment_block_end(segment, index);
+    struct cached_block *block = g_new0(struct cached_block, 1);
+    block->segment = segment_pin(segment);
+    block->position = position;
+    block->end = end.position <= segment->written.position ? end : segment->written;
+    block->job = (struct job){load, finish_load};
+    list_init(&block->waiters);
+    list_append(&segment->cached_blocks, &block->in_segment);
+    list_append(&segment->store->cache.queued, &block->in_cache);
+    start_loads(segment->store);
+    return block;
+}
+
+enum read_status block_cache_read(struct segment *segment, uint64_t offset, struct waiter *waiter,
+                                  struct record_run *run, struct error *error)
+{
+    struct cached_block *block = find_or_load(segment, offset);
+    if (!block->loaded) {
+        list_append(&block->waiters, &waiter->link);
+        return READ_PENDING;
+    }
+    if (block->failure != NULL) {
+        error_set(error, ERROR_IO, "%s", block->failure->message);
+        return READ_FAILED;
+    }
+    link_remove(&block->in_cache);
+    list_append(&segment->store->cache.by_use, &block->in_cache);
+    *run = (struct record_run){buffer_slice(&block->records), block->end.offset};
+    return READ_DONE;
+}
+
+void block_cache_prefetch(struct segment *segment, uint64_t offset)
+{
+    if (offset < segment->written.offset && segment->store->cache.loading < MAX_LOADS)
+        find_or_load(segment, offset);
+}
+
+void block_cache_forget(struct segment *segment)
+{
+    struct list blocks;
+    list_init(&blocks);
+    list_append_all(&blocks, &segment->cached_blocks);
+    for (struct link *link; (link = list_pop(&blocks)) != NULL;) {
+        struct cached_block *block = CONTAINER_OF(link, struct cached_block, in_segment);
+        if (block->loaded)
+            evict(block);
+    }
+}
+
+void block_cache_init(struct block_cache *cache)
+{
+    list_init(&cache->by_use);
+    list_init(&cache->queued);
+}

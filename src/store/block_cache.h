@@ -1,0 +1,41 @@
+/* block_cache.h: blocks of segment files, read and checked off the loop and kept in a bounded
+ * cache. No descriptor stays open between reads. */
+#pragma once
+
+#include "store/segment.h"
+
+enum read_status {
+    READ_DONE,
+    READ_END,     /* there is nothing more to read */
+    READ_PENDING, /* the waiter will resume, and should read again */
+    READ_FAILED,  /* for now: it says nothing of what the file holds */
+};
+
+struct block_cache {
+    struct list by_use; /* the least recent first */
+    struct list queued;
+    uint32_t loading;
+};
+
+/* Whole, checked records. Any offset below `end_offset` that they skip is not held. */
+struct record_run {
+    struct slice records;
+    uint64_t end_offset;
+};
+
+void block_cache_init(struct block_cache *cache);
+
+/* The run around `offset`, which is in the segment's file. It is lent until control returns to the
+ * loop. A waiter that reads again as it resumes is sure to get an answer. */
+enum read_status block_cache_read(struct segment *segment, uint64_t offset, struct waiter *waiter,
+                                  struct record_run *run, struct error *error);
+
+/* Starts loading the block with `offset`, if it is in the file and the disk is not busy. */
+void block_cache_prefetch(struct segment *segment, uint64_t offset);
+
+/* Evicts a gone segment's blocks. */
+void block_cache_forget(struct segment *segment);
+
+/* Blocks. Reads a span of whole records into `records`, leaving out any that are damaged. */
+bool read_records(struct disk_file *file, uint64_t salt, uint64_t position, uint64_t end_position,
+                  struct buffer *records, struct error *error);

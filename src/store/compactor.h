@@ -1,0 +1,32 @@
+/* compactor.h: rewrites a mostly dead segment with only the messages that are still wanted, one
+ * segment at a time. The new file is synced before anyone is told of it, and means nothing until
+ * the journal names it. */
+#pragma once
+
+#include "base/runtime.h"
+#include "store/segment.h"
+
+/* Should put `description` in the journal and apply it with message_log_replace_segment. */
+typedef void compaction_callback(void *context, struct slice description);
+
+struct compactor {
+    struct segment *source; /* NULL between compactions */
+    struct segment *copy;
+    GArray *wanted;
+    compaction_callback *done;
+    void *context;
+    struct waiter waiter;
+    struct job job;
+    enum save_outcome outcome;
+    struct error result;
+};
+
+void compactor_init(struct compactor *compactor);
+void compactor_clear(struct compactor *compactor);
+
+bool compactor_is_idle(const struct store *store);
+
+/* Closes `segment`, and takes over `wanted`, an ascending array of uint64_t offsets. `done` is
+ * called only on success, and only if the segment is still in its log. */
+void compactor_start(struct segment *segment, GArray *wanted, compaction_callback *done,
+                     void *context);

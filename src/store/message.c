@@ -1,0 +1,102 @@
+#include "store/message.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+enum {
+    CHECKSUM_BYTES = 4,
+    FLAGS_POSITION = 24,
+    FIXED_BYTES = 25,
+    MAX_SIZE_PREFIX_BYTES = 4, /* of the key and of the optional fields, together */
+    FLAG_JSON = 1,
+};
+
+/* No log gets this far. The bound spares a search past damage most of its checksums. */
+#define MAX_PLAUSIBLE_NUMBER (UINT64_C(1) << 56)
+
+static uint32_t checksum(struct slice record, uint64_t salt)
+{
+    struct slice covered = slice_after(record, CHECKSUM_BYTES);
+    return (uint32_t)(XXH3_64bits(covered.data, covered.size) ^ salt);
+}
+
+size_t message_record_bound(const struct message *message)
+{
+    return FIXED_BYTES + MAX_SIZE_PREFIX_BYTES + message->key.size + message->payload.size;
+}
+
+void message_encode(const struct message *message, uint64_t salt, struct buffer *out)
+{
+    size_t start = out->size;
+    buffer_extend(out, FIXED_BYTES);
+    wire_put_bytes(out, message->key);
+    wire_put_bytes(out, SLICE(""));
+    buffer_append(out, message->payload);
+
+    char *record = out->data + start;
+    size_t size = out->size - start;
+    wire_store_u32(record + 4, (uint32_t)size);
+    wire_store_u64(record + 8, message->offset);
+    wire_store_u64(record + 16, message->time_ms);
+    record[FLAGS_POSITION] = message->is_json ? FLAG_JSON : 0;
+    wire_store_u32(record, checksum(slice_of(record, size), salt));
+}
+
+static bool skip_optional_fields(struct slice fields, struct error *error)
+{
+    struct wire_reader reader = {.rest = fields};
+    while (wire_has_more(&reader)) {
+        uint64_t tag = wire_get_varint(&reader);
+        if (tag % 2 == 1)
+            return error_set(error, ERROR_NEWER_FORMAT,
+                             "a message has field %" PRIu64 ", which needs a newer Dray", tag);
+        wire_get_bytes(&reader);
+    }
+    return wire_finished(&reader) || error_set(error, ERROR_CORRUPT, "a message is malformed");
+}
+
+bool message_decode(struct slice record, struct message *message, struct error *error)
+{
+    struct wire_reader reader = {.rest = record};
+    wire_get_raw(&reader, FIXED_BYTES);
+    struct slice key = wire_get_bytes(&reader);
+    struct slice fields = wire_get_bytes(&reader);
+    if (reader.failed)
+        return error_set(error, ERROR_CORRUPT, "a message is malformed");
+
+    *message = (struct message){
+        .offset = message_record_offset(record),
+        .time_ms = message_record_time_ms(record),
+        .key = key,
+        .payload = reader.rest,
+        .is_json = (record.data[FLAGS_POSITION] & FLAG_JSON) != 0,
+    };
+    return skip_optional_fields(fields, error);
+}
+
+/* The size of the good record that `bytes` start with, or 0. */
+static size_t good_record_size(struct slice bytes, uint64_t salt)
+{
+    if (bytes.size < FIXED_BYTES)
+        return 0;
+    size_t size = wire_load_u32(bytes.data + 4);
+    bool good = size >= FIXED_BYTES && size <= bytes.size &&
+                message_record_offset(bytes) < MAX_PLAUSIBLE_NUMBER &&
+                message_record_time_ms(bytes) < MAX_PLAUSIBLE_NUMBER &&
+                wire_load_u32(bytes.data) == checksum(slice_of(bytes.data, size), salt);
+    return good ? size : 0;
+}
+
+void message_drop_damage(struct buffer *records, uint64_t salt)
+{
+    size_t kept = 0;
+    for (size_t position = 0; position < records->size;) {
+        size_t size = good_record_size(slice_after(buffer_slice(records), position), salt);
+        if (size > 0 && kept != position)
+            memmove(records->data + kept, records->data + position, size);
+        kept += size;
+        /* The damage may be in a size field, so the next record could start at any byte. */
+        position += size > 0 ? size : 1;
+    }
+    records->size = kept;
+}

@@ -1,0 +1,21 @@
+#include "store/options.h"
+
+#include "base/units.h"
+
+struct store_options store_default_options(void)
+{
+    return (struct store_options){
+        .journal_files = 8,
+        .journal_file_bytes = 32 * MIB,
+        .batch_bytes = 4 * MIB,
+        .quick_sync_us = 600,
+        .checkpoint_bytes = 64 * MIB,
+        .checkpoint_interval_ms = 10 * SECOND_MS,
+        .state_slack_bytes = 4 * MIB,
+        .segment_bytes = 32 * MIB,
+        .block_bytes = 128 * KIB,
+        .write_buffer_bytes = 16 * MIB,
+        .read_cache_bytes = 8 * MIB,
+        .min_free_bytes = 256 * MIB,
+    };
+}

@@ -1,0 +1,160 @@
+#include "store/segment.h"
+
+#include "store/format.h"
+#include "store/message.h"
+
+#include <inttypes.h>
+
+#define MAGIC "DRAYSEGM"
+
+struct segment *segment_create(struct log_identity log, uint64_t first_offset, uint64_t generation,
+                               uint64_t time_ms)
+{
+    struct segment *segment = g_rc_box_new0(struct segment);
+    segment->log = log;
+    segment->first_offset = first_offset;
+    segment->generation = generation;
+    segment->path =
+        g_strdup_printf(SEGMENT_DIRECTORY "/%016" PRIx64 "-%" PRIu32 "-%" PRIu64 "-%" PRIu64 ".seg",
+                        log.topic_id, log.partition, first_offset, generation);
+    segment->last_time_ms = time_ms;
+    segment->written = segment->handed = (struct segment_edge){first_offset, 0};
+    segment->end = (struct segment_edge){first_offset, FILE_HEADER_BYTES};
+    segment->closed = generation > 0;
+    list_init(&segment->cached_blocks);
+
+    struct block_start first = {first_offset, time_ms, FILE_HEADER_BYTES};
+    segment->blocks = g_array_new(FALSE, FALSE, sizeof first);
+    g_array_append_val(segment->blocks, first);
+    return segment;
+}
+
+struct segment *segment_ref(struct segment *segment)
+{
+    return g_rc_box_acquire(segment);
+}
+
+static void clear_segment(gpointer box)
+{
+    struct segment *segment = box;
+    ASSERT(list_is_empty(&segment->cached_blocks) && !link_is_listed(&segment->in_store));
+    buffer_free(&segment->writing);
+    buffer_free(&segment->pending);
+    g_array_unref(segment->blocks);
+    g_free(segment->path);
+}
+
+void segment_unref(struct segment *segment)
+{
+    if (segment != NULL)
+        g_rc_box_release_full(segment, clear_segment);
+}
+
+void segment_append_file_header(const struct segment *segment, struct buffer *out)
+{
+    struct file_header header = {
+        segment->log.salt, {segment->log.topic_id, segment->log.partition, segment->first_offset}};
+    file_header_encode(&header, MAGIC, buffer_extend(out, FILE_HEADER_BYTES));
+}
+
+void segment_note_record(struct segment *segment, struct slice record, uint64_t block_bytes)
+{
+    struct block_start start = {message_record_offset(record), message_record_time_ms(record),
+                                segment->end.position};
+    if (start.position - segment_block(segment, segment->blocks->len - 1).position >= block_bytes)
+        g_array_append_val(segment->blocks, start);
+    segment->end = (struct segment_edge){start.offset + 1, start.position + record.size};
+    segment->last_time_ms = start.time_ms;
+    segment->message_count++;
+}
+
+struct state_key segment_state_key(const struct segment *segment)
+{
+    return (struct state_key){segment->log.topic_id, segment->log.partition, STATE_SEGMENT,
+                              segment->first_offset};
+}
+
+void segment_describe(const struct segment *segment, struct buffer *description)
+{
+    wire_put_varint(description, segment->first_offset);
+    wire_put_varint(description, segment->generation);
+    wire_put_varint(description, segment->end.offset);
+    wire_put_varint(description, segment->end.position);
+    wire_put_varint(description, segment->message_count);
+    wire_put_varint(description, segment->last_time_ms);
+
+    struct block_start previous = {0};
+    for (guint i = 0; i < segment->blocks->len; i++) {
+        struct block_start start = segment_block(segment, i);
+        wire_put_varint(description, start.offset - previous.offset);
+        wire_put_varint(description, start.time_ms - previous.time_ms);
+        wire_put_varint(description, start.position - previous.position);
+        previous = start;
+    }
+}
+
+struct segment *segment_from_description(struct log_identity log, struct slice description,
+                                         struct error *error)
+{
+    struct wire_reader reader = {.rest = description};
+    uint64_t first_offset = wire_get_varint(&reader);
+    struct segment *segment = segment_create(log, first_offset, wire_get_varint(&reader), 0);
+    segment->end.offset = wire_get_varint(&reader);
+    segment->end.position = segment->writeback_position = wire_get_varint(&reader);
+    segment->message_count = wire_get_varint(&reader);
+    segment->last_time_ms = wire_get_varint(&reader);
+    segment->written = segment->handed = segment->end;
+
+    g_array_set_size(segment->blocks, 0);
+    struct block_start start = {0};
+    do {
+        start.offset += wire_get_varint(&reader);
+        start.time_ms += wire_get_varint(&reader);
+        start.position += wire_get_varint(&reader);
+        g_array_append_val(segment->blocks, start);
+    } while (wire_has_more(&reader));
+
+    if (wire_finished(&reader) && start.position <= segment->end.position)
+        return segment;
+    error_set(error, ERROR_CORRUPT, "the description of %s is malformed", segment->path);
+    segment_unref(segment);
+    return NULL;
+}
+
+/* The last block that starts below both bounds. */
+static guint last_block_below(const struct segment *segment, uint64_t offset, uint64_t time_ms)
+{
+    guint low = 0;
+    for (guint high = segment->blocks->len; high - low > 1;) {
+        guint middle = low + (high - low) / 2;
+        struct block_start start = segment_block(segment, middle);
+        if (start.offset < offset && start.time_ms < time_ms)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+guint segment_block_at_offset(const struct segment *segment, uint64_t offset)
+{
+    return last_block_below(segment, offset + 1, UINT64_MAX);
+}
+
+guint segment_block_before_time(const struct segment *segment, uint64_t time_ms)
+{
+    return last_block_below(segment, UINT64_MAX, time_ms);
+}
+
+struct segment_edge segment_block_end(const struct segment *segment, guint block)
+{
+    if (block + 1 == segment->blocks->len)
+        return segment->end;
+    struct block_start next = segment_block(segment, block + 1);
+    return (struct segment_edge){next.offset, next.position};
+}
+
+uint64_t segment_record_bytes(const struct segment *segment)
+{
+    return segment->end.position - FILE_HEADER_BYTES;
+}

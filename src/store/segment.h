@@ -1,0 +1,107 @@
+/* segment.h: one file of a partition's messages, and what memory knows of it.
+ *
+ * The file is segments/<topic id>-<partition>-<first offset>-<generation>.seg. Its header
+ * (format.h) repeats the first three, and message records (message.h) follow in offset order. The
+ * compactor writes a later generation, whose offsets have gaps.
+ *
+ * Only the state log says how much of the file counts. Its entry for the segment is all varints:
+ *
+ *   first offset, generation, end offset, size, message count, last commit time, and then for each
+ *   block of the file its first offset, first commit time and position, each less the one before */
+#pragma once
+
+#include "base/buffer.h"
+#include "store/state_log.h"
+#include "store/waiter.h"
+
+#define SEGMENT_DIRECTORY "segments"
+
+struct log_identity {
+    uint64_t topic_id;
+    uint32_t partition;
+    uint64_t salt;
+};
+
+/* A block is a run of whole records, and the unit of reading. */
+struct block_start {
+    uint64_t offset;
+    uint64_t time_ms;
+    uint64_t position;
+};
+
+/* A place between two records. */
+struct segment_edge {
+    uint64_t offset; /* of what follows */
+    uint64_t position;
+};
+
+/* Reference-counted, because background work may outlast a segment's place in its log. */
+struct segment {
+    struct store *store;
+    struct log_identity log;
+    uint64_t first_offset;
+    uint64_t generation;
+    char *path;
+
+    uint64_t message_count;
+    uint64_t last_time_ms;
+    GArray *blocks; /* of struct block_start; never empty */
+
+    /* The bytes up to `written` are in the file, those up to `handed` are in `writing` and on their
+     * way there, and those up to `end` are in `pending`. */
+    struct segment_edge written;
+    struct segment_edge handed;
+    struct segment_edge end;
+    struct buffer writing;
+    struct buffer pending;
+
+    struct link in_store;      /* until its removal is durable */
+    struct link in_writer;     /* while `pending` has bytes */
+    struct link in_checkpoint; /* while it has changed since the last one began */
+    struct list cached_blocks;
+    struct waiter removal;
+    uint64_t writeback_position; /* the disk has been told to start on the bytes before this */
+    uint32_t pins;               /* jobs that need the file */
+    uint32_t rewrites;           /* begun by the compactor; each gets a generation of its own */
+    bool closed;                 /* it takes no more messages */
+    bool removed;                /* from its log */
+    bool gone;                   /* that removal is durable */
+    bool missing;                /* recovery found less of the file than there should be */
+};
+
+/* An empty segment, whose first message will have the commit time `time_ms`. */
+struct segment *segment_create(struct log_identity log, uint64_t first_offset, uint64_t generation,
+                               uint64_t time_ms);
+
+struct segment *segment_ref(struct segment *segment);
+
+/* Accepts NULL. */
+void segment_unref(struct segment *segment);
+
+void segment_append_file_header(const struct segment *segment, struct buffer *out);
+
+/* Counts and indexes a record that goes at the end. The caller sees to its bytes. */
+void segment_note_record(struct segment *segment, struct slice record, uint64_t block_bytes);
+
+struct state_key segment_state_key(const struct segment *segment);
+
+void segment_describe(const struct segment *segment, struct buffer *description);
+
+/* A segment that is wholly written. On failure, fills `error` and returns NULL. */
+struct segment *segment_from_description(struct log_identity log, struct slice description,
+                                         struct error *error);
+
+/* The last block that starts at or before `offset`, or before `time_ms`; failing that, the first.
+ */
+guint segment_block_at_offset(const struct segment *segment, uint64_t offset);
+guint segment_block_before_time(const struct segment *segment, uint64_t time_ms);
+
+static inline struct block_start segment_block(const struct segment *segment, guint block)
+{
+    return g_array_index(segment->blocks, struct block_start, block);
+}
+
+struct segment_edge segment_block_end(const struct segment *segment, guint block);
+
+/* The size of its records. */
+uint64_t segment_record_bytes(const struct segment *segment);

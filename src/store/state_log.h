@@ -1,0 +1,71 @@
+/* state_log.h: the file "state", to which each checkpoint appends what changed. Calls that take a
+ * disk block.
+ *
+ * After the header (format.h) come frames, one for each checkpoint. A frame's body is entries:
+ *
+ *   8 bytes topic id, varint partition, varint kind, varint item, byte string value
+ *
+ * An entry replaces any earlier one with the same key, and an empty value deletes it. Once most of
+ * the file is outdated, it is replaced by one with a single frame. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/log.h"
+#include "store/disk.h"
+
+#define STATE_LOG_PATH "state"
+
+/* These numbers are stored. A partition's entries are loaded in this order. */
+enum state_kind {
+    STATE_CHECKPOINT = 0, /* the last batch of the journal that the state covers */
+    STATE_PARTITION = 1,
+    STATE_SEGMENT = 2, /* the item is its first offset */
+    STATE_CONSUMER = 3,
+};
+
+struct state_key {
+    uint64_t topic_id;
+    uint32_t partition;
+    uint32_t kind;
+    uint64_t item;
+};
+
+struct state_log {
+    struct disk *disk;
+    uint64_t salt;
+    uint64_t sequence; /* of the last frame */
+    uint64_t size;
+    uint64_t live_size;    /* when the file was last read through */
+    bool name_is_unsynced; /* the file has been replaced, and a crash could undo that */
+};
+
+enum save_outcome {
+    SAVE_DONE,
+    SAVE_RETRY, /* nothing is lost, and a later try may work */
+    SAVE_FATAL, /* a sync failed, so what the disk holds is unknown */
+};
+
+typedef bool state_visitor(void *context, struct state_key key, struct slice value,
+                           struct error *error);
+
+/* These two add an entry to the body of a frame. */
+void state_put(struct buffer *entries, struct state_key key, struct slice value);
+void state_delete(struct buffer *entries, struct state_key key);
+
+/* The file appears whole or not at all. */
+bool state_log_create(struct disk *disk, uint64_t salt, struct slice entries, struct error *error);
+
+/* Makes the file durable, and visits its live entries in the order of their keys.
+ * ERROR_NOT_FOUND means that there is no file. */
+bool state_log_open(struct state_log *log, struct disk *disk, state_visitor *visit, void *context,
+                    const struct logger *logger, struct error *error);
+
+enum save_outcome state_log_append(struct state_log *log, struct slice entries,
+                                   struct error *error);
+
+/* Rewrites the file if it has outgrown twice its live entries plus `slack_bytes`. */
+enum save_outcome state_log_compact(struct state_log *log, uint64_t slack_bytes,
+                                    struct error *error);
+
+/* disk_sync_directory, with the verdict on a failure. */
+enum save_outcome save_directory(struct disk *disk, const char *path, struct error *error);

@@ -1,0 +1,246 @@
+#include "store/parts.h"
+
+#include <inttypes.h>
+
+/* The whole journal files that must be free for each need. One batch may use up one of them. */
+static const uint64_t files_needed[] = {
+    [NEED_MESSAGES] = 3,
+    [NEED_SETTLING] = 2,
+    [NEED_REMOVAL] = 1,
+};
+
+struct store *store_create(struct runtime *runtime, struct disk *disk,
+                           const struct store_options *options, const struct store_owner *owner)
+{
+    ASSERT(options->checkpoint_bytes <= 2 * options->journal_file_bytes);
+    struct store *store = g_new0(struct store, 1);
+    store->runtime = runtime;
+    store->disk = disk;
+    store->options = *options;
+    store->owner = *owner;
+    list_init(&store->room_waiters);
+    segment_files_init(&store->files);
+    segment_writer_init(&store->writer);
+    block_cache_init(&store->cache);
+    checkpoint_init(&store->checkpoint);
+    compactor_init(&store->compactor);
+    return store;
+}
+
+/* Recovery */
+
+/* The state log comes last, so a folder that has one has all the rest. */
+static bool set_up_folder(struct store *store, struct error *error)
+{
+    struct ring_mark first;
+    if (!segment_files_set_up(store, error) ||
+        !ring_create(store->disk, &store->options, runtime_random(store->runtime), &first, error) ||
+        !disk_sync_directory(store->disk, ".", error))
+        return false;
+    return checkpoint_create_first(store, first, error);
+}
+
+static bool load_checkpoint(struct store *store, struct error *error)
+{
+    g_autoptr(GPtrArray) names = disk_list(store->disk, ".", error);
+    if (names == NULL)
+        return false;
+    bool is_set_up = g_ptr_array_find_with_equal_func(names, STATE_LOG_PATH, g_str_equal, NULL);
+    return (is_set_up || set_up_folder(store, error)) && checkpoint_load(store, error);
+}
+
+static bool replay_batch(void *context, struct slice body, struct error *error)
+{
+    struct store *store = context;
+    if (!store->owner.replay(store->owner.context, body, error))
+        return false;
+    if (store->statistics.write_buffer_bytes >= store->options.write_buffer_bytes / 2)
+        segment_writer_flush_blocking(store);
+    return true;
+}
+
+static void on_commit(void *context, const struct error *failure)
+{
+    struct store *store = context;
+    if (failure != NULL) {
+        store_end(store, failure);
+        return;
+    }
+    checkpoint_consider(store);
+    store_room_changed(store);
+}
+
+bool store_recover(struct store *store, struct error *error)
+{
+    if (!load_checkpoint(store, error) || (store->ring = ring_open(store->disk, error)) == NULL)
+        return false;
+    struct ring_mark last = store->checkpoint.mark;
+    if (!ring_replay(store->ring, &last, replay_batch, store, store->runtime->logger, error) ||
+        !segment_files_reconcile(store, error))
+        return false;
+    segment_writer_flush_blocking(store);
+
+    store->journal = journal_create(&(struct journal_setup){
+        .ring = store->ring,
+        .runtime = store->runtime,
+        .options = &store->options,
+        .statistics = &store->statistics,
+        .released = store->checkpoint.mark,
+        .last = last,
+        .committed = on_commit,
+        .context = store,
+    });
+    store->phase = STORE_RUNNING;
+    segment_writer_start(store);
+    checkpoint_request(store);
+    return true;
+}
+
+/* Ending */
+
+void store_stop(struct store *store)
+{
+    ASSERT(store->phase == STORE_RUNNING);
+    store->phase = STORE_STOPPING;
+    checkpoint_request(store);
+}
+
+void store_halt(struct store *store)
+{
+    store->phase = STORE_HALTED;
+    if (store->journal != NULL)
+        journal_halt(store->journal);
+    timer_stop(store->runtime, &store->writer.timer);
+    timer_stop(store->runtime, &store->checkpoint.timer);
+}
+
+void store_end(struct store *store, const struct error *failure)
+{
+    if (store->phase == STORE_HALTED)
+        return;
+    store_halt(store);
+    store->owner.stopped(store->owner.context, failure);
+}
+
+void store_destroy(struct store *store)
+{
+    if (store == NULL)
+        return;
+    store_halt(store);
+    compactor_clear(&store->compactor);
+    checkpoint_clear(&store->checkpoint);
+    segment_files_clear(store);
+    journal_destroy(store->journal);
+    ring_close(store->ring);
+    g_free(store);
+}
+
+/* Admission */
+
+/* Why segments or checkpoints cannot be written, or NULL if they can. */
+static const struct error *write_trouble(const struct store *store)
+{
+    if (store->writer.trouble.code != ERROR_NONE)
+        return &store->writer.trouble;
+    return store->checkpoint.trouble.code != ERROR_NONE ? &store->checkpoint.trouble : NULL;
+}
+
+static bool is_below_floor(const struct store *store)
+{
+    return store->statistics.disk_free_bytes <
+           store->options.min_free_bytes + store->statistics.write_buffer_bytes;
+}
+
+static bool refuses_messages(const struct store *store)
+{
+    return write_trouble(store) != NULL || is_below_floor(store);
+}
+
+static bool journal_has_room(const struct store *store, enum store_need need)
+{
+    return journal_free_files(store->journal) >= files_needed[need];
+}
+
+bool store_has_room(const struct store *store, enum store_need need)
+{
+    if (store->phase != STORE_RUNNING || !journal_has_room(store, need) ||
+        journal_batch_size(store->journal) > store->options.batch_bytes)
+        return false;
+    return need != NEED_MESSAGES ||
+           (!refuses_messages(store) &&
+            store->statistics.write_buffer_bytes <= store->options.write_buffer_bytes);
+}
+
+static void explain_refusal(const struct store *store, struct error *error)
+{
+    const struct error *trouble = write_trouble(store);
+    if (trouble == NULL)
+        error_set(error, ERROR_DISK_FULL,
+                  "free disk space is below the floor of %" PRIu64 " bytes, so nothing was stored; "
+                  "free some space, or consume or delete messages, and try again",
+                  store->options.min_free_bytes);
+    else if (trouble->code == ERROR_DISK_FULL)
+        error_set(error, ERROR_DISK_FULL,
+                  "the disk is full, so nothing was stored; free some space, or delete a topic, "
+                  "and try again");
+    else
+        error_set(error, ERROR_UNAVAILABLE,
+                  "the node cannot write to its disk, so nothing was stored; its log says why");
+}
+
+enum admission store_admit(struct store *store, enum store_need need, struct waiter *waiter,
+                           struct error *error)
+{
+    if (store_has_room(store, need))
+        return ADMITTED;
+
+    /* Only a checkpoint makes room in the journal, and trouble holds checkpoints up. */
+    bool is_stuck = !journal_has_room(store, need) && write_trouble(store) != NULL;
+    if (is_stuck || (need == NEED_MESSAGES && refuses_messages(store))) {
+        explain_refusal(store, error);
+        return ADMISSION_REFUSED;
+    }
+    list_append(&store->room_waiters, &waiter->link);
+    journal_hurry(store->journal);
+    return ADMISSION_PENDING;
+}
+
+void store_room_changed(struct store *store)
+{
+    struct list waiters;
+    list_init(&waiters);
+    list_append_all(&waiters, &store->room_waiters);
+    while (waiter_resume_first(&waiters))
+        continue;
+}
+
+void store_note_write(struct store *store, struct error *trouble, const struct error *result)
+{
+    bool failed = result->code != ERROR_NONE;
+    if (failed && trouble->code == ERROR_NONE)
+        log_write(store->runtime->logger, LOG_ERROR,
+                  "%s; nothing is lost, and produces are refused until a retry works",
+                  result->message);
+    if (!failed && trouble->code != ERROR_NONE)
+        log_write(store->runtime->logger, LOG_INFO, "a failed write has now worked");
+    store->statistics.write_failures_total += failed;
+    *trouble = *result;
+}
+
+struct journal *store_journal(struct store *store)
+{
+    return store->journal;
+}
+
+void store_delete_state(struct store *store, struct state_key key)
+{
+    state_delete(&store->checkpoint.deletions, key);
+}
+
+struct store_statistics store_statistics(const struct store *store)
+{
+    struct store_statistics statistics = store->statistics;
+    statistics.journal_used_bytes = journal_used_bytes(store->journal);
+    statistics.refusing_produces = refuses_messages(store);
+    return statistics;
+}
