@@ -18,14 +18,19 @@ void buffer_grow(struct buffer *buffer, size_t extra)
     buffer->data = g_realloc(buffer->data, buffer->capacity);
 }
 
+/* An answer has several numbers for each message, so this halves the divisions that wait on one
+ * another by taking two digits a step. */
 void buffer_append_decimal(struct buffer *buffer, uint64_t number)
 {
     char digits[MAX_DECIMAL_DIGITS];
     size_t first = sizeof digits;
     do {
-        digits[--first] = (char)('0' + number % 10);
-        number /= 10;
+        unsigned pair = (unsigned)(number % 100);
+        number /= 100;
+        digits[--first] = (char)('0' + pair % 10);
+        digits[--first] = (char)('0' + pair / 10);
     } while (number > 0);
+    first += digits[first] == '0';
     buffer_append(buffer, slice_of(digits + first, sizeof digits - first));
 }
 

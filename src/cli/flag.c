@@ -2,7 +2,7 @@
 
 #include "base/decimal.h"
 #include "base/duration.h"
-#include "base/units.h"
+#include "base/size.h"
 #include "cli/endpoint.h"
 #include "cli/format.h"
 
@@ -41,39 +41,11 @@ const struct flag *const flag_globals[] = {
     &flag_server, &flag_user, &flag_password, &flag_password_stdin, &flag_help, NULL,
 };
 
-static bool parse_size(const char *text, uint64_t *bytes, struct error *error)
-{
-    static const struct {
-        const char *name;
-        uint64_t bytes;
-    } units[] = {
-        {"", 1},
-        {"B", 1},
-        {"KiB", KIB},
-        {"MiB", MIB},
-        {"GiB", GIB},
-        {"TiB", 1024 * GIB},
-        {"kB", 1000},
-        {"MB", 1000000},
-        {"GB", 1000000000},
-        {"TB", 1000000000000},
-    };
-    struct slice digits = slice_of(text, strspn(text, G_CSET_DIGITS));
-    const char *unit = text + digits.size + (text[digits.size] == ' ');
-    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
-        if (g_ascii_strcasecmp(unit, units[i].name) == 0 && decimal_parse(digits, bytes) &&
-            g_uint64_checked_mul(bytes, *bytes, units[i].bytes))
-            return true;
-    }
-    return error_set(error, ERROR_INVALID, "\"%s\" is not a size, such as 256, 64KiB or 10GB",
-                     text);
-}
-
 static bool parse_amount(enum flag_kind kind, const char *text, uint64_t *number,
                          struct error *error)
 {
     if (kind == FLAG_SIZE)
-        return parse_size(text, number, error);
+        return size_parse(text, number, error);
     if (kind == FLAG_NUMBER)
         return decimal_parse(slice_of_string(text), number) ||
                error_set(error, ERROR_INVALID, "\"%s\" is not a whole number, such as 10", text);

@@ -3,49 +3,9 @@
 
 #include "base/decimal.h"
 #include "base/duration.h"
+#include "base/size.h"
 
 #include <inttypes.h>
-
-/* The binary ones come first, from the largest down, because sizes are shown in them. */
-static const struct size_unit {
-    const char *name;
-    uint64_t bytes;
-} size_units[] = {
-    {"TiB", 1024 * GIB},
-    {"GiB", GIB},
-    {"MiB", MIB},
-    {"KiB", KIB},
-    {"", 1}, /* a bare number */
-    {"B", 1},
-    {"kB", 1000},
-    {"MB", 1000000},
-    {"GB", 1000000000},
-    {"TB", 1000000000000},
-};
-
-static bool parse_size(const char *text, uint64_t *bytes, struct error *error)
-{
-    size_t digits = strspn(text, "0123456789");
-    const char *unit = text + digits + (text[digits] == ' ');
-    uint64_t count = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(size_units); i++) {
-        if (g_ascii_strcasecmp(unit, size_units[i].name) == 0 &&
-            decimal_parse(slice_of(text, digits), &count) &&
-            !__builtin_mul_overflow(count, size_units[i].bytes, bytes))
-            return true;
-    }
-    return error_set(error, ERROR_INVALID,
-                     "\"%s\" is not a size: write a whole number and a unit, like 256MiB or 1GB",
-                     text);
-}
-
-static char *show_size(uint64_t bytes)
-{
-    const struct size_unit *unit = size_units;
-    while (unit->bytes > 1 && (bytes == 0 || bytes % unit->bytes != 0))
-        unit++;
-    return g_strdup_printf("%" PRIu64 "%s", bytes / unit->bytes, unit->name);
-}
 
 static char *show_duration(uint64_t duration_ms)
 {
@@ -60,7 +20,7 @@ static char *show_number(const struct setting *setting, uint64_t number)
 {
     switch (setting->kind) {
     case SETTING_SIZE:
-        return show_size(number);
+        return size_show(number);
     case SETTING_DURATION:
         return show_duration(number);
     case SETTING_CHOICE:
@@ -85,7 +45,7 @@ static bool parse_amount(enum setting_kind kind, const char *text, uint64_t *amo
                          struct error *error)
 {
     if (kind == SETTING_SIZE)
-        return parse_size(text, amount, error);
+        return size_parse(text, amount, error);
     if (kind == SETTING_NUMBER)
         return decimal_parse(slice_of_string(text), amount) ||
                error_set(error, ERROR_INVALID, "\"%s\" is not a whole number", text);
