@@ -1,12 +1,19 @@
 #include "cluster/raft_store.h"
 
 #include "base/list.h"
+#include "base/units.h"
 #include "base/wire.h"
 #include "cluster/frame.h"
 
 #define FOLDER "catalog"
 #define DRAFT_FOLDER "catalog.new"
 #define APPLIED_FILE "catalog.applied"
+#define RESERVE_FILE "catalog.reserve"
+
+#define RESERVE_BYTES (64 * KIB)
+#define SEGMENT_BYTES                                                                              \
+    (8 * MIB) /* libraft's default; it miscounts its room with much larger ones                    \
+               */
 
 bool raft_store_error(struct error *error, int status, const char *message)
 {
@@ -183,7 +190,7 @@ static int checked_load(struct raft_io *io, raft_term *term, raft_id *voted_for,
                         struct raft_entry **entries, size_t *count)
 {
     struct raft_store *store = CONTAINER_OF(io, struct raft_store, io);
-    int status = store->unchecked_load(io, term, voted_for, snapshot, start_index, entries, count);
+    int status = store->plain_load(io, term, voted_for, snapshot, start_index, entries, count);
     if (status != 0)
         return status;
 
@@ -201,6 +208,37 @@ static int checked_load(struct raft_io *io, raft_term *term, raft_id *voted_for,
         return 0;
     free_loaded(*snapshot, *entries, *count);
     return RAFT_CORRUPT;
+}
+
+static void fill_reserve(struct disk *disk)
+{
+    struct error can_wait;
+    uint64_t size = 0;
+    g_autoptr(disk_file_handle) file = disk_open(disk, RESERVE_FILE, DISK_CREATE, &can_wait);
+    if (file == NULL || !disk_size(file, &size, &can_wait) || size >= RESERVE_BYTES)
+        return;
+    char *zeros = g_malloc0(RESERVE_BYTES);
+    disk_write(file, 0, slice_of(zeros, RESERVE_BYTES), &can_wait);
+    g_free(zeros);
+}
+
+/* libraft begins by writing a small file, to learn what the file system can do, and removes it. */
+static int init_from_reserve(struct raft_io *io, raft_id id, const char *address)
+{
+    struct raft_store *store = CONTAINER_OF(io, struct raft_store, io);
+    struct error error;
+    int status = store->plain_init(io, id, address);
+    if (status == RAFT_NOSPACE && disk_remove(store->disk, RESERVE_FILE, &error))
+        status = store->plain_init(io, id, address);
+    fill_reserve(store->disk);
+    return status;
+}
+
+bool raft_store_has_room(const struct raft_store *store)
+{
+    struct error error;
+    uint64_t free_bytes = 0;
+    return disk_free_bytes(store->disk, &free_bytes, &error) && free_bytes > SEGMENT_BYTES;
 }
 
 static bool ensure_folder(const struct raft_store *store, const struct cluster_options *options,
@@ -225,7 +263,10 @@ bool raft_store_open(struct raft_store *store, uv_loop_t *loop,
     if (!read_applied_index(store, options->disk, error) || !ensure_folder(store, options, error) ||
         !open_io(store, loop, options->data_dir, FOLDER, error))
         return false;
-    store->unchecked_load = store->io.load;
+    store->disk = options->disk;
+    store->plain_init = store->io.init;
+    store->plain_load = store->io.load;
+    store->io.init = init_from_reserve;
     store->io.load = checked_load;
     return true;
 }

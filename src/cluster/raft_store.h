@@ -3,6 +3,7 @@
  *   catalog/          libraft's log and snapshots
  *   catalog.new/      the same while it is first made; renamed once it is complete
  *   catalog.applied   a frame holding the last index that was applied here
+ *   catalog.reserve   disk space that is given up so that libraft can start on a full disk
  *
  * libraft takes damage in its newest segment for a torn write and cuts the log there, and it cannot
  * tell that its newest files are missing. Either would quietly undo confirmed changes, so a log
@@ -25,9 +26,11 @@ struct raft_store {
     struct raft_io io; /* for raft_init */
 
     struct raft_uv_transport transport;
-    int (*unchecked_load)(struct raft_io *io, raft_term *term, raft_id *voted_for,
-                          struct raft_snapshot **snapshot, raft_index *start_index,
-                          struct raft_entry **entries, size_t *count);
+    struct disk *disk;
+    int (*plain_init)(struct raft_io *io, raft_id id, const char *address);
+    int (*plain_load)(struct raft_io *io, raft_term *term, raft_id *voted_for,
+                      struct raft_snapshot **snapshot, raft_index *start_index,
+                      struct raft_entry **entries, size_t *count);
     struct disk_file *applied_file;
     raft_index applied_index;
 };
@@ -38,6 +41,9 @@ bool raft_store_open(struct raft_store *store, uv_loop_t *loop,
                      const struct cluster_options *options, struct error *error);
 
 void raft_store_note_applied(struct raft_store *store, raft_index index);
+
+/* Whether the disk has room for libraft to make a new segment. */
+bool raft_store_has_room(const struct raft_store *store);
 
 /* Call it once libraft has closed `io`. */
 void raft_store_close(struct raft_store *store);

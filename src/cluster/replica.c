@@ -8,7 +8,8 @@
 enum {
     ELECTION_TIMEOUT_MS = 500,
     HEARTBEAT_MS = 50,
-    MAX_PROPOSALS = 16384, /* that libraft has yet to finish */
+    MIN_CAPACITY_KIB = 4096, /* left in libraft's segments, for it to take an entry */
+    MAX_PROPOSALS = 16384,   /* that libraft has yet to finish */
 };
 
 struct replica {
@@ -122,6 +123,11 @@ static void on_proposal_done(struct raft_apply *request, int status, G_GNUC_UNUS
 
 static int submit(struct replica *replica, struct slice entry, uint64_t token)
 {
+    /* libraft refuses entries while it has no segment ready, and makes one only for an entry. So
+     * after a start on a full disk it would refuse them for good. */
+    raft_set_capacity_threshold(&replica->raft,
+                                raft_store_has_room(&replica->store) ? 0 : MIN_CAPACITY_KIB);
+
     struct proposal *proposal = g_new0(struct proposal, 1);
     struct raft_buffer frame = frame_wrap(entry);
     int status = raft_apply(&replica->raft, &proposal->request, &frame, 1, on_proposal_done);
