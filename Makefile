@@ -20,7 +20,7 @@ endef
 
 .PHONY: all run install test test-release test-sanitize test-scripts bench lint lint-format \
 	lint-tidy lint-python lint-shell lint-includes format clean help \
-	set-up-build set-up-lint configure-release
+	set-up-build set-up-test set-up-lint configure-release
 
 # Ninja and the test runners use every core by themselves, and apt takes one caller at a time.
 .NOTPARALLEL:
@@ -36,13 +36,13 @@ install: all ## Install dray under PREFIX (/usr/local), within DESTDIR
 
 test: test-scripts test-release test-sanitize ## Run every test, optimised and under sanitizers
 
-test-release: configure-release $(VENV)/ready ## Run the tests on the optimised build alone
+test-release: configure-release set-up-test $(VENV)/ready ## Test the optimised build alone
 	$(call run_tests,build)
 
 # Without G_SLICE, GLib before 2.76 hides its containers' memory from the sanitizer.
 test-sanitize: export G_SLICE = always-malloc
 test-sanitize: export UBSAN_OPTIONS = print_stacktrace=1
-test-sanitize: set-up-build $(VENV)/ready ## Run the tests under ASan and UBSan alone
+test-sanitize: set-up-build set-up-test $(VENV)/ready ## Test under ASan and UBSan alone
 	@$(call configure,build/sanitize,-DCMAKE_BUILD_TYPE=Debug -DDRAY_SANITIZE=ON)
 	$(call run_tests,build/sanitize)
 
@@ -85,7 +85,7 @@ clean: ## Remove everything that was built or fetched
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
 
-set-up-build set-up-lint: set-up-%:
+set-up-build set-up-test set-up-lint: set-up-%:
 	@scripts/set-up $*
 
 configure-release: set-up-build
