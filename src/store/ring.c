@@ -142,6 +142,8 @@ static bool open_next_file(struct ring *ring, struct disk *disk, uint64_t *file_
 {
     uint64_t index = ring->files->len;
     struct disk_file *file = open_file(disk, index, DISK_EXISTING, error);
+    if (file == NULL && error->code == ERROR_NOT_FOUND)
+        return error_set(error, ERROR_CORRUPT, PATH_FORMAT " is missing", index);
     if (file == NULL)
         return false;
     g_ptr_array_add(ring->files, file);
