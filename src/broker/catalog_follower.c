@@ -20,10 +20,14 @@ static void propose(struct broker *broker, struct catalog_change *change)
     buffer_free(&entry);
 }
 
+/* Once, before any wait, so that a change which is held up cannot reach a namesake. */
 static bool aim_change(struct command *command)
 {
     struct broker *broker = command->progress.broker;
     struct catalog_change *change = &command->administer.change;
+    if (command->progress.started)
+        return true;
+    command->progress.started = true;
     if (change->action == CATALOG_CREATE_TOPIC) {
         change->name = command->topic;
         do
@@ -42,12 +46,12 @@ void administer_run(struct command *command)
 {
     struct broker *broker = command->progress.broker;
     struct catalog_change *change = &command->administer.change;
-    if (!command_admit(command, NEED_REMOVAL))
-        return;
     if (!aim_change(command) || !catalog_check(broker->catalog, change, &command->error)) {
         command_finish(command);
         return;
     }
+    if (!command_admit(command, NEED_REMOVAL))
+        return;
     propose(broker, change);
     list_append(&broker->follower.proposers, &command->progress.waiter.link);
 }
