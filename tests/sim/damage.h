@@ -1,0 +1,22 @@
+/* damage.h: finding messages in the simulated disk's files, and flipping their bits. */
+#pragma once
+
+#include "world.h"
+
+struct location {
+    const char *path; /* NULL if nothing was found; lent until the file is removed */
+    uint64_t position;
+};
+
+/* Where the message's payload starts, in the first file under `prefix` that holds it. */
+struct location damage_locate(const struct world *world, const char *prefix,
+                              const struct model_message *message);
+
+/* How much of a message's record comes before its payload. */
+uint64_t damage_header_bytes(const struct model_message *message);
+
+/* Flips a bit for good, and lets the model excuse the one record that it hits, if any. */
+void damage_segment(struct world *world, struct location target);
+
+/* Any byte of any file under `prefix`. */
+struct location damage_draw(struct world *world, const char *prefix);

@@ -1,0 +1,138 @@
+#include "request.h"
+
+#include "trace.h"
+
+static void free_request(struct request *request)
+{
+    if (request->command.kind == COMMAND_PRODUCE)
+        g_free(request->command.produce.messages);
+    if (request->command.kind == COMMAND_SETTLE)
+        g_free(request->command.settle.items);
+    command_clear(&request->command);
+    g_free(request);
+}
+
+static void on_done(struct command *command)
+{
+    struct request *request = CONTAINER_OF(command, struct request, command);
+    struct world *world = request->world;
+    CHECK(!request->is_done && !world->is_in_call, "a command was done twice, or inside a call");
+    request->is_done = true;
+    link_remove(&request->link);
+
+    if (world->disk.is_dead)
+        error_set(&command->error, ERROR_OUTCOME_UNKNOWN, "the process has died");
+    else if (request->is_cancelled)
+        CHECK(command->error.code == ERROR_CANCELLED, "a cancelled command was answered");
+    trace_answer(&world->sim, &request->call);
+    model_answer(&world->model, &request->call);
+
+    if (request->answered == NULL) {
+        list_append(&world->kept_requests, &request->link);
+        return;
+    }
+    request->answered(request);
+    free_request(request);
+}
+
+static struct request *submit(struct world *world, const char *topic, struct command command)
+{
+    struct request *request = g_new0(struct request, 1);
+    request->world = world;
+    request->command = command;
+    request->command.topic = slice_of_string(topic);
+    request->command.done = on_done;
+    list_append(&world->open_requests, &request->link);
+
+    const struct catalog *catalog = broker_catalog(world->broker);
+    model_submit(&world->model, &request->call, catalog_find(catalog, request->command.topic));
+    trace_submission(&world->sim, &request->call);
+    world->is_in_call = true;
+    broker_submit(world->broker, &request->command);
+    world->is_in_call = false;
+    return request;
+}
+
+struct request *request_produce(struct world *world, const char *topic,
+                                const struct message_plan *plans, size_t count)
+{
+    struct new_message *messages = g_new(struct new_message, count);
+    for (size_t i = 0; i < count; i++) {
+        struct slice key = plans[i].key != NULL ? slice_of_string(plans[i].key) : SLICE("");
+        messages[i] = (struct new_message){model_invent(&world->model, key, plans[i].payload_bytes),
+                                           plans[i].partition};
+    }
+    return submit(world, topic,
+                  (struct command){.kind = COMMAND_PRODUCE,
+                                   .produce = {.messages = messages, .count = count}});
+}
+
+struct request *request_consume(struct world *world, const char *topic, struct consume consume)
+{
+    return submit(world, topic, (struct command){.kind = COMMAND_CONSUME, .consume = consume});
+}
+
+struct request *request_settle(struct world *world, const char *topic,
+                               const struct settlement *items, size_t count)
+{
+    struct settle settle = {g_memdup2(items, count * sizeof *items), count};
+    return submit(world, topic, (struct command){.kind = COMMAND_SETTLE, .settle = settle});
+}
+
+struct request *request_browse(struct world *world, const char *topic, struct browse browse)
+{
+    return submit(world, topic, (struct command){.kind = COMMAND_BROWSE, .browse = browse});
+}
+
+struct request *request_describe(struct world *world, const char *topic)
+{
+    return submit(world, topic, (struct command){.kind = COMMAND_DESCRIBE});
+}
+
+struct request *request_administer(struct world *world, const char *topic,
+                                   struct catalog_change change)
+{
+    return submit(world, topic,
+                  (struct command){.kind = COMMAND_ADMINISTER, .administer = {.change = change}});
+}
+
+struct request *request_settle_all(const struct request *consumed, enum settle_action action)
+{
+    guint count = request_delivery_count(consumed);
+    struct settlement items[COMMAND_MAX_ITEMS];
+    for (guint i = 0; i < count; i++)
+        items[i] = (struct settlement){.receipt = request_delivery(consumed, i)->receipt,
+                                       .action = action};
+    return request_settle(consumed->world, consumed->command.topic.data, items, count);
+}
+
+void request_cancel(struct request *request)
+{
+    struct world *world = request->world;
+    trace_cancel(&world->sim, &request->call);
+    sim_count(&world->sim, TALLY_CANCELLED);
+    request->is_cancelled = true;
+    world->is_in_call = true;
+    broker_cancel(world->broker, &request->command);
+    world->is_in_call = false;
+}
+
+struct request *request_await(struct request *request)
+{
+    ASSERT(request->answered == NULL);
+    WORLD_AWAIT(request->world, request->is_done);
+    return request;
+}
+
+struct request *request_expect(struct request *request)
+{
+    const struct error *error = &request_await(request)->command.error;
+    CHECK(error->code == ERROR_NONE, "a command failed: %s", error->message);
+    return request;
+}
+
+void request_free_kept(struct world *world)
+{
+    for (struct link *link; (link = list_pop(&world->kept_requests)) != NULL;)
+        free_request(CONTAINER_OF(link, struct request, link));
+}

@@ -1,0 +1,41 @@
+#include "sim.h"
+
+#include "base/assert.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+uint32_t sim_between(struct sim *sim, uint64_t low, uint64_t high)
+{
+    ASSERT(low <= high && high < INT32_MAX);
+    return (uint32_t)g_rand_int_range(sim->dice, (int32_t)low, (int32_t)high + 1);
+}
+
+uint32_t sim_magnitude(struct sim *sim, uint64_t low, uint64_t high)
+{
+    uint64_t start = low << sim_below(sim, g_bit_storage(high / low));
+    return sim_between(sim, start, MIN(2 * start - 1, high));
+}
+
+void sim_trace(const struct sim *sim, const char *format, ...)
+{
+    if (!sim->verbose)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "%4" PRIu64 ".%06" PRIu64 "  %s\n", sim->now_us / G_USEC_PER_SEC,
+            sim->now_us % G_USEC_PER_SEC, text);
+}
+
+void sim_fail(const char *file, int line, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "%s:%d: %s\n", g_path_get_basename(file), line, text);
+    _exit(SIM_EXIT_BROKEN_PROMISE);
+}

@@ -1,0 +1,54 @@
+/* sim.h: what every part of one run shares: its dice, its clock and its way to fail.
+ * A run has a process to itself, so a failed check simply exits. */
+#pragma once
+
+#include "tally.h"
+
+#include <glib.h>
+
+enum {
+    SIM_EXIT_BROKEN_PROMISE = 3, /* no sanitizer exits with this */
+};
+
+struct sim {
+    GRand *dice;
+    uint64_t now_us; /* virtual and steady */
+    struct tally *tally;
+    bool verbose;
+};
+
+/* From `low` to `high`, both included. */
+uint32_t sim_between(struct sim *sim, uint64_t low, uint64_t high);
+
+/* Like sim_between, but every order of magnitude is as likely as the next. `low` is above 0. */
+uint32_t sim_magnitude(struct sim *sim, uint64_t low, uint64_t high);
+
+static inline uint32_t sim_below(struct sim *sim, uint64_t limit)
+{
+    return sim_between(sim, 0, limit - 1);
+}
+
+static inline bool sim_chance(struct sim *sim, uint32_t percent)
+{
+    return percent > 0 && sim_below(sim, 100) < percent;
+}
+
+/* NULL if `items` is empty. */
+static inline void *sim_pick(struct sim *sim, const GPtrArray *items)
+{
+    return items->len > 0 ? items->pdata[sim_below(sim, items->len)] : NULL;
+}
+
+static inline void sim_count(struct sim *sim, enum tally_event event)
+{
+    sim->tally->counts[event]++;
+}
+
+void sim_trace(const struct sim *sim, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* The rest of the arguments say, as for printf, what went wrong. */
+#define CHECK(condition, ...) ((condition) ? (void)0 : sim_fail(__FILE__, __LINE__, __VA_ARGS__))
+
+_Noreturn void sim_fail(const char *file, int line, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));

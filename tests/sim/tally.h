@@ -1,0 +1,71 @@
+/* tally.h: how often each fault struck and each path was taken. A simulation that passes without
+ * reaching one of these has proved less than it seems to. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define TALLY_EVENTS(EVENT)                                                                        \
+    EVENT(POWER_LOSS, "power losses")                                                              \
+    EVENT(PROCESS_DEATH, "process deaths")                                                         \
+    EVENT(CLEAN_STOP, "clean stops")                                                               \
+    EVENT(FAILURE_STOP, "stops after a failure")                                                   \
+    EVENT(CRASH_IN_OPERATION, "crashes in a disk call")                                            \
+    EVENT(CRASH_IN_RECOVERY, "crashes in recovery")                                                \
+    EVENT(CRASH_IN_CREATION, "crashes in the first start")                                         \
+    EVENT(SECTOR_DROPPED, "sectors dropped")                                                       \
+    EVENT(SECTOR_GARBLED, "sectors garbled")                                                       \
+    EVENT(RESIZE_DROPPED, "size changes dropped")                                                  \
+    EVENT(NAME_DROPPED, "directory changes dropped")                                               \
+    EVENT(SYNC_FAILED, "failed syncs")                                                             \
+    EVENT(WRITE_FAILED, "failed writes")                                                           \
+    EVENT(PASSING_ERROR, "passing errors")                                                         \
+    EVENT(DISK_FULL, "calls that found no space")                                                  \
+    EVENT(SEGMENT_FLIP, "bit flips in a segment")                                                  \
+    EVENT(FLIP_REFUSED, "bit flips that stopped a start")                                          \
+    EVENT(FLIP_HARMLESS, "bit flips that a start survived")                                        \
+    EVENT(CLOCK_STEP, "wall clock steps")                                                          \
+    EVENT(SNAPSHOT_RESTORED, "catalog snapshots restored")                                         \
+    EVENT(PROPOSAL_REFUSED, "proposals refused")                                                   \
+    EVENT(COMMIT_UNSEEN, "entries committed after a crash")                                        \
+    EVENT(COMMIT_ON_LOOP, "journal syncs on the loop")                                             \
+    EVENT(COMMIT_ON_THREAD, "journal syncs on a thread")                                           \
+    EVENT(JOURNAL_WRAP, "laps of the journal")                                                     \
+    EVENT(CHECKPOINT, "checkpoints")                                                               \
+    EVENT(STATE_REWRITE, "rewrites of the state log")                                              \
+    EVENT(COMPACTION, "segment compactions")                                                       \
+    EVENT(SEGMENT_REMOVED, "segments removed")                                                     \
+    EVENT(CONFIRMED, "messages confirmed")                                                         \
+    EVENT(DOUBT_STORED, "unanswered produces found stored")                                        \
+    EVENT(DOUBT_ABSENT, "unanswered produces found absent")                                        \
+    EVENT(REFUSED_FOR_DISK, "produces refused for space")                                          \
+    EVENT(REFUSED_FOR_CAP, "produces refused at a cap")                                            \
+    EVENT(DELIVERED, "deliveries")                                                                 \
+    EVENT(REDELIVERED, "redeliveries")                                                             \
+    EVENT(POLL_PROBED, "waiting polls probed")                                                     \
+    EVENT(CANCELLED, "commands cancelled")                                                         \
+    EVENT(ACKED, "acks")                                                                           \
+    EVENT(LIVE_RECEIPT, "receipts that had to work")                                               \
+    EVENT(DEAD_RECEIPT, "receipts that had to fail")                                               \
+    EVENT(RECEIPT_OUTLIVED_PROCESS, "receipts used after a restart")                               \
+    EVENT(BROWSED, "messages browsed")                                                             \
+    EVENT(EXACT_COUNT, "counts checked exactly")                                                   \
+    EVENT(DROP_REPORTED, "reports of dropped messages")                                            \
+    EVENT(CORRUPTION_REPORTED, "reports of skipped records")                                       \
+    EVENT(PURGE, "purges")                                                                         \
+    EVENT(DELETE, "topics deleted")
+
+#define TALLY_CONSTANT(name, label) TALLY_##name,
+
+enum tally_event {
+    TALLY_EVENTS(TALLY_CONSTANT) TALLY_EVENT_COUNT,
+};
+
+struct tally {
+    uint64_t counts[TALLY_EVENT_COUNT];
+};
+
+void tally_print(const struct tally *tally);
+
+/* Says so on stderr for each event that never happened. */
+bool tally_is_complete(const struct tally *tally);

@@ -1,0 +1,189 @@
+#include "world.h"
+
+#include "request.h"
+
+static struct store_options draw_store_options(struct sim *sim)
+{
+    struct store_options store = store_default_options();
+    store.journal_files = sim_between(sim, 6, 8);
+    store.journal_file_bytes = 4096 * (uint64_t)sim_magnitude(sim, 16, 64);
+    store.batch_bytes = 8 * KIB;
+    store.quick_sync_us = sim_chance(sim, 25) ? 0 : sim_magnitude(sim, 50, 2000);
+    store.verify_writes = sim_chance(sim, 20);
+    store.checkpoint_bytes = sim_magnitude(sim, 16 * KIB, 2 * store.journal_file_bytes);
+    store.checkpoint_interval_ms = sim_magnitude(sim, 50, 3000);
+    store.state_slack_bytes = sim_magnitude(sim, 256, 32 * KIB);
+    store.segment_bytes = sim_magnitude(sim, 2 * KIB, 32 * KIB);
+    store.block_bytes = sim_magnitude(sim, 256, MIN(4 * KIB, store.segment_bytes));
+    store.write_buffer_bytes = sim_magnitude(sim, 8 * KIB, 256 * KIB);
+    store.read_cache_bytes = sim_magnitude(sim, 4 * KIB, 128 * KIB);
+    store.min_free_bytes = sim_chance(sim, 50) ? 0 : sim_magnitude(sim, 4 * KIB, 128 * KIB);
+    return store;
+}
+
+static void on_ready(void *context)
+{
+    struct world *world = context;
+    CHECK(!world->is_in_call, "`ready` ran inside a call");
+    sim_trace(&world->sim, "the broker is ready");
+}
+
+static void on_stopped(void *context, const struct error *failure)
+{
+    struct world *world = context;
+    CHECK(!world->is_in_call && !world->has_stopped, "`stopped` ran inside a call, or twice");
+    CHECK(list_is_empty(&world->open_requests), "the broker stopped with commands not done");
+    world->has_stopped = true;
+    if (failure == NULL || world->disk.is_dead)
+        return;
+
+    sim_trace(&world->sim, "the broker fails: %s", failure->message);
+    sim_count(&world->sim, TALLY_FAILURE_STOP);
+    CHECK(world->may_fail || world->disk.grave_failures > world->grave_at_start ||
+              world->disk.flip.file != NULL,
+          "the broker gave up for no good reason: %s", failure->message);
+    world->failure = *failure;
+}
+
+void world_init(struct world *world, uint32_t seed, struct tally *tally, bool verbose)
+{
+    *world = (struct world){.sim = {g_rand_new_with_seed(seed), G_USEC_PER_SEC, tally, verbose}};
+    struct sim *sim = &world->sim;
+    list_init(&world->open_requests);
+    list_init(&world->kept_requests);
+
+    sim_runtime_init(&world->runtime, sim);
+    world->runtime.max_job_delay_us = sim_magnitude(sim, 20, 50000);
+    sim_disk_init(&world->disk, &world->runtime);
+    world->disk.max_sync_us = sim_magnitude(sim, 20, 5000);
+    model_init(&world->model, &world->runtime);
+    sim_consensus_init(&world->consensus, &world->runtime, &world->disk.is_dead);
+    world->consensus.max_delay_us = sim_magnitude(sim, 100, 50000);
+    world->consensus.committed = model_follow_catalog;
+    world->consensus.context = &world->model;
+
+    world->options = (struct broker_options){
+        .runtime = &world->runtime.runtime,
+        .disk = &world->disk.disk,
+        .consensus = &world->consensus.consensus,
+        .store = draw_store_options(sim),
+        .context = world,
+        .ready = on_ready,
+        .stopped = on_stopped,
+    };
+    world->options.max_unsettled = sim_magnitude(sim, 8, 4096);
+}
+
+void world_free(struct world *world)
+{
+    if (world->broker != NULL)
+        world_stop(world);
+    request_free_kept(world);
+    sim_consensus_free(&world->consensus);
+    model_free(&world->model);
+    sim_disk_free(&world->disk);
+    sim_runtime_free(&world->runtime);
+    g_rand_free(world->sim.dice);
+}
+
+static void check_nothing_is_left(struct world *world)
+{
+    CHECK(world->disk.handles->len == 0, "the broker left %u files open", world->disk.handles->len);
+    CHECK(world->runtime.runtime.timers.count == 0, "the broker left a timer running");
+    CHECK(world->runtime.unfinished_jobs == 0, "the broker left a job running");
+}
+
+bool world_open(struct world *world, struct error *error)
+{
+    ASSERT(world->broker == NULL);
+    sim_trace(&world->sim, "the process starts");
+    world->disk.process++;
+    world->disk.is_dead = false;
+    world->has_stopped = false;
+    world->failure = (struct error){0};
+    world->grave_at_start = world->disk.grave_failures;
+
+    world->is_in_call = true;
+    world->broker = broker_open(&world->options, error);
+    world->is_in_call = false;
+    world->disk.is_serving = world->broker != NULL;
+    if (world->broker == NULL) {
+        sim_trace(&world->sim, "the broker does not open: %s", error->message);
+        check_nothing_is_left(world);
+    }
+    return world->broker != NULL;
+}
+
+void world_start(struct world *world)
+{
+    struct error error = {0};
+    CHECK(world_open(world, &error), "the broker does not open: %s", error.message);
+    WORLD_AWAIT(world, broker_is_ready(world->broker));
+}
+
+static void count_work(struct world *world)
+{
+    struct store_statistics store = world_store(world);
+    uint64_t *counts = world->sim.tally->counts;
+    counts[TALLY_CHECKPOINT] += store.checkpoints_total;
+    counts[TALLY_COMPACTION] += store.compactions_total;
+    counts[TALLY_JOURNAL_WRAP] += store.journal_written_bytes_total /
+                                  world->options.store.journal_file_bytes /
+                                  world->options.store.journal_files;
+}
+
+/* Even a dead process is wound down in good order, so that leaks show. Its disk takes no more
+ * calls and its answers reach nobody. */
+void world_stop(struct world *world)
+{
+    sim_trace(&world->sim, "the process ends");
+    if (!world->has_stopped) {
+        world->is_in_call = true;
+        broker_stop(world->broker);
+        world->is_in_call = false;
+    }
+    WORLD_AWAIT(world, world->has_stopped);
+    sim_consensus_stop(&world->consensus);
+    WORLD_AWAIT(world, world->runtime.unfinished_jobs == 0);
+
+    bool was_clean = !world->disk.is_dead && world->failure.code == ERROR_NONE;
+    if (was_clean)
+        sim_count(&world->sim, TALLY_CLEAN_STOP);
+    count_work(world);
+    model_end_process(&world->model, was_clean);
+    broker_close(world->broker);
+    world->broker = NULL;
+    world->disk.is_serving = false;
+    check_nothing_is_left(world);
+}
+
+void world_kill(struct world *world)
+{
+    if (world->broker == NULL)
+        return;
+    sim_trace(&world->sim, "the process is killed");
+    sim_count(&world->sim, TALLY_PROCESS_DEATH);
+    world->disk.is_dead = true;
+    world_stop(world);
+}
+
+void world_lose_power(struct world *world, enum fate fate)
+{
+    world_kill(world);
+    sim_trace(&world->sim, "the power fails");
+    sim_count(&world->sim, TALLY_POWER_LOSS);
+    sim_names_lose_power(&world->disk.names, &world->sim, fate);
+}
+
+bool world_is_up(const struct world *world)
+{
+    return world->broker != NULL && !world->disk.is_dead && !world->has_stopped;
+}
+
+void world_run_us(struct world *world, uint64_t duration_us)
+{
+    uint64_t end_us = world->sim.now_us + duration_us;
+    do
+        sim_runtime_turn(&world->runtime, end_us);
+    while (world->sim.now_us < end_us && world_is_up(world));
+}

@@ -1,0 +1,74 @@
+/* world.h: a real broker on a simulated machine, with the model watching. */
+#pragma once
+
+#include "model.h"
+#include "sim_consensus.h"
+#include "sim_disk.h"
+
+#include "broker/broker.h"
+
+/* Whatever has not happened after this much virtual time never will. */
+#define PATIENCE_MS (10 * MINUTE_MS)
+
+#define MAX_COMMAND_BYTES (16 * KIB)
+
+struct world {
+    struct sim sim;
+    struct sim_runtime runtime;
+    struct sim_disk disk;
+    struct sim_consensus consensus;
+    struct model model;
+    struct broker_options options;
+
+    struct broker *broker; /* NULL while the process is down */
+    bool is_in_call;
+    bool has_stopped;
+    bool may_fail;           /* a scenario has given the broker a reason to stop */
+    struct error failure;    /* why it stopped; ERROR_NONE if it was asked to */
+    uint64_t grave_at_start; /* the disk's count of failures */
+
+    struct list open_requests;
+    struct list kept_requests;
+};
+
+/* Draws the options from the seed. They can be changed until the first start. */
+void world_init(struct world *world, uint32_t seed, struct tally *tally, bool verbose);
+
+/* Stops the broker first, if it is running. */
+void world_free(struct world *world);
+
+/* Opens the broker, which is not yet ready. If that fails, the process has ended. */
+bool world_open(struct world *world, struct error *error);
+
+/* Opens the broker, which must work, and waits until it is ready. */
+void world_start(struct world *world);
+
+/* Asks the broker to stop, and ends the process once it has. */
+void world_stop(struct world *world);
+
+/* Ends the process now, if it is running. The page cache survives. */
+void world_kill(struct world *world);
+
+void world_lose_power(struct world *world, enum fate fate);
+
+/* Whether the process is running, and has neither been struck down nor stopped by itself. */
+bool world_is_up(const struct world *world);
+
+/* Returns early if the broker goes down. */
+void world_run_us(struct world *world, uint64_t duration_us);
+
+static inline void world_run_ms(struct world *world, uint64_t duration_ms)
+{
+    world_run_us(world, duration_ms * 1000);
+}
+
+/* Runs turns until `condition` holds, and fails the run if it never does. */
+#define WORLD_AWAIT(world, condition)                                                              \
+    for (uint64_t limit_us = (world)->sim.now_us + PATIENCE_MS * 1000; !(condition);               \
+         sim_runtime_turn(&(world)->runtime, MIN(limit_us, (world)->sim.now_us + G_USEC_PER_SEC))) \
+    CHECK((world)->sim.now_us < limit_us, "this never came true: %s", #condition)
+
+static inline struct store_statistics world_store(const struct world *world)
+{
+    return broker_statistics(world->broker).store;
+}
