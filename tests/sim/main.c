@@ -17,20 +17,23 @@ enum {
     DEFAULT_SEEDS = 400,
     SCENARIO_SEEDS = 5,
 #endif
-    PROOF_SEEDS = 50,
+    PROOF_SEEDS = 1000,
     MAX_FAILURES = 10,
     RUN_LIMIT_SECONDS = 300, /* stops a loop that never lets virtual time pass */
     EXIT_USAGE = 2,
 };
 
+/* The broker notices most such losses itself, and will not open. Where one can also go unnoticed,
+ * only the model's verdict counts. */
 static const struct sabotage {
     const char *name;
     struct call_filter ignored;
+    bool can_go_unnoticed;
 } sabotages[] = {
-    {"journal", {CALL_SYNC, JOURNAL_FILES}},
-    {"segment", {CALL_SYNC, SEGMENT_FILES}},
-    {"state", {CALL_SYNC, STATE_FILES}},
-    {"directory", {CALL_SYNC_DIRECTORY, "segments"}},
+    {"journal", {CALL_SYNC, JOURNAL_FILES}, true},
+    {"segment", {CALL_SYNC, SEGMENT_FILES}, true},
+    {"state", {CALL_SYNC, STATE_FILES}, false},
+    {"directory", {CALL_SYNC_DIRECTORY, NULL}, false},
 };
 
 struct run {
@@ -50,8 +53,10 @@ static void play(const struct runner *runner, struct run run)
 {
     struct world world;
     world_init(&world, run.seed, runner->tally, runner->verbose);
-    if (run.sabotage != NULL)
+    if (run.sabotage != NULL) {
         world.disk.ignored = run.sabotage->ignored;
+        world.may_refuse_to_open = run.sabotage->can_go_unnoticed;
+    }
     if (run.scenario != NULL)
         scenario_play(run.scenario, &world);
     else

@@ -78,10 +78,9 @@ static void try_to_open(struct ordeal *ordeal)
     if (world->disk.is_dead)
         sim_count(ordeal->sim,
                   ordeal->has_been_created ? TALLY_CRASH_IN_RECOVERY : TALLY_CRASH_IN_CREATION);
-    else if (!opened)
-        CHECK(error.code == ERROR_DISK_FULL ||
-                  (world->disk.injected_failures > failures && error.code != ERROR_CORRUPT),
-              "the broker does not open: %s", error.message);
+    else if (!opened && error.code != ERROR_DISK_FULL &&
+             (world->disk.injected_failures == failures || error.code == ERROR_CORRUPT))
+        world_fail_to_open(world, &error);
     ordeal->has_been_created |= opened;
 }
 

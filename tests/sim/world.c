@@ -2,6 +2,8 @@
 
 #include "request.h"
 
+#include <unistd.h>
+
 static struct store_options draw_store_options(struct sim *sim)
 {
     struct store_options store = store_default_options();
@@ -114,10 +116,17 @@ bool world_open(struct world *world, struct error *error)
     return world->broker != NULL;
 }
 
+void world_fail_to_open(const struct world *world, const struct error *error)
+{
+    CHECK(world->may_refuse_to_open, "the broker does not open: %s", error->message);
+    _exit(EXIT_SUCCESS);
+}
+
 void world_start(struct world *world)
 {
     struct error error = {0};
-    CHECK(world_open(world, &error), "the broker does not open: %s", error.message);
+    if (!world_open(world, &error))
+        world_fail_to_open(world, &error);
     WORLD_AWAIT(world, broker_is_ready(world->broker));
 }
 

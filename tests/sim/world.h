@@ -24,6 +24,7 @@ struct world {
     bool is_in_call;
     bool has_stopped;
     bool may_fail;           /* a scenario has given the broker a reason to stop */
+    bool may_refuse_to_open; /* that ends the run, which then proves nothing */
     struct error failure;    /* why it stopped; ERROR_NONE if it was asked to */
     uint64_t grave_at_start; /* the disk's count of failures */
 
@@ -39,6 +40,9 @@ void world_free(struct world *world);
 
 /* Opens the broker, which is not yet ready. If that fails, the process has ended. */
 bool world_open(struct world *world, struct error *error);
+
+/* For a broker that should have opened. */
+_Noreturn void world_fail_to_open(const struct world *world, const struct error *error);
 
 /* Opens the broker, which must work, and waits until it is ready. */
 void world_start(struct world *world);
