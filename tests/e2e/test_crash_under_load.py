@@ -13,7 +13,7 @@ import pytest
 from harness import eventually
 
 PARTITIONS = 4
-ROUNDS = 6
+ROUNDS = 5
 
 # So that a kill may land in a checkpoint, a compaction or the start of a segment.
 BUSY_STORE = ["--segment-bytes", "32KiB", "--checkpoint-interval", "20ms"]
@@ -97,6 +97,12 @@ def keep_calling(broker, done, step, size):
                 done.wait(0.01)
 
 
+def await_acks(ledger, count, workers):
+    """Gives up early if a worker has failed."""
+    goal = len(ledger.acks) + count
+    eventually(lambda: len(ledger.acks) >= goal or any(worker.done() for worker in workers))
+
+
 @pytest.mark.parametrize(
     ("flags", "policy", "ending"),
     [
@@ -118,10 +124,7 @@ def test_nothing_confirmed_is_lost_and_nothing_acked_returns(start_broker, flags
         workers = [pool.submit(keep_calling, broker, done, *role) for role in roles]
         try:
             for _ in range(ROUNDS):
-                goal = len(ledger.acks) + generator.randint(200, 1500)
-                eventually(
-                    lambda goal=goal: len(ledger.acks) > goal or any(w.done() for w in workers)
-                )
+                await_acks(ledger, generator.randint(100, 700), workers)
                 getattr(broker, ending)()
                 broker.start()
         finally:

@@ -22,7 +22,6 @@ def broker(start_broker):
 def topic(broker):
     """Holds PARCELS, which are newer than the last checkpoint."""
     topic = broker.client().create_topic("parcels", partitions=1)
-    eventually(lambda: topic.client.metric("dray_checkpoints_total"))
     for payload in PARCELS:
         topic.produce(payload.encode())
     return topic
@@ -63,7 +62,7 @@ def test_a_damaged_message_is_skipped_counted_and_logged(broker, topic, distance
     assert "parcels" in broker.log
 
 
-def test_a_segment_that_is_away_for_a_while_is_not_taken_for_a_gap(broker, topic, tmp_path):
+def test_a_segment_that_is_away_for_a_while_is_not_taken_for_a_gap(broker, topic):
     broker.restart()
     (segment,) = segment_files(broker)
     away = segment.rename(broker.data_dir / "away")
@@ -128,7 +127,7 @@ def test_damage_inside_the_journal_is_not_taken_for_its_end(broker, topic):
     broker.kill()
     damaged = flip_bit(broker.data_dir / "journal", PARCELS[1])
 
-    assert_start_is_refused(broker, damaged.name)
+    assert_start_is_refused(broker, f"journal/{damaged.name}")
 
     flip_bit(damaged.parent, PARCELS[1][1:], -1)
     assert_nothing_was_lost(broker, topic)

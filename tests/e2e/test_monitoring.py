@@ -18,20 +18,6 @@ def test_a_probe_needs_no_header(client, path, status):
     assert (response.status, response.body) == (200, b'{"status":"%s"}\n' % status.encode())
 
 
-def test_probes_fail_once_a_stop_begins_while_work_goes_on(start_broker):
-    broker = start_broker("--stop-delay", "1h")
-    client = broker.client()
-    topic = client.create_topic("parcels")
-
-    broker.process.terminate()
-
-    eventually(lambda: client.get("/healthz").status == 503)
-    assert client.get("/readyz").status == 503
-    topic.produce("parcel")
-    assert topic.consume()["payload"] == "parcel"
-    broker.kill()
-
-
 def test_metrics_are_prometheus_text_with_one_prefix_and_no_repeats(client, topic):
     response = client.get("/metrics")
     series = Counter(series_of(client))

@@ -116,17 +116,23 @@ def test_produces_past_the_cap_on_open_ones_are_refused(start_broker):
 
 
 def test_running_out_of_descriptors_loses_nothing_and_clears_by_itself(start_broker):
-    broker = start_broker("--checkpoint-interval", "10ms")
+    broker = start_broker()
     topic = broker.client().create_topic("parcels", partitions=20)
     resource.prlimit(broker.process.pid, resource.RLIMIT_NOFILE, (100, 100))
     crowd = [broker.raw() for _ in range(150)]
     eventually(lambda: is_readable(crowd[-1].socket))
 
-    topic.produce_batch(range(40))
-    eventually(lambda: topic.client.metric("dray_write_failures_total") > 0)
+    statuses = []
+
+    def is_answered_with(status):
+        statuses.append(topic.post("produce", len(statuses)).status)
+        return statuses[-1] == status
+
+    eventually(lambda: is_answered_with(503))
     for connection in crowd:
         connection.close()
+    eventually(lambda: is_answered_with(202))
 
-    eventually(lambda: topic.client.metric("dray_write_buffer_bytes") == 0)
     broker.restart()
-    assert sorted(payloads(topic.drain())) == list(range(40))
+    accepted = [number for number, status in enumerate(statuses) if status == 202]
+    assert sorted(payloads(topic.drain())) == accepted

@@ -2,10 +2,18 @@
 
 import select
 
+import pytest
 from harness import eventually
 from wire import KIB, MIB, request_bytes
 
 BROKER_FLAGS = ["--idle-timeout=1s", "--header-timeout=1s", "--transfer-timeout=1s"]
+
+
+@pytest.fixture
+def topic(topic):
+    """Not connected, or its next request could cross with the broker's idle time-out."""
+    topic.client.close()
+    return topic
 
 
 def trickle(connection, piece):
