@@ -25,6 +25,7 @@ static void answer_commands(struct timer *timer)
     struct broker *broker = CONTAINER_OF(timer, struct broker, answer_timer);
     for (struct link *link; (link = list_pop(&broker->finished_commands)) != NULL;) {
         struct command *command = command_of_membership(link);
+        broker->gathered_bytes -= command->progress.gathered.size;
         command->done(command);
     }
     advance_stop(broker);

@@ -55,8 +55,11 @@ void browse_run(struct command *command, struct local_topic *topic)
     enum read_status status = gather(command, partition);
     if (status == READ_PENDING)
         return;
-    if (browse->exact && status != READ_FAILED && command_delivery_count(command) == 0 &&
-        browse->offset < partition->high_watermark)
-        explain_gone(browse, &partition->log, &command->error);
+    if (command_delivery_count(command) == 0) {
+        command_explain_nothing(command);
+        if (browse->exact && command->error.code == ERROR_NONE &&
+            browse->offset < partition->high_watermark)
+            explain_gone(browse, &partition->log, &command->error);
+    }
     command_finish_when_durable(command);
 }

@@ -7,12 +7,19 @@
 
 #define FORGET_RETRY_MS SECOND_MS
 
+enum {
+    /* An entry's records are journaled when it is applied, room or no room, so this many of them
+     * must fit in a batch beside the largest command. */
+    MAX_UNAPPLIED = 256,
+};
+
 /* Proposing */
 
 static void propose(struct broker *broker, struct catalog_change *change)
 {
     change->time_ms = runtime_wall_ms(broker->runtime);
     change->token = runtime_random(broker->runtime);
+    g_hash_table_add(broker->follower.unapplied, g_memdup2(&change->token, sizeof change->token));
     struct buffer entry = {0};
     catalog_change_encode(change, &entry);
     struct consensus *consensus = broker->options.consensus;
@@ -42,11 +49,21 @@ static bool aim_change(struct command *command)
     return true;
 }
 
+static bool check_not_busy(const struct catalog_follower *follower, struct error *error)
+{
+    return g_hash_table_size(follower->unapplied) < MAX_UNAPPLIED ||
+           error_set(error, ERROR_BUSY,
+                     "%d topic changes are already under way; nothing was "
+                     "done, so try again",
+                     MAX_UNAPPLIED);
+}
+
 void administer_run(struct command *command)
 {
     struct broker *broker = command->progress.broker;
     struct catalog_change *change = &command->administer.change;
-    if (!aim_change(command) || !catalog_check(broker->catalog, change, &command->error)) {
+    if (!aim_change(command) || !catalog_check(broker->catalog, change, &command->error) ||
+        !check_not_busy(&broker->follower, &command->error)) {
         command_finish(command);
         return;
     }
@@ -59,6 +76,7 @@ void administer_run(struct command *command)
 /* NULL if the entry is not this node's, or if its command has been cancelled. */
 static struct command *take_proposer(struct broker *broker, uint64_t token)
 {
+    g_hash_table_remove(broker->follower.unapplied, &token);
     LIST_FOR_EACH (link, &broker->follower.proposers) {
         struct command *command = command_of_waiter(link);
         if (command->administer.change.token == token) {
@@ -244,6 +262,7 @@ static void on_refusal(void *context, uint64_t token, const struct error *error)
 void catalog_follower_init(struct catalog_follower *follower)
 {
     list_init(&follower->proposers);
+    follower->unapplied = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     follower->deletion.resume = on_deletion_durable;
     follower->retry_timer.fire = on_retry_timer;
 }
@@ -263,6 +282,7 @@ void catalog_follower_start(struct broker *broker)
 
 void catalog_follower_clear(struct broker *broker)
 {
+    g_hash_table_unref(broker->follower.unapplied);
     waiter_cancel(&broker->follower.deletion);
     timer_stop(broker->runtime, &broker->follower.retry_timer);
 }

@@ -9,6 +9,7 @@
 
 struct catalog_follower {
     struct list proposers; /* the waiters of commands whose entry is yet to be applied */
+    GHashTable *unapplied; /* the tokens of such entries, even if their command is cancelled */
 
     /* Tombstones are forgotten one at a time, once the deletion is durable here. */
     uint64_t forgetting_id; /* 0 between them */

@@ -77,12 +77,22 @@ void command_gather(struct command *command, const struct delivery *delivery)
     g_array_append_vals(command->deliveries, delivery, 1);
     buffer_append(&command->progress.gathered, delivery->message.key);
     buffer_append(&command->progress.gathered, delivery->message.payload);
+    command->progress.broker->gathered_bytes +=
+        delivery->message.key.size + delivery->message.payload.size;
 }
 
 bool command_can_gather(const struct command *command, uint32_t max)
 {
     return command_delivery_count(command) < max &&
-           command->progress.gathered.size < COMMAND_GATHER_BYTES;
+           command->progress.gathered.size < COMMAND_GATHER_BYTES &&
+           broker_can_gather(command->progress.broker);
+}
+
+void command_explain_nothing(struct command *command)
+{
+    if (command->error.code == ERROR_NONE && !broker_can_gather(command->progress.broker))
+        error_set(&command->error, ERROR_BUSY,
+                  "too many large messages are being read at once; try again");
 }
 
 /* The copies have stopped moving, so the deliveries can now point at them. */
@@ -96,10 +106,16 @@ static void point_at_copies(struct command *command)
     }
 }
 
-static void drop_deliveries(struct command *command)
+static void free_deliveries(struct command *command)
 {
     g_clear_pointer(&command->deliveries, g_array_unref);
     buffer_free(&command->progress.gathered);
+}
+
+void command_drop_deliveries(struct command *command)
+{
+    command->progress.broker->gathered_bytes -= command->progress.gathered.size;
+    free_deliveries(command);
 }
 
 struct catalog_topic command_copy_topic(const struct catalog_topic *topic)
@@ -122,7 +138,7 @@ void command_finish(struct command *command)
     if (command->error.code == ERROR_NONE)
         point_at_copies(command);
     else
-        drop_deliveries(command);
+        command_drop_deliveries(command);
     link_remove(&progress->membership);
     list_append(&broker->finished_commands, &progress->membership);
     timer_start_this_turn(broker->runtime, &broker->answer_timer, TURN_ANSWER);
@@ -152,7 +168,7 @@ void broker_cancel(struct broker *broker, struct command *command)
 
 void command_clear(struct command *command)
 {
-    drop_deliveries(command);
+    free_deliveries(command);
     if (command->kind == COMMAND_DESCRIBE) {
         g_clear_pointer(&command->describe.topic.name, g_free);
         g_clear_pointer(&command->describe.partitions, g_free);

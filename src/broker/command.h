@@ -124,6 +124,8 @@ struct topic_totals {
 
 /* Finishes once all that it saw is durable. */
 struct describe {
+    bool at_once; /* for monitoring, which need not wait for that */
+
     /* Results. */
     struct catalog_topic topic;
     struct partition_report *partitions; /* as many as `topic` has */

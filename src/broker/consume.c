@@ -138,8 +138,28 @@ static bool start(struct command *command, struct local_topic *topic)
     return true;
 }
 
+/* Leases that were taken before a wait for the store may have ended during it. Then the command
+ * gives back the rest and settles for a single message, which it never holds across a wait. */
+static void drop_if_stale(struct command *command, struct local_topic *topic)
+{
+    uint64_t now_ms = runtime_wall_ms(topic->broker->runtime);
+    for (guint i = 0; i < command_delivery_count(command); i++) {
+        struct receipt receipt = g_array_index(command->deliveries, struct delivery, i).receipt;
+        const struct partition *partition = local_topic_partition(topic, receipt.partition);
+        if (!consumer_holds(&partition->consumer, receipt.offset, receipt.nonce, now_ms)) {
+            consume_undo(command);
+            command_drop_deliveries(command);
+            command->consume.max = 1;
+            command->progress.partitions_visited = 0;
+            return;
+        }
+    }
+}
+
 void consume_run(struct command *command, struct local_topic *topic)
 {
+    if (command_delivery_count(command) > 0)
+        drop_if_stale(command, topic);
     if (!command->progress.started && !start(command, topic)) {
         command_finish(command);
         return;
@@ -147,11 +167,13 @@ void consume_run(struct command *command, struct local_topic *topic)
     if (!go_round(command, topic))
         return;
 
-    /* One partition's failed read does not spoil what the others gave. */
-    if (command_delivery_count(command) > 0)
-        command->error.code = ERROR_NONE;
-    else if (command->error.code == ERROR_NONE && polls_park(command, topic))
-        return;
+    if (command_delivery_count(command) > 0) {
+        command->error.code = ERROR_NONE; /* one failed read does not spoil what others gave */
+    } else {
+        if (command->error.code == ERROR_NONE && polls_park(command, topic))
+            return;
+        command_explain_nothing(command);
+    }
     command_finish(command);
 }
 

@@ -1,4 +1,5 @@
-/* COMMAND_DESCRIBE. Counts are kept and not computed, so a report costs the same at any depth. */
+/* COMMAND_DESCRIBE. Counts are kept and not computed, so at any depth a report costs no more than
+ * one read for each partition. */
 #include "broker/node.h"
 
 /* Finds when the oldest ready message was committed. False if the command must wait for a read. */
@@ -73,5 +74,8 @@ void describe_run(struct command *command, struct local_topic *topic)
     }
     describe->is_held = local_topic_setting(topic, TOPIC_RETENTION_POLICY) == RETENTION_ACKED &&
                         describe->counts.ready + describe->counts.leased > 0;
-    command_finish_when_durable(command);
+    if (describe->at_once)
+        command_finish(command);
+    else
+        command_finish_when_durable(command);
 }

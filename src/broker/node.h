@@ -6,6 +6,9 @@
 #include "broker/catalog_follower.h"
 #include "broker/local_topic.h"
 
+/* The messages that all commands together may hold on their way to an answer. */
+#define BROKER_GATHER_BYTES (64 * MIB)
+
 enum broker_phase {
     BROKER_STARTING, /* catching up with the catalog */
     BROKER_SERVING,
@@ -27,6 +30,7 @@ struct broker {
     GHashTable *topics; /* from id to struct local_topic */
     struct list changed_partitions;
     uint64_t waiting_polls;
+    uint64_t gathered_bytes; /* by all of the commands that are not yet done */
 
     struct list running_commands;
     struct list finished_commands;
@@ -67,9 +71,18 @@ bool command_admit(struct command *command, enum store_need need);
 
 /* Adds a delivery, with copies of its key and payload. */
 void command_gather(struct command *command, const struct delivery *delivery);
+void command_drop_deliveries(struct command *command);
 
 /* Whether it has room for another delivery, if it is to have at most `max`. */
 bool command_can_gather(const struct command *command, uint32_t max);
+
+static inline bool broker_can_gather(const struct broker *broker)
+{
+    return broker->gathered_bytes < BROKER_GATHER_BYTES;
+}
+
+/* For a command that has found nothing: ERROR_BUSY if that may be for want of memory. */
+void command_explain_nothing(struct command *command);
 
 static inline guint command_delivery_count(const struct command *command)
 {

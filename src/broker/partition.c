@@ -195,38 +195,38 @@ static struct record_draft begin(struct partition *partition, enum record_type t
     return record_begin(journal_batch(store_journal(broker_of(partition)->store)), &header);
 }
 
-static void commit(struct partition *partition, const struct record_draft *draft)
+static void apply_draft(struct partition *partition, const struct record_draft *draft)
 {
     struct error error;
     if (!partition_apply(partition, draft->type, record_end(draft), &error))
         assert_failed(error.message, __FILE__, __LINE__);
 }
 
-static void commit_offset(struct partition *partition, enum record_type type, uint64_t offset)
+static void journal_offset(struct partition *partition, enum record_type type, uint64_t offset)
 {
     struct record_draft draft = begin(partition, type);
     wire_put_varint(draft.out, offset);
-    commit(partition, &draft);
+    apply_draft(partition, &draft);
 }
 
 void partition_create_log(struct partition *partition)
 {
     struct record_draft draft = begin(partition, RECORD_CREATE);
     wire_put_u64(draft.out, runtime_random(broker_of(partition)->runtime));
-    commit(partition, &draft);
+    apply_draft(partition, &draft);
 }
 
 void partition_configure(struct partition *partition, const struct catalog_topic *topic)
 {
     struct record_draft draft = begin(partition, RECORD_CONFIGURE);
     put_configuration(draft.out, topic->revision, &topic->settings);
-    commit(partition, &draft);
+    apply_draft(partition, &draft);
 }
 
 void partition_delete(struct partition *partition)
 {
     struct record_draft draft = begin(partition, RECORD_DELETE);
-    commit(partition, &draft);
+    apply_draft(partition, &draft);
 }
 
 void partition_append(struct partition *partition, const struct message *message,
@@ -237,7 +237,7 @@ void partition_append(struct partition *partition, const struct message *message
     struct record_draft draft =
         begin(partition, starts_segment ? RECORD_START_SEGMENT : RECORD_APPEND);
     message_encode(message, partition->log.identity.salt, draft.out);
-    commit(partition, &draft);
+    apply_draft(partition, &draft);
     await_commit(partition);
 }
 
@@ -245,20 +245,20 @@ uint64_t partition_trim(struct partition *partition, uint64_t offset)
 {
     if (offset <= partition->log.start_offset)
         return 0;
-    commit_offset(partition, RECORD_TRIM, offset);
+    journal_offset(partition, RECORD_TRIM, offset);
     return partition->unsettled_trimmed;
 }
 
 void partition_remove_segment(struct partition *partition, const struct segment *segment)
 {
-    commit_offset(partition, RECORD_REMOVE_SEGMENT, segment->first_offset);
+    journal_offset(partition, RECORD_REMOVE_SEGMENT, segment->first_offset);
 }
 
 void partition_replace_segment(struct partition *partition, struct slice description)
 {
     struct record_draft draft = begin(partition, RECORD_REPLACE_SEGMENT);
     buffer_append(draft.out, description);
-    commit(partition, &draft);
+    apply_draft(partition, &draft);
 }
 
 void partition_decide(struct partition *partition, const struct consumer_event *event)
@@ -266,7 +266,7 @@ void partition_decide(struct partition *partition, const struct consumer_event *
     struct record_draft draft = begin(partition, RECORD_CONSUMER);
     wire_put_varint(draft.out, DEFAULT_CONSUMER_ID);
     consumer_event_encode(event, draft.out);
-    commit(partition, &draft);
+    apply_draft(partition, &draft);
 }
 
 /* Checkpoints */

@@ -30,8 +30,8 @@ bool polls_park(struct command *command, struct local_topic *topic)
     topic->poll_count++;
     broker->waiting_polls++;
 
-    /* While it waited for the store, a partition that it had passed may have been filled. */
-    if (progress->started)
+    /* It may have passed over a message: while it waited for the store, or for want of memory. */
+    if (progress->started || !broker_can_gather(broker))
         polls_wake(topic);
     return true;
 }
@@ -75,6 +75,10 @@ static void serve_from(struct partition *partition)
     for (struct command *command; (command = next_poll_for(partition)) != NULL;) {
         if (partition_next_delivery(partition) == NO_OFFSET)
             return;
+        if (!broker_can_gather(partition->topic->broker)) {
+            timer_start(partition->topic->broker->runtime, &partition->topic->wake_timer, 1);
+            return;
+        }
         unpark(command, partition->topic);
         command->progress.first_partition = partition->index;
         command->progress.partitions_visited = 0;

@@ -95,7 +95,7 @@ void produce_run(struct command *command, struct local_topic *topic)
     }
     if (!command_admit(command, NEED_MESSAGES))
         return;
-    if (!retention_make_room(topic, record_bytes, &command->error)) {
+    if (!retention_check_room(topic, record_bytes, &command->error)) {
         command_finish(command);
         return;
     }

@@ -121,7 +121,7 @@ static void drop_down_to_cap(struct local_topic *topic)
     }
 }
 
-bool retention_make_room(struct local_topic *topic, uint64_t record_bytes, struct error *error)
+bool retention_check_room(struct local_topic *topic, uint64_t record_bytes, struct error *error)
 {
     uint64_t cap_bytes = local_topic_setting(topic, TOPIC_RETENTION_BYTES);
     if (cap_bytes == 0 || !keeps_until_acked(topic) ||
@@ -169,7 +169,10 @@ static void continue_review(struct local_topic *topic)
 void retention_on_timer(struct timer *timer)
 {
     struct local_topic *topic = CONTAINER_OF(timer, struct local_topic, retention_timer);
-    waiter_cancel(&topic->retention_read);
+    if (waiter_is_waiting(&topic->retention_read)) {
+        review_in(topic, MIN_AGE_REVIEW_MS); /* starting over could starve the last partitions */
+        return;
+    }
     topic->expiring_partition = 0;
     continue_review(topic);
 }

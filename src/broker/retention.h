@@ -6,8 +6,8 @@
 /* How large the topic's segments may grow. */
 uint64_t retention_segment_bytes(const struct local_topic *topic);
 
-/* Before a produce. Fails with ERROR_TOPIC_FULL if the cap leaves no room and nothing may go. */
-bool retention_make_room(struct local_topic *topic, uint64_t record_bytes, struct error *error);
+/* Fails with ERROR_TOPIC_FULL if unacked messages leave no room for a produce under the cap. */
+bool retention_check_room(struct local_topic *topic, uint64_t record_bytes, struct error *error);
 
 void retention_note_produce(struct local_topic *topic);
 void retention_note_settle(struct local_topic *topic);

@@ -11,9 +11,9 @@
 #define RESERVE_FILE "catalog.reserve"
 
 #define RESERVE_BYTES (64 * KIB)
-#define SEGMENT_BYTES                                                                              \
-    (8 * MIB) /* libraft's default; it miscounts its room with much larger ones                    \
-               */
+
+/* libraft's default; it miscounts its room with much larger ones. */
+#define SEGMENT_BYTES (8 * MIB)
 
 bool raft_store_error(struct error *error, int status, const char *message)
 {

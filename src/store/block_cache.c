@@ -19,6 +19,7 @@ struct cached_block {
 
     struct job job;
     struct buffer records;
+    uint64_t damage_end;
     struct error *failure;
 };
 
@@ -46,14 +47,29 @@ static void evict_excess(struct store *store)
 }
 
 bool read_records(struct disk_file *file, uint64_t salt, uint64_t position, uint64_t end_position,
-                  struct buffer *records, struct error *error)
+                  struct buffer *records, uint64_t *damage_end, struct error *error)
 {
     records->size = 0;
     size_t size = end_position - position;
     if (!disk_read(file, position, buffer_extend(records, size), size, error))
         return false;
-    message_drop_damage(records, salt);
+    size_t end = message_drop_damage(records, salt);
+    if (end > 0)
+        *damage_end = position + end;
     return true;
+}
+
+bool accept_damage(const struct segment *segment, uint64_t damage_end)
+{
+    if (damage_end <= segment->synced_position)
+        return true;
+    struct error error;
+    error_set(&error, ERROR_IO,
+              "%s has lost bytes that were just written to it; a restart brings them back from "
+              "the journal",
+              segment->path);
+    store_end(segment->store, &error);
+    return false;
 }
 
 static void load(struct job *job)
@@ -64,7 +80,7 @@ static void load(struct job *job)
     g_autoptr(disk_file_handle) file =
         disk_open(segment->store->disk, segment->path, DISK_EXISTING, &error);
     if (file == NULL || !read_records(file, segment->log.salt, block->position, block->end.position,
-                                      &block->records, &error))
+                                      &block->records, &block->damage_end, &error))
         block->failure = g_memdup2(&error, sizeof error);
 }
 
@@ -74,7 +90,7 @@ static void report_problems(struct store *store, const struct cached_block *bloc
     if (block->failure != NULL) {
         store->statistics.read_failures_total++;
         log_write(store->runtime->logger, LOG_ERROR, "%s", block->failure->message);
-    } else if (damaged_bytes > 0) {
+    } else if (damaged_bytes > 0 && accept_damage(block->segment, block->damage_end)) {
         log_write(store->runtime->logger, LOG_ERROR,
                   "%s is corrupt: %" PRIu64 " bytes after byte %" PRIu64 " are unreadable",
                   block->segment->path, damaged_bytes, block->position);

@@ -36,6 +36,11 @@ void block_cache_prefetch(struct segment *segment, uint64_t offset);
 /* Evicts a gone segment's blocks. */
 void block_cache_forget(struct segment *segment);
 
-/* Blocks. Reads a span of whole records into `records`, leaving out any that are damaged. */
+/* Blocks. Reads a span of whole records into `records`, leaving out any that are damaged, and moves
+ * `damage_end` to the place in the file where the last of those ends. */
 bool read_records(struct disk_file *file, uint64_t salt, uint64_t position, uint64_t end_position,
-                  struct buffer *records, struct error *error);
+                  struct buffer *records, uint64_t *damage_end, struct error *error);
+
+/* Damage to bytes that no checkpoint has synced means that a write was lost, and the journal still
+ * has them. Rather than skip them, this stops the store and returns false: a restart repairs it. */
+bool accept_damage(const struct segment *segment, uint64_t damage_end);

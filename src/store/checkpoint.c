@@ -138,8 +138,12 @@ static void finish_saving(struct job *job)
 {
     struct store *store = CONTAINER_OF(job, struct store, checkpoint.job);
     struct checkpoint *checkpoint = &store->checkpoint;
-    for (guint i = 0; i < checkpoint->segments->len; i++)
-        segment_unpin(g_ptr_array_index(checkpoint->segments, i));
+    for (guint i = 0; i < checkpoint->segments->len; i++) {
+        struct segment *segment = g_ptr_array_index(checkpoint->segments, i);
+        if (checkpoint->outcome == SAVE_DONE)
+            segment->synced_position = segment->syncing_position;
+        segment_unpin(segment);
+    }
     if (checkpoint->outcome == SAVE_FATAL)
         store_end(store, &checkpoint->result);
     if (store->phase == STORE_HALTED)
@@ -183,6 +187,7 @@ static void note_changes(struct store *store)
         description.size = 0;
         segment_describe(segment, &description);
         state_put(&checkpoint->entries, segment_state_key(segment), buffer_slice(&description));
+        segment->syncing_position = segment->end.position;
         g_ptr_array_add(checkpoint->segments, segment_ref(segment));
     }
     buffer_free(&description);
@@ -255,6 +260,7 @@ static void on_checkpoint_timer(struct timer *timer)
     }
     checkpoint->due = !is_under_way(checkpoint);
     checkpoint_consider(store);
+    store_room_changed(store);
 }
 
 void checkpoint_request(struct store *store)

@@ -60,7 +60,7 @@ static bool copy_blocks(struct copying *copying, uint64_t block_bytes, struct er
         if (!has_wanted_below(copying, end.offset))
             continue;
         if (!read_records(copying->from, source->log.salt, segment_block(source, block).position,
-                          end.position, &copying->records, error))
+                          end.position, &copying->records, &copying->compactor->damage_end, error))
             return false;
         keep_wanted_records(copying, block_bytes);
         pass_wanted_below(copying, end.offset);
@@ -113,6 +113,7 @@ static void finish_copy(struct job *job)
                   compactor->result.message);
 
     if (compactor->outcome == SAVE_DONE && !compactor->source->removed &&
+        accept_damage(compactor->source, compactor->damage_end) &&
         store_has_room(store, NEED_REMOVAL))
         announce_copy(store);
     else
@@ -134,6 +135,7 @@ static void on_source_written(struct waiter *waiter)
         segment_create(source->log, source->first_offset, source->generation + ++source->rewrites,
                        segment_block(source, 0).time_ms);
     compactor->outcome = SAVE_RETRY;
+    compactor->damage_end = 0;
     segment_pin(source);
     runtime_submit(store->runtime, &compactor->job, LANE_POOL);
 }

@@ -17,6 +17,7 @@ struct compactor {
     void *context;
     struct waiter waiter;
     struct job job;
+    uint64_t damage_end; /* in the source */
     enum save_outcome outcome;
     struct error result;
 };

@@ -2,6 +2,8 @@
 
 #include "store/format.h"
 
+#define MAX_QUICK_BATCH_BYTES (256 * KIB)
+
 enum {
     /* How long records that nobody awaits, such as leases, wait for a commit to share. */
     UNAWAITED_DELAY_MS = 10,
@@ -69,10 +71,11 @@ static void write_batch(struct job *job)
     commit->duration_us = runtime_steady_us(journal->setup.runtime) - started_us;
 }
 
-/* Handing a quick sync to another thread costs more than the loop loses by doing it itself. */
-static bool syncs_are_quick(const struct journal *journal)
+/* Handing a quick commit to another thread costs more than the loop loses by doing it itself. */
+static bool commit_will_be_quick(const struct journal *journal)
 {
-    return journal->typical_commit_us < journal->setup.options->quick_sync_us;
+    return journal->typical_commit_us < journal->setup.options->quick_sync_us &&
+           journal_batch_size(journal) <= MAX_QUICK_BATCH_BYTES;
 }
 
 static bool has_batch_to_commit(const struct journal *journal)
@@ -96,6 +99,12 @@ static bool commit_on_thread(struct journal *journal)
         return false;
     runtime_submit(journal->setup.runtime, &journal->commit.job, LANE_JOURNAL);
     return true;
+}
+
+static void commit_and_reopen(struct journal *journal)
+{
+    if (commit_on_thread(journal))
+        journal->setup.sealed(journal->setup.context);
 }
 
 static void record_commit(struct journal *journal)
@@ -135,8 +144,8 @@ static void finish_commit(struct job *job)
     journal->setup.committed(journal->setup.context, NULL);
 
     /* A slow disk should not sit idle while this batch's clients are answered. */
-    if (has_batch_to_commit(journal) && journal->awaited && !syncs_are_quick(journal))
-        commit_on_thread(journal);
+    if (has_batch_to_commit(journal) && journal->awaited && !commit_will_be_quick(journal))
+        commit_and_reopen(journal);
     else
         schedule_commit(journal);
 }
@@ -146,8 +155,8 @@ static void on_commit_timer(struct timer *timer)
     struct journal *journal = CONTAINER_OF(timer, struct journal, timer);
     if (!has_batch_to_commit(journal))
         return;
-    if (!syncs_are_quick(journal)) {
-        commit_on_thread(journal);
+    if (!commit_will_be_quick(journal)) {
+        commit_and_reopen(journal);
     } else if (seal(journal)) {
         write_batch(&journal->commit.job);
         finish_commit(&journal->commit.job);

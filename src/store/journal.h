@@ -23,6 +23,9 @@ struct journal_setup {
     /* After each commit, once its waiters have resumed. After a `failure` the batch may or may not
      * survive a restart; its waiters never resume, and nothing more is written. */
     void (*committed)(void *context, const struct error *failure);
+
+    /* The open batch has gone to be committed, so there is room in the next. */
+    void (*sealed)(void *context);
     void *context;
 };
 

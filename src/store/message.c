@@ -87,16 +87,22 @@ static size_t good_record_size(struct slice bytes, uint64_t salt)
     return good ? size : 0;
 }
 
-void message_drop_damage(struct buffer *records, uint64_t salt)
+size_t message_drop_damage(struct buffer *records, uint64_t salt)
 {
     size_t kept = 0;
+    size_t damage_end = 0;
     for (size_t position = 0; position < records->size;) {
         size_t size = good_record_size(slice_after(buffer_slice(records), position), salt);
-        if (size > 0 && kept != position)
+        if (size == 0) {
+            /* The damage may be in a size field, so the next record could start at any byte. */
+            damage_end = ++position;
+            continue;
+        }
+        if (kept != position)
             memmove(records->data + kept, records->data + position, size);
         kept += size;
-        /* The damage may be in a size field, so the next record could start at any byte. */
-        position += size > 0 ? size : 1;
+        position += size;
     }
     records->size = kept;
+    return damage_end;
 }

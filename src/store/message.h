@@ -38,8 +38,9 @@ void message_encode(const struct message *message, uint64_t salt, struct buffer 
 /* `message` points into `record`. Does not look at the checksum. */
 bool message_decode(struct slice record, struct message *message, struct error *error);
 
-/* Removes from `records` every byte that is not part of a record with a good checksum. */
-void message_drop_damage(struct buffer *records, uint64_t salt);
+/* Removes from `records` every byte that is not part of a record with a good checksum. Returns
+ * where the last damage ended, or 0 if there was none. */
+size_t message_drop_damage(struct buffer *records, uint64_t salt);
 
 /* These read a record that is known to be whole. */
 

@@ -238,18 +238,19 @@ static enum finding read_next_batch(const struct ring *ring, struct ring_mark *l
 static bool search_file(const struct ring *ring, uint64_t file, uint64_t from, uint64_t to,
                         uint64_t *newest, struct error *error)
 {
-    g_autofree char *chunk = g_malloc(MIN(ring->file_bytes, CHUNK_BYTES));
-    for (uint64_t position = from; position < to; position += CHUNK_BYTES) {
+    char *chunk = g_malloc(MIN(ring->file_bytes, CHUNK_BYTES));
+    bool read = true;
+    for (uint64_t position = from; read && position < to; position += CHUNK_BYTES) {
         size_t size = MIN(to - position, CHUNK_BYTES);
-        if (!disk_read(file_at(ring, file), position, chunk, size, error))
-            return false;
-        for (size_t page = 0; page < size; page += PAGE_BYTES) {
+        read = disk_read(file_at(ring, file), position, chunk, size, error);
+        for (size_t page = 0; read && page < size; page += PAGE_BYTES) {
             struct frame_header header;
             if (frame_header_decode(chunk + page, ring->salt, &header))
                 *newest = MAX(*newest, header.sequence);
         }
     }
-    return true;
+    g_free(chunk);
+    return read;
 }
 
 /* Whatever followed a damaged batch lies in the rest of its file or in the next. The other files'

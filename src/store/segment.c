@@ -100,10 +100,11 @@ struct segment *segment_from_description(struct log_identity log, struct slice d
     uint64_t first_offset = wire_get_varint(&reader);
     struct segment *segment = segment_create(log, first_offset, wire_get_varint(&reader), 0);
     segment->end.offset = wire_get_varint(&reader);
-    segment->end.position = segment->writeback_position = wire_get_varint(&reader);
+    segment->end.position = wire_get_varint(&reader);
     segment->message_count = wire_get_varint(&reader);
     segment->last_time_ms = wire_get_varint(&reader);
     segment->written = segment->handed = segment->end;
+    segment->synced_position = segment->writeback_position = segment->end.position;
 
     g_array_set_size(segment->blocks, 0);
     struct block_start start = {0};

@@ -60,6 +60,8 @@ struct segment {
     struct link in_checkpoint; /* while it has changed since the last one began */
     struct list cached_blocks;
     struct waiter removal;
+    uint64_t synced_position;    /* for the bytes from here on, the journal is the durable copy */
+    uint64_t syncing_position;   /* the same, once the checkpoint under way is done */
     uint64_t writeback_position; /* the disk has been told to start on the bytes before this */
     uint32_t pins;               /* jobs that need the file */
     uint32_t rewrites;           /* begun by the compactor; each gets a generation of its own */

@@ -172,7 +172,8 @@ bool state_log_open(struct state_log *log, struct disk *disk, state_visitor *vis
                     const struct logger *logger, struct error *error)
 {
     g_autoptr(disk_file_handle) file = disk_open(disk, PATH, DISK_EXISTING, error);
-    if (file == NULL || !disk_sync(file, error) || !disk_sync_directory(disk, ".", error))
+    if (file == NULL || !disk_sync(file, error) || !disk_remove(disk, NEW_PATH, error) ||
+        !disk_sync_directory(disk, ".", error))
         return false;
     disk_drop_cache(file);
 
@@ -216,10 +217,14 @@ static bool replace_file(struct state_log *log, struct slice entries, struct err
     char header[FILE_HEADER_BYTES];
     file_header_encode(&(struct file_header){log->salt, {log->sequence}}, MAGIC, header);
     g_autoptr(disk_file_handle) file = disk_open(log->disk, NEW_PATH, DISK_REPLACE, error);
-    if (file == NULL || !disk_write(file, 0, slice_of(header, sizeof header), error) ||
-        !write_frame(file, sizeof header, entries, log->sequence, log->salt, error) ||
-        !disk_sync(file, error) || !disk_rename(log->disk, NEW_PATH, PATH, error))
+    bool replaced = file != NULL && disk_write(file, 0, slice_of(header, sizeof header), error) &&
+                    write_frame(file, sizeof header, entries, log->sequence, log->salt, error) &&
+                    disk_sync(file, error) && disk_rename(log->disk, NEW_PATH, PATH, error);
+    if (!replaced) {
+        struct error ignored; /* it may hold a full disk's last bytes; a start removes it too */
+        disk_remove(log->disk, NEW_PATH, &ignored);
         return false;
+    }
 
     log->size = log->live_size = FILE_HEADER_BYTES + FRAME_HEADER_BYTES + entries.size;
     log->name_is_unsynced = true;

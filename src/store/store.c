@@ -54,7 +54,9 @@ static bool replay_batch(void *context, struct slice body, struct error *error)
     struct store *store = context;
     if (!store->owner.replay(store->owner.context, body, error))
         return false;
-    if (store->statistics.write_buffer_bytes >= store->options.write_buffer_bytes / 2)
+    /* On a full disk the rest stays in memory, where the journal's size bounds it. */
+    if (store->statistics.write_buffer_bytes >= store->options.write_buffer_bytes / 2 &&
+        store->writer.trouble.code == ERROR_NONE)
         segment_writer_flush_blocking(store);
     return true;
 }
@@ -68,6 +70,11 @@ static void on_commit(void *context, const struct error *failure)
     }
     checkpoint_consider(store);
     store_room_changed(store);
+}
+
+static void on_seal(void *context)
+{
+    store_room_changed(context);
 }
 
 bool store_recover(struct store *store, struct error *error)
@@ -88,6 +95,7 @@ bool store_recover(struct store *store, struct error *error)
         .released = store->checkpoint.mark,
         .last = last,
         .committed = on_commit,
+        .sealed = on_seal,
         .context = store,
     });
     store->phase = STORE_RUNNING;
@@ -171,7 +179,7 @@ bool store_has_room(const struct store *store, enum store_need need)
             store->statistics.write_buffer_bytes <= store->options.write_buffer_bytes);
 }
 
-static void explain_refusal(const struct store *store, struct error *error)
+static void explain_refusal(const struct store *store, enum store_need need, struct error *error)
 {
     const struct error *trouble = write_trouble(store);
     if (trouble == NULL)
@@ -181,8 +189,8 @@ static void explain_refusal(const struct store *store, struct error *error)
                   store->options.min_free_bytes);
     else if (trouble->code == ERROR_DISK_FULL)
         error_set(error, ERROR_DISK_FULL,
-                  "the disk is full, so nothing was stored; free some space, or delete a topic, "
-                  "and try again");
+                  "the disk is full, so nothing was stored; free some space%s and try again",
+                  need == NEED_REMOVAL ? "" : ", or delete a topic,");
     else
         error_set(error, ERROR_UNAVAILABLE,
                   "the node cannot write to its disk, so nothing was stored; its log says why");
@@ -197,7 +205,7 @@ enum admission store_admit(struct store *store, enum store_need need, struct wai
     /* Only a checkpoint makes room in the journal, and trouble holds checkpoints up. */
     bool is_stuck = !journal_has_room(store, need) && write_trouble(store) != NULL;
     if (is_stuck || (need == NEED_MESSAGES && refuses_messages(store))) {
-        explain_refusal(store, error);
+        explain_refusal(store, need, error);
         return ADMISSION_REFUSED;
     }
     list_append(&store->room_waiters, &waiter->link);
