@@ -22,7 +22,7 @@ endef
 
 .PHONY: all run install test test-release test-sanitize test-scripts bench lint lint-format \
 	lint-tidy lint-python lint-shell lint-includes format clean help \
-	set-up-build set-up-test set-up-lint configure-release
+	set-up-build set-up-run set-up-test set-up-lint configure-release
 
 # Ninja and the test runners use every core by themselves, and apt takes one caller at a time.
 .NOTPARALLEL:
@@ -30,7 +30,7 @@ endef
 all: configure-release ## Build the optimised binary, build/dray
 	@cmake --build build --target dray
 
-run: all ## Build, and start a broker for development (ARGS adds flags)
+run: all set-up-run ## Build, and start a broker for development (ARGS adds flags)
 	build/dray serve --dev $(ARGS)
 
 install: all ## Install dray under PREFIX (/usr/local), within DESTDIR
@@ -38,7 +38,8 @@ install: all ## Install dray under PREFIX (/usr/local), within DESTDIR
 
 test: test-scripts test-release test-sanitize ## Run every test, optimised and under sanitizers
 
-test-release: configure-release set-up-test $(VENV)/ready ## Test the optimised build alone
+test-release: set-up-build set-up-test $(VENV)/ready ## Test the optimised build alone
+	@$(call configure,build,-DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=ON)
 	$(call run_tests,build)
 
 # Without G_SLICE, GLib before 2.76 hides its containers' memory from the sanitizer.
@@ -87,11 +88,11 @@ clean: ## Remove everything that was built or fetched
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
 
-set-up-build set-up-test set-up-lint: set-up-%:
+set-up-build set-up-run set-up-test set-up-lint: set-up-%:
 	@scripts/set-up $*
 
 configure-release: set-up-build
-	@$(call configure,build,-DCMAKE_BUILD_TYPE=Release)
+	@$(call configure,build,-DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF)
 
 $(VENV)/ready: scripts/requirements.txt tests/requirements.txt scripts/set-up
 	@scripts/set-up python

@@ -4,14 +4,17 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 set(missing)
 
+# dray_require(MODULE [>=VERSION])
 macro(dray_require module)
-    pkg_check_modules(${module} QUIET IMPORTED_TARGET ${module})
+    pkg_check_modules(${module} QUIET IMPORTED_TARGET ${module}${ARGN})
     if(NOT ${module}_FOUND)
-        list(APPEND missing ${module})
+        list(APPEND missing ${module}${ARGN})
     endif()
 endmacro()
 
-foreach(module glib-2.0 jansson libcurl libuv libxxhash libzstd zlib)
+dray_require(glib-2.0 >=2.68) # for GStrvBuilder, GTreeNode and g_memdup2
+dray_require(libcurl >=7.85) # for CURLOPT_PROTOCOLS_STR
+foreach(module jansson libuv libxxhash libzstd zlib)
     dray_require(${module})
 endforeach()
 if(BUILD_TESTING)
@@ -54,6 +57,6 @@ endif()
 
 if(missing)
     list(JOIN missing "\n  " lines)
-    message(FATAL_ERROR "These libraries are missing (by their pkg-config names):\n  ${lines}\n"
+    message(FATAL_ERROR "These libraries are missing or too old (by their pkg-config names):\n  ${lines}\n"
         "Install their development packages and build again. On Debian 12, `make` does that.")
 endif()
