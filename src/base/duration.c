@@ -6,8 +6,6 @@
 #include <glib.h>
 #include <inttypes.h>
 
-#define MILLISECOND_NS UINT64_C(1000000)
-
 enum {
     MAX_QUOTED_BYTES = 40,
 };

@@ -12,5 +12,7 @@
 #define HOUR_MS (60 * MINUTE_MS)
 #define DAY_MS (24 * HOUR_MS)
 
+#define MILLISECOND_NS INT64_C(1000000)
+
 /* A time that never comes. */
 #define NEVER UINT64_MAX

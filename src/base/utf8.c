@@ -1,7 +1,10 @@
 #include "base/utf8.h"
 
-#include "base/word.h"
+#include <glib.h>
+#include <stdint.h>
 
+/* The JSON scanner and writer call this for every character beyond ASCII, so it is written out
+ * where it can be inlined. GLib's check of one character is a library call, and decodes it too. */
 size_t utf8_character_size(struct slice bytes)
 {
     const uint8_t *byte = (const uint8_t *)bytes.data;
@@ -28,12 +31,11 @@ size_t utf8_character_size(struct slice bytes)
 
 bool utf8_is_valid(struct slice bytes)
 {
-    while (bytes.size > 0) {
-        bool ascii = bytes.size >= WORD_BYTES && word_mark_high(wire_load_u64(bytes.data)) == 0;
-        size_t size = ascii ? WORD_BYTES : utf8_character_size(bytes);
-        if (size == 0)
+    const char *stop = NULL;
+    while (bytes.size > 0 && !g_utf8_validate_len(bytes.data, bytes.size, &stop)) {
+        if (*stop != '\0')
             return false;
-        bytes = slice_after(bytes, size);
+        bytes = slice_after(bytes, (size_t)(stop - bytes.data) + 1);
     }
     return true;
 }

@@ -160,7 +160,8 @@ uint64_t call_number(const struct call *call, const struct flag *flag)
 {
     const char *text = call_text(call, flag);
     uint64_t number = 0;
-    ASSERT(text == NULL || flag_parse(flag, text, &number, &(struct error){0}));
+    bool is_valid = text == NULL || flag_parse(flag, text, &number, &(struct error){0});
+    ASSERT(is_valid);
     return number;
 }
 

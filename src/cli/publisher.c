@@ -11,7 +11,6 @@
 /* A batch is sent once it holds this much, so it is never larger than this and one message. */
 #define FULL_BATCH_BYTES MIB
 
-#define MILLISECOND_NS INT64_C(1000000)
 #define SECOND_NS (1000 * MILLISECOND_NS)
 
 /* How far a paced publisher catches up after a delay. More would make a burst of every pause. */

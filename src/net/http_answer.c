@@ -1,7 +1,5 @@
 #include "net/http_answer.h"
 
-#include <locale.h>
-
 /* llhttp names statuses only as identifiers. A reason phrase is optional, so any other has none. */
 static const char *reason_phrase(llhttp_status_t status)
 {
@@ -29,14 +27,12 @@ static const char *reason_phrase(llhttp_status_t status)
     return is_known ? phrases[status] : "";
 }
 
+/* Dray never calls setlocale, so the names are English. */
 struct http_date http_date_of(time_t seconds)
 {
     struct http_date date = {0};
     struct tm parts;
-    locale_t english = newlocale(LC_ALL_MASK, "C", NULL);
-    strftime_l(date.text, sizeof date.text, "%a, %d %b %Y %T GMT", gmtime_r(&seconds, &parts),
-               english);
-    freelocale(english);
+    strftime(date.text, sizeof date.text, "%a, %d %b %Y %T GMT", gmtime_r(&seconds, &parts));
     return date;
 }
 

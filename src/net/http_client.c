@@ -47,7 +47,8 @@ static int on_connected(void *context, G_GNUC_UNUSED char *remote_address,
 
 struct http_client *http_client_create(const struct http_client_options *options)
 {
-    ASSERT(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK);
+    CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+    ASSERT(started == CURLE_OK);
     struct http_client *client = g_new0(struct http_client, 1);
     client->multi = curl_multi_init();
     client->easy = curl_easy_init();
@@ -109,7 +110,8 @@ static bool transfer(struct http_client *client, uint64_t cancel_grace_ms, CURLc
     int64_t give_up_at_us = INT64_MAX;
     while (g_get_monotonic_time() < give_up_at_us) {
         int count = 0;
-        ASSERT(curl_multi_perform(client->multi, &count) == CURLM_OK);
+        CURLMcode performed = curl_multi_perform(client->multi, &count);
+        ASSERT(performed == CURLM_OK);
         const CURLMsg *done = curl_multi_info_read(client->multi, &count);
         if (done != NULL) {
             *result = done->data.result;

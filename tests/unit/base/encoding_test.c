@@ -49,15 +49,24 @@ TEST(a_json_string_escapes_only_what_it_must)
     buffer_free(&json);
 }
 
+static bool is_whole_characters(struct slice bytes)
+{
+    while (utf8_character_size(bytes) > 0)
+        bytes = slice_after(bytes, utf8_character_size(bytes));
+    return bytes.size == 0;
+}
+
 TEST(utf8_agrees_with_glib_on_every_lead_and_second_byte)
 {
     for (int pair = 0x0100; pair <= 0xffff; pair++) {
         char bytes[] = {(char)(pair >> 8), (char)MAX(pair & 0xff, 1), '\x80', '\xbf'};
         for (size_t size = 1; size <= sizeof bytes; size++)
-            EXPECT_EQUAL(utf8_is_valid(slice_of(bytes, size)),
+            EXPECT_EQUAL(is_whole_characters(slice_of(bytes, size)),
                          g_utf8_validate_len(bytes, size, NULL));
     }
-    EXPECT(utf8_is_valid(SLICE("a\0b")));
+    EXPECT(utf8_is_valid(SLICE("a\0b\0")));
+    EXPECT(!utf8_is_valid(SLICE("a\0\xff")));
+    EXPECT(!utf8_is_valid(SLICE("\xc3\0")));
 }
 
 TEST(base64_decodes_over_itself_to_what_was_encoded)
