@@ -1,5 +1,9 @@
 #include "server/settings_table.h"
 
+/* The largest request holds a 1 MiB head, a 16 MiB compressed batch and the 16 MiB that it unpacks
+ * to, and may use only seven eighths of the cap. An answer is smaller. */
+#define MIN_HTTP_MEMORY_BYTES (40 * MIB)
+
 /* The offset of a member, which does not compile unless the member has this type. */
 #define AT(type, member)                                                                           \
     .offset = _Generic(((struct settings *)0)->member, __typeof__(type)                            \
@@ -101,7 +105,7 @@ static const struct setting_row rows[] = {
      AT(uint64_t, http.max_head_bytes), .min = KIB, .max = MIB},
     {{"http.max_memory_bytes", "max-memory-bytes", "DRAY_MAX_MEMORY_BYTES",
       "Memory for all requests and unsent answers together", SETTING_SIZE, NULL},
-     AT(uint64_t, http.max_memory_bytes), .min = MIB, .max = 1024 * GIB},
+     AT(uint64_t, http.max_memory_bytes), .min = MIN_HTTP_MEMORY_BYTES, .max = 1024 * GIB},
     {{"http.idle_timeout", "idle-timeout", "DRAY_IDLE_TIMEOUT",
       "How long a connection may sit between requests", SETTING_DURATION, NULL},
      AT(uint64_t, http.idle_timeout_ms), .min = 1, .max = DAY_MS},

@@ -4,6 +4,7 @@ import random
 import socket
 
 import pytest
+from observe import peak_memory_bytes
 from wire import KIB, MIB, payloads, request_bytes
 
 BATCH = b'{"messages":[{"payload":1}]}'
@@ -205,3 +206,19 @@ def test_mangled_requests_never_cause_a_server_error(broker, topic):
             raw.send(bytes(request))
             raw.socket.shutdown(socket.SHUT_WR)
             assert b"HTTP/1.1 50" not in raw.read_until_closed(), request
+
+
+def test_a_settings_body_of_many_small_values_is_refused_without_building_them(broker, client):
+    peak_before = peak_memory_bytes(broker)
+    nested = b'{"name":[%s]}' % b",".join([b"{}"] * 340_000)
+    assert "name must be a string" in client.post("/v1/topics", nested).error(400)
+    wide = b"{%s}" % b",".join(b'"%d":0' % number for number in range(90_000))
+    assert "more than 64 fields" in client.post("/v1/topics", wide).error(400)
+    assert peak_memory_bytes(broker) - peak_before < 32 * MIB
+
+
+def test_a_handle_whose_lease_is_gone_is_told_what_to_do(topic):
+    topic.produce(1)
+    handle = topic.consume()["receipt_handle"]
+    topic.post("ack", receipt_handle=handle).expect(204)
+    assert "consume again" in topic.post("ack", receipt_handle=handle).error(410)

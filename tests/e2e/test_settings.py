@@ -1,5 +1,6 @@
 """How settings reach a node, and how it starts and stops under them."""
 
+import gzip
 import json
 import re
 import resource
@@ -8,7 +9,7 @@ import subprocess
 
 import pytest
 from harness import BINARY, PROJECT, clean_environment, eventually
-from wire import PATIENCE_S
+from wire import KIB, MIB, PATIENCE_S, request_bytes
 
 
 @pytest.fixture
@@ -153,3 +154,34 @@ def test_the_node_raises_its_limit_on_open_files(make_broker):
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
     assert resource.prlimit(broker.process.pid, resource.RLIMIT_NOFILE) == (hard, hard)
+
+
+def test_the_least_memory_cap_fits_the_largest_batch(dray, start_broker):
+    refused = dray("config", "--max-memory-bytes", str(40 * MIB - 1))
+    assert refused.returncode == 2
+    assert "out of range" in refused.stderr
+
+    broker = start_broker("--max-memory-bytes", "40MiB", "--max-header-bytes", "1MiB")
+    topic = broker.client().create_topic("parcels")
+    body = gzip.compress(b'{"messages":[{"payload":1}]}'.ljust(16 * MIB - 4 * KIB), compresslevel=0)
+    headers = {"Content-Encoding": "gzip", "X-Padding": "x" * (MIB - KIB)}
+    topic.post("produce/batch", body, headers=headers).expect(202)
+
+
+def test_a_list_of_acks_is_refused_whole_when_its_answer_would_pass_the_memory_cap(start_broker):
+    broker = start_broker("--max-memory-bytes", "40MiB")
+    client = broker.client()
+    topic = client.create_topic("parcels")
+    topic.produce(1)
+    handles = {"receipt_handles": [topic.consume()["receipt_handle"], *[""] * 999]}
+
+    # Together they leave 32 KiB of the 35 MiB that large requests may use.
+    with broker.raw() as first, broker.raw() as second, broker.raw() as third:
+        for upload, size in ((first, 16 * MIB), (second, 16 * MIB), (third, 3 * MIB - 32 * KIB)):
+            upload.send(request_bytes("POST", f"{topic.path}/produce/batch", bytes(size))[:-1])
+        eventually(lambda: client.metric("dray_http_memory_bytes") > 35 * MIB - 33 * KIB)
+        assert "memory" in topic.post("ack", handles).error(503)
+        assert topic.counts()["leased"] == 1
+
+    eventually(lambda: client.metric("dray_http_memory_bytes") < MIB)
+    assert topic.post("ack", handles).expect(200)["results"][0] == {"status": 204}

@@ -15,8 +15,13 @@ enum field {
     FIELD_PAYLOAD_ENCODING,
     FIELD_KEY_ENCODING,
     FIELD_PARTITION,
-    FIELD_FIRST_UNSUPPORTED,
-    FIELD_COUNT = FIELD_FIRST_UNSUPPORTED + 5,
+    FIELD_ID,
+    FIELD_DELAY_MS,
+    FIELD_DELIVER_AT_MS,
+    FIELD_TTL_MS,
+    FIELD_HEADERS,
+    FIELD_COUNT,
+    FIELD_FIRST_UNSUPPORTED = FIELD_ID,
 };
 
 static const struct slice field_names[FIELD_COUNT] = {
@@ -25,11 +30,11 @@ static const struct slice field_names[FIELD_COUNT] = {
     [FIELD_PAYLOAD_ENCODING] = {SLICE_PARTS("payload_encoding")},
     [FIELD_KEY_ENCODING] = {SLICE_PARTS("key_encoding")},
     [FIELD_PARTITION] = {SLICE_PARTS("partition")},
-    [FIELD_FIRST_UNSUPPORTED] = {SLICE_PARTS("id")},
-    {SLICE_PARTS("delay_ms")},
-    {SLICE_PARTS("deliver_at_ms")},
-    {SLICE_PARTS("ttl_ms")},
-    {SLICE_PARTS("headers")},
+    [FIELD_ID] = {SLICE_PARTS("id")},
+    [FIELD_DELAY_MS] = {SLICE_PARTS("delay_ms")},
+    [FIELD_DELIVER_AT_MS] = {SLICE_PARTS("deliver_at_ms")},
+    [FIELD_TTL_MS] = {SLICE_PARTS("ttl_ms")},
+    [FIELD_HEADERS] = {SLICE_PARTS("headers")},
 };
 
 /* One element of the list, as it was written. */

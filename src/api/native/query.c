@@ -28,7 +28,8 @@ static const struct slice names[PARAMETER_COUNT] = {
 };
 
 /* Replaces `*text` with what it stands for, which is added to `decoded` if it differs. Forms write
- * a space as a plus sign; paths do not. */
+ * a space as a plus sign; paths do not. GLib's decoders allocate for each value, which the
+ * path of every message cannot afford. */
 static bool decode(struct slice *text, char plus_means, struct buffer *decoded)
 {
     if (!slice_contains(*text, '%') && !slice_contains(*text, '+'))

@@ -5,6 +5,10 @@
 
 #define MAX_BODY_BYTES (64 * KIB)
 
+enum {
+    RESULT_FRAME_BYTES = 64, /* what surrounds the text of one error in a list's answer */
+};
+
 struct settle_call {
     struct call call;
     bool is_list;
@@ -22,7 +26,8 @@ static const struct error malformed_handle = {
 
 static const struct error lease_gone = {
     ERROR_LEASE_GONE,
-    "receipt handle no longer matches an active reservation",
+    "receipt handle no longer matches an active reservation: consume again for a new "
+    "one, and ack or extend it in time",
 };
 
 static struct settle_call *settle_call_of(struct call *call)
@@ -158,6 +163,14 @@ static bool read_handles(struct settle_call *self, struct error *error)
                      "{\"receipt_handles\":[...]}");
 }
 
+/* The answer can be far larger than the body, and cannot be refused once the work is done. */
+static bool take_answer_memory(struct settle_call *self, struct error *error)
+{
+    size_t longest_bytes = MAX(strlen(lease_gone.message), strlen(malformed_handle.message));
+    return http_take_memory(self->call.request,
+                            self->handle_count * (RESULT_FRAME_BYTES + longest_bytes), error);
+}
+
 static void run(struct call *call)
 {
     struct settle_call *self = settle_call_of(call);
@@ -165,7 +178,7 @@ static void run(struct call *call)
     if (!self->is_list) {
         call->command.settle = (struct settle){.items = &self->single, .count = 1};
         call_submit(call, COMMAND_SETTLE, answer_single);
-    } else if (read_handles(self, &error)) {
+    } else if (read_handles(self, &error) && take_answer_memory(self, &error)) {
         call->command.settle.items = (void *)self->items->data;
         call->command.settle.count = self->items->len;
         call_submit(call, COMMAND_SETTLE, answer_list);

@@ -5,6 +5,10 @@
 
 #include <inttypes.h>
 
+enum {
+    MAX_FIELDS = 64,
+};
+
 static bool is_field(const char *field, const char *name)
 {
     return g_ascii_strcasecmp(field, name) == 0;
@@ -52,22 +56,52 @@ static bool read_other_field(const char *field, const json_t *value, enum topic_
     return json_body_refuse_field(slice_of_string(field), error);
 }
 
+/* Jansson's tree can be 80 times the size of its text, so it gets only a few flat members. No field
+ * takes an array or an object: an empty array stands in for one, and earns the same refusal. */
+static bool flatten_object(struct slice text, struct buffer *flat, struct error *error)
+{
+    struct json_scanner scanner = json_scanner_of(text);
+    struct json_span name;
+    struct json_span value;
+    if (json_scan_peek(&scanner) != JSON_KIND_OBJECT) {
+        json_scan_value(&scanner, &value);
+        return json_scan_finish(&scanner, error) &&
+               error_set(error, ERROR_INVALID_JSON, "invalid json: expected an object");
+    }
+
+    json_scan_enter(&scanner, JSON_KIND_OBJECT);
+    buffer_append_byte(flat, '{');
+    for (size_t i = 0; json_scan_member(&scanner, &name) && json_scan_value(&scanner, &value);
+         i++) {
+        if (i == MAX_FIELDS)
+            return error_set(error, ERROR_INVALID_JSON,
+                             "invalid json: more than %d fields: send only the topic's settings, "
+                             "each once",
+                             MAX_FIELDS);
+        if (i > 0)
+            buffer_append_byte(flat, ',');
+        buffer_append(flat, name.text);
+        buffer_append_byte(flat, ':');
+        bool is_nested = value.kind == JSON_KIND_ARRAY || value.kind == JSON_KIND_OBJECT;
+        buffer_append(flat, is_nested ? SLICE("[]") : value.text);
+    }
+    buffer_append_byte(flat, '}');
+    return json_scan_finish(&scanner, error);
+}
+
 static json_t *load_object(struct slice body, struct error *error)
 {
     struct slice text = {0};
-    if (!json_body_text(body, &text, error))
-        return NULL;
-    json_error_t problem;
-    json_t *object = json_loadb(text.data, text.size, JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
-    if (json_is_object(object))
-        return object;
-    if (object == NULL)
-        error_set(error, ERROR_INVALID_JSON, "invalid json: %s (at byte %d)", problem.text,
-                  problem.position);
-    else
-        error_set(error, ERROR_INVALID_JSON, "invalid json: expected an object");
-    json_decref(object);
-    return NULL;
+    struct buffer flat = {0};
+    json_t *object = NULL;
+    if (json_body_text(body, &text, error) && flatten_object(text, &flat, error)) {
+        json_error_t problem;
+        object = json_loadb(flat.data, flat.size, JSON_ALLOW_NUL, &problem);
+        if (object == NULL)
+            error_set(error, ERROR_INVALID_JSON, "invalid json: %s", problem.text);
+    }
+    buffer_free(&flat);
+    return object;
 }
 
 bool topic_json_read(struct slice body, enum topic_request request,

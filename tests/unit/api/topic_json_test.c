@@ -43,6 +43,11 @@ TEST(a_field_that_cannot_be_honoured_is_refused_rather_than_ignored)
         {"{\"name\":\"jobs\",\"parent\":\"p\"}", "parent is not supported"},
         {"{\"name\":\"jobs\",\"ordered\":true}", "invalid json: unknown field \"ordered\""},
         {"{\"name\":7}", "invalid json: name must be a string"},
+        {"{\"name\":[{},{}]}", "invalid json: name must be a string"},
+        {"{\"name\":\"jobs\",\"schema\":{\"type\":[1]}}", "schema is not supported"},
+        {"{\"name\":\"jobs\",\"parent\":{}}", "parent is not supported"},
+        {"{\"name\":\"jobs\",\"partitions\":[1]}", "partitions"},
+        {"{\"name\":\"jobs\",\"tags\":[1]}", "invalid json: unknown field \"tags\""},
         {"[]", "invalid json: expected an object"},
         {"{} {}", "invalid json: "},
     };
