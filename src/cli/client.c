@@ -182,18 +182,24 @@ static bool will_pass(enum error_code code)
            code == ERROR_OUTCOME_UNKNOWN;
 }
 
-bool client_insist(struct client *client, struct request request, struct slice *body,
-                   struct error *error)
+bool client_insist(struct client *client, struct request request, uint64_t patience_ms,
+                   struct slice *body, struct error *error)
 {
     uint64_t backoff_ms = 0;
+    uint64_t failed_at_ms = 0;
     while (!client_send(client, request, body, error)) {
         if (!will_pass(error->code))
             return false;
-        if (backoff_ms == 0)
-            print_note("dray: %.*s; trying again until it is back",
-                       (int)strcspn(error->message, "\n"), error->message);
+        if (backoff_ms == 0) {
+            failed_at_ms = stop_clock_ms();
+            print_note("dray: %.*s; trying again", (int)strcspn(error->message, "\n"),
+                       error->message);
+        }
+        uint64_t spent_ms = stop_clock_ms() - failed_at_ms;
+        if (spent_ms >= patience_ms)
+            return error_prefix(error, "gave up after %s", format_duration(patience_ms).text);
         backoff_ms = CLAMP(2 * backoff_ms, FIRST_BACKOFF_MS, MAX_BACKOFF_MS);
-        if (stop_wait(client->stop, backoff_ms))
+        if (stop_wait(client->stop, MIN(backoff_ms, patience_ms - spent_ms)))
             return error_set(error, ERROR_CANCELLED, "interrupted while the server was away");
     }
     if (backoff_ms > 0)

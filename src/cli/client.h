@@ -35,10 +35,10 @@ struct client *client_create(const struct endpoint *endpoint, const struct stop 
 bool client_send(struct client *client, struct request request, struct slice *body,
                  struct error *error);
 
-/* Like client_send, but tries until it is stopped while the server is away. Only for requests that
- * are safe to repeat. */
-bool client_insist(struct client *client, struct request request, struct slice *body,
-                   struct error *error);
+/* Like client_send, but tries again while the server is away or failing, for `patience_ms` (which
+ * may be NEVER) from the first failure. Only for requests that are safe to repeat. */
+bool client_insist(struct client *client, struct request request, uint64_t patience_ms,
+                   struct slice *body, struct error *error);
 
 /* For answers that hold no messages. `body`, if any, is sent as JSON. Returns a new object, or NULL
  * and fills `error`. */

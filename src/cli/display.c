@@ -17,7 +17,11 @@ enum {
 
 const struct flag display_flag_raw = {
     .name = "raw",
-    .help = "Print only payloads: exact bytes, unless on a terminal",
+    .help = "Print only each payload's bytes, and a newline",
+};
+const struct flag display_flag_no_newline = {
+    .name = "no-newline",
+    .help = "With --raw, add no newline: the exact bytes",
 };
 
 bool display_open(struct display *display, const struct call *call, struct error *error)
@@ -33,6 +37,11 @@ bool display_open(struct display *display, const struct call *call, struct error
         display->style = DISPLAY_JSON;
     if (call_has(call, &display_flag_raw))
         display->style = isatty(STDOUT_FILENO) ? DISPLAY_PAYLOAD : DISPLAY_BYTES;
+    bool is_bare = call_has(call, &display_flag_no_newline);
+    if (is_bare && !call_has(call, &display_flag_raw))
+        return error_set(error, ERROR_INVALID, "--no-newline needs --raw");
+    if (is_bare && display->style == DISPLAY_BYTES)
+        display->style = DISPLAY_BARE;
     stop_watch_reader(display->stop, STDOUT_FILENO);
     return call_forbid_together(call, &display_flag_raw, &flag_json, error);
 }
@@ -62,11 +71,12 @@ void display_append(struct buffer *out, enum display_style style,
         append_heading(out, message);
     if (style == DISPLAY_JSON)
         print_append_json_line(out, message->json);
-    else if (style == DISPLAY_BYTES)
+    else if (style == DISPLAY_BYTES || style == DISPLAY_BARE)
         buffer_append(out, message->payload);
     else
         text_append_printable(out, message->payload);
-    buffer_append_byte(out, '\n');
+    if (style != DISPLAY_BARE)
+        buffer_append_byte(out, '\n');
 }
 
 void display_load(struct display *display, const struct incoming_message *messages, size_t count)

@@ -5,11 +5,13 @@
 #include "cli/incoming.h"
 
 extern const struct flag display_flag_raw;
+extern const struct flag display_flag_no_newline;
 
 enum display_style {
     DISPLAY_TEXT,    /* where and when it was stored, its key, and its printable payload */
     DISPLAY_PAYLOAD, /* its printable payload: --raw on a terminal */
     DISPLAY_BYTES,   /* its exact payload */
+    DISPLAY_BARE,    /* the same, and no newline after it */
     DISPLAY_JSON,
 };
 

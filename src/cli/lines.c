@@ -1,5 +1,6 @@
 #include "cli/lines.h"
 
+#include "base/split.h"
 #include "cli/failure.h"
 #include "cli/format.h"
 
@@ -7,24 +8,16 @@
 
 #define UTF8_MARK SLICE("\xef\xbb\xbf")
 
-static bool starts_with(struct slice bytes, struct slice prefix)
-{
-    return bytes.size >= prefix.size && memcmp(bytes.data, prefix.data, prefix.size) == 0;
-}
-
 struct slice lines_skip_mark(struct slice text)
 {
-    return starts_with(text, UTF8_MARK) ? slice_after(text, UTF8_MARK.size) : text;
+    slice_take_prefix(&text, UTF8_MARK);
+    return text;
 }
 
-/* By its byte order mark, or by the zero in each half of two ASCII characters. */
 static bool is_utf16(struct slice start)
 {
-    if (starts_with(start, SLICE("\xff\xfe")) || starts_with(start, SLICE("\xfe\xff")))
-        return true;
-    const char *bytes = start.data;
-    return start.size >= 4 && !bytes[0] == !bytes[2] && !bytes[1] == !bytes[3] &&
-           !bytes[0] != !bytes[1];
+    return slice_take_prefix(&start, SLICE("\xff\xfe")) ||
+           slice_take_prefix(&start, SLICE("\xfe\xff"));
 }
 
 static bool is_blank(struct slice line)

@@ -10,8 +10,6 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 
-#define MAX_BATCH_BYTES (15 * MIB) /* of payloads, which leaves room for the JSON around them */
-
 enum {
     PROGRESS_INTERVAL_MS = 100,
     PROGRESS_BAR_WIDTH = 20,
@@ -89,12 +87,11 @@ static struct slice sample_of(struct worker *worker, uint64_t number)
 static bool produce_step(struct worker *worker, struct error *error)
 {
     const struct load_plan *plan = worker->phase->plan;
-    uint64_t batch = MIN(plan->batch, MAX_BATCH_BYTES / plan->size_bytes);
-    uint64_t first = atomic_fetch_add(&worker->phase->next_number, batch);
+    uint64_t first = atomic_fetch_add(&worker->phase->next_number, plan->batch);
     worker->is_done = first >= plan->count;
     if (worker->is_done)
         return true;
-    uint64_t count = MIN(batch, plan->count - first);
+    uint64_t count = MIN(plan->batch, plan->count - first);
 
     struct request request = {.method = "POST", .topic = plan->topic};
     if (plan->batch == 1) {

@@ -98,11 +98,21 @@ static bool refuse_verb(const struct outline *outline, struct error *error)
     return failure_advise(error, "To list the commands: dray %s--help", prefix);
 }
 
+/* As in -n1, but not -no-ack, which lacks a dash. */
+static bool has_joined_value(const struct outline *outline, const char *word)
+{
+    g_autofree char *as_long = g_strconcat("-", word, NULL);
+    if (strlen(word) <= 2 || outline_find_flag(outline, as_long) != NULL)
+        return false;
+    const struct flag *flag = outline_find_flag(outline, (const char[]){'-', word[1], '\0'});
+    return word[1] == flag_password.letter || (flag != NULL && flag->kind != FLAG_SWITCH);
+}
+
 static bool refuse_flag(const struct outline *outline, struct error *error)
 {
     /* What follows the name may be a password. */
     const char *word = outline->unknown_flag;
-    bool is_joined = word[1] != '-' && strlen(word) > 2 && word[1] == flag_password.letter;
+    bool is_joined = word[1] != '-' && has_joined_value(outline, word);
     g_autofree char *typed = g_strndup(word, is_joined ? 2 : strcspn(word, "="));
     if (is_joined)
         return error_set(error, ERROR_INVALID, "%s needs a space before its value", typed);

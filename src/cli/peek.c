@@ -89,8 +89,8 @@ static bool look_again(struct peek *peek, struct error *error)
 {
     struct reader *reader = peek->reader;
     struct slice answer;
-    if (!client_insist(reader->call->client, (struct request){.topic = reader->topic}, &answer,
-                       error))
+    if (!client_insist(reader->call->client, (struct request){.topic = reader->topic},
+                       reader->max_outage_ms, &answer, error))
         return false;
     json_t *details = client_parse_object(answer, error);
     if (details == NULL)

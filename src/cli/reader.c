@@ -13,6 +13,7 @@ bool reader_open(struct reader *reader, struct call *call, const struct flag *pa
         .topic = call_operand(call, 0),
         .wanted = UINT64_MAX,
         .idle_ms = NEVER,
+        .max_outage_ms = NEVER,
     };
     if (!display_open(&reader->display, call, error))
         return false;
@@ -47,7 +48,7 @@ bool reader_fetch(struct reader *reader, const char *path, uint64_t wait_ms, str
     g_autofree char *query = g_strconcat(path, display_query(&reader->display), NULL);
     struct request request = {.topic = reader->topic, .path = query, .wait_ms = wait_ms};
     struct slice answer;
-    return client_insist(reader->call->client, request, &answer, error) &&
+    return client_insist(reader->call->client, request, reader->max_outage_ms, &answer, error) &&
            incoming_decode(&reader->batch, answer, error);
 }
 

@@ -15,6 +15,8 @@ struct reader {
     uint64_t printed; /* in all */
     uint64_t idle_ms; /* ends the run when nothing has come for this long; may be NEVER */
     uint64_t active_at_ms;
+    uint64_t
+        max_outage_ms; /* how long to bear with a broker that is away or failing; may be NEVER */
 };
 
 /* Fails if the topic does not exist, or lacks the partition that `partition_flag` names. The caller
@@ -29,7 +31,7 @@ uint64_t reader_appetite(const struct reader *reader, uint64_t most);
 /* How much longer to wait for a message, up to `most_ms`. */
 uint64_t reader_patience_ms(const struct reader *reader, uint64_t most_ms);
 
-/* Replaces `batch` with the answer to `path`, and rides out a restart of the broker. */
+/* Replaces `batch` with the answer to `path`, and rides out an outage of up to `max_outage_ms`. */
 bool reader_fetch(struct reader *reader, const char *path, uint64_t wait_ms, struct error *error);
 
 /* Counts the batch that the display has in hand, as far as it was printed. */

@@ -8,7 +8,7 @@ import signal
 import time
 
 import pytest
-from cli_support import Cli, finish
+from cli_support import Cli, finish, scripted_server
 from harness import eventually, now_ms
 from wire import MIB, PATIENCE_S, payloads
 
@@ -294,3 +294,54 @@ def test_replay_prints_a_range_acked_or_not(cli, topic):
     cli.ok("topic", "purge", topic.name, "--force")
     topic.produce(5)
     assert cli.run(*replay, "--from", 2).expect(0, "below 5").out == b"5\n"
+
+
+def test_a_message_of_one_dash_means_standard_input(cli, topic):
+    cli.ok("pub", topic.name, "-", "-n", 2, feed=b"real")
+    cli.ok("pub", topic.name, "-", "--lines", feed=b"real\n")
+    assert payloads(topic.drain()) == ["real"] * 3
+    cli.run("pub", topic.name, "-", "--file", "other").expect(2, "--file")
+
+
+def test_a_file_comes_back_byte_for_byte_with_no_newline(cli, topic):
+    content = bytes(range(256)) * 100
+    cli.ok("pub", topic.name, "--partition", 0, feed=content)
+    assert cli.ok("replay", topic.name, "--partition", 0, "--raw") == content + b"\n"
+    assert cli.ok("replay", topic.name, "--partition", 0, "--raw", "--no-newline") == content
+    cli.run("sub", topic.name, "--no-newline").expect(2, "needs --raw")
+    assert cli.ok("sub", topic.name, "--raw", "--no-newline", "-n", 1) == content
+
+
+@pytest.mark.parametrize("flags", [[], ["--peek", "--from=earliest"]])
+def test_sub_with_idle_gives_up_on_a_broker_that_stays_away(tmp_path, start_broker, flags):
+    broker = start_broker()
+    topic = broker.client().create_topic("orders")
+    topic.produce(1)
+    with Cli(tmp_path, broker.url) as cli:
+        process = cli.start("sub", "orders", "--idle", "3s", *flags)
+        read_line(process.stdout)
+        eventually(lambda: flags or backlog(topic) == (0, 0))
+        broker.stop()
+        finish(process).expect(5, "gave up after 3s", "cannot reach")
+
+
+@pytest.mark.parametrize("words", [["sub", "--idle", 0], ["replay", "--partition", 0]])
+def test_a_reader_with_an_end_gives_up_on_a_lasting_server_error(tmp_path, words):
+    def reply(seen):
+        if seen.path == "/v1/topics/orders":
+            return 200, b'{"partitions":1,"partition_stats":[{"high_watermark":1}]}'
+        return 500, b'{"error":"the disk is failing"}'
+
+    with scripted_server(reply) as (address, requests), Cli(tmp_path, address) as cli:
+        cli.run(*words, "orders").expect(7, "gave up", "the disk is failing")
+    assert len(requests) > 2
+
+
+def test_a_value_joined_to_any_short_flag_gets_a_hint(cli):
+    cli.run("sub", "orders", "-n1").expect(2, "-n needs a space")
+    cli.run("pub", "orders", "-kone").expect(2, "-k needs a space")
+    cli.run("sub", "orders", "-no-ack").expect(2, "Did you mean: --no-ack")
+
+
+def test_bench_reports_the_batch_that_it_really_sends(cli):
+    assert b" 15 a request" in cli.ok("bench", "-n", 1, "--batch", 1000, "--size", "1MiB")

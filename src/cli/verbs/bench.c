@@ -9,6 +9,8 @@
 
 #include <inttypes.h>
 
+#define MAX_BATCH_BYTES (15 * MIB) /* of payloads, which leaves room for the JSON around them */
+
 static const struct flag count_flag = {
     .name = "count",
     .letter = 'n',
@@ -163,6 +165,7 @@ static bool run(struct call *call, struct error *error)
         .workers = call_number(call, &workers_flag),
         .batch = call_number(call, &batch_flag),
     };
+    plan.batch = MIN(plan.batch, MAX_BATCH_BYTES / plan.size_bytes);
     if (plan.topic == NULL)
         return measure_on_scratch_topic(plan, error);
     json_auto_t *details = admin_describe_topic(call->client, plan.topic, error);

@@ -38,6 +38,7 @@ static const struct flag partition_flag = {
 };
 static const struct flag count_flag = {
     .name = "count",
+    .letter = 'n',
     .kind = FLAG_NUMBER,
     .placeholder = "N",
     .help = "Publish this many copies",
@@ -161,10 +162,17 @@ static bool open_input(const struct call *call, struct input *input, struct erro
     return true;
 }
 
+/* NULL if it is to be read, as "-" also asks. */
+static const char *message_of(const struct call *call)
+{
+    const char *operand = call_operand(call, 1);
+    return g_strcmp0(operand, "-") == 0 ? NULL : operand;
+}
+
 static bool publish(const struct call *call, struct publisher *publisher, struct lines *lines,
                     struct error *error)
 {
-    const char *message = call_operand(call, 1);
+    const char *message = message_of(call);
     uint64_t count = call_number(call, &count_flag);
     if (message != NULL)
         return publish_copies(publisher, slice_of_string(message), count, error);
@@ -181,8 +189,8 @@ static bool publish(const struct call *call, struct publisher *publisher, struct
 
 static bool check_flags(const struct call *call, struct error *error)
 {
-    if (call_operand(call, 1) != NULL &&
-        (call_has(call, &file_flag) || call_has(call, &lines_flag)))
+    if ((call_operand(call, 1) != NULL && call_has(call, &file_flag)) ||
+        (message_of(call) != NULL && call_has(call, &lines_flag)))
         return error_set(error, ERROR_INVALID,
                          "a MESSAGE goes with neither --file nor --lines; to read a file, write "
                          "--file PATH");
@@ -225,6 +233,7 @@ const struct verb verb_pub = {
     .alias = "publish",
     .summary = "Publish messages",
     .details = "Without MESSAGE, it publishes all of --file or standard input as one message.\n"
+               "A MESSAGE of - also means standard input.\n"
                "With --lines, each line that is not blank is a message, without its LF or CRLF.\n"
                "It succeeds only once every message is safely on the broker's disk.",
     .examples = "dray pub orders '{\"id\":1}' --key customer-7\n"

@@ -6,6 +6,8 @@
 
 #include <inttypes.h>
 
+#define MAX_OUTAGE_MS (10 * SECOND_MS)
+
 static const struct flag partition_flag = {
     .name = "partition",
     .kind = FLAG_NUMBER,
@@ -40,6 +42,7 @@ static bool replay(struct reader *reader, struct error *error)
     if (call_has(call, &to_flag))
         end = MIN(end, call_number(call, &to_flag));
 
+    reader->max_outage_ms = MAX_OUTAGE_MS;
     if (!reader_browse(reader, partition, &offset, end, error) && error->code != ERROR_CANCELLED)
         return false;
     if (stop_is_signalled(&call->stop))
@@ -66,7 +69,8 @@ const struct verb verb_replay = {
     .examples = "dray replay orders --partition 0\n"
                 "dray replay orders --partition 2 --from 100 --to 200 --raw",
     .operands = {ADMIN_TOPIC_OPERAND},
-    .flags = FLAGS(&partition_flag, &from_flag, &to_flag, &display_flag_raw, &flag_json),
+    .flags = FLAGS(&partition_flag, &from_flag, &to_flag, &display_flag_raw,
+                   &display_flag_no_newline, &flag_json),
     .uses_server = true,
     .stops_itself = true,
     .run = run,

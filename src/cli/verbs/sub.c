@@ -13,6 +13,7 @@
 enum {
     POLL_WAIT_MS = 10000,
     MAX_TEND_INTERVAL_MS = 1000,
+    MIN_OUTAGE_MS = 1000, /* so that a very short --idle still outlasts a hiccup */
 };
 
 static const struct flag count_flag = {
@@ -79,10 +80,11 @@ static bool ack_printed(struct subscriber *subscriber, struct error *error)
         request_for(subscriber, SETTLE_ACK_PATH, subscriber->acked, reader->display.printed);
     struct slice answer;
     struct error failure = {0};
-    if (!client_insist(reader->call->client, request, &answer, &failure)) {
+    if (!client_insist(reader->call->client, request, reader->max_outage_ms, &answer, &failure)) {
         *error = failure;
-        if (error->code == ERROR_CANCELLED)
-            error->code = ERROR_OUTCOME_UNKNOWN; /* this is no clean stop */
+        /* This is no clean stop, and an earlier try may have got through. */
+        if (error->code == ERROR_CANCELLED || error->code == ERROR_UNAVAILABLE)
+            error->code = ERROR_OUTCOME_UNKNOWN;
         return failure_advise(error, "The last %s printed may be delivered again.",
                               format_quantity(count, "message").text);
     }
@@ -163,6 +165,7 @@ static bool follow(struct reader *reader, struct peek_start start, struct error 
         reader->wanted = call_number(call, &count_flag);
     if (call_has(call, &idle_flag))
         reader->idle_ms = call_number(call, &idle_flag);
+    reader->max_outage_ms = MAX(reader->idle_ms, (uint64_t)MIN_OUTAGE_MS);
     bool peeks = call_has(call, &peek_flag);
     if (isatty(STDERR_FILENO) && !call_has(call, &count_flag) && !call_has(call, &idle_flag))
         print_note("%s \"%s\". Ctrl-C stops.", peeks ? "Watching" : "Consuming", reader->topic);
@@ -209,13 +212,14 @@ const struct verb verb_sub = {
     .alias = "subscribe",
     .summary = "Consume messages and print them, or watch with --peek",
     .details = "A message is acked once it is printed, and no other consumer gets it then. What\n"
-               "could not be printed goes straight back. It waits out a restart of the broker.",
+               "could not be printed goes straight back. It waits out a restart of the broker,\n"
+               "but with --idle only for that long.",
     .examples = "dray sub orders\n"
                 "dray sub orders --raw --idle 1s > orders.jsonl\n"
                 "dray sub orders --peek --from 10m",
     .operands = {ADMIN_TOPIC_OPERAND},
-    .flags = FLAGS(&count_flag, &idle_flag, &display_flag_raw, &flag_json, &partition_flag,
-                   &no_ack_flag, &peek_flag, &from_flag),
+    .flags = FLAGS(&count_flag, &idle_flag, &display_flag_raw, &display_flag_no_newline, &flag_json,
+                   &partition_flag, &no_ack_flag, &peek_flag, &from_flag),
     .uses_server = true,
     .stops_itself = true,
     .run = run,

@@ -87,12 +87,10 @@ TEST(an_endless_line_is_refused_before_it_ends)
     lines_free(&lines);
 }
 
-TEST(utf16_is_refused_with_or_without_its_mark)
+TEST(utf16_is_refused_by_its_mark)
 {
     expect_refusal(SLICE("\xff\xfe{\0}\0\n\0"), "UTF-16");
     expect_refusal(SLICE("\xfe\xff\0{\0}\0\n"), "UTF-16");
-    expect_refusal(SLICE("{\0}\0\n\0"), "UTF-16");
-    expect_refusal(SLICE("\0{\0}\0\n"), "UTF-16");
 }
 
 TEST(lines_that_end_with_cr_alone_are_not_taken_for_one_message)
