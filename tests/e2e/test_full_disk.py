@@ -136,3 +136,22 @@ def test_a_first_start_without_room_says_so_and_the_next_one_works(small_disk, m
     ballast.unlink()
     broker.start()
     broker.client().create_topic("parcels").produce("parcel")
+
+
+def test_a_node_starts_on_a_full_disk_and_takes_changes_once_there_is_room(
+    small_disk, start_broker
+):
+    broker = start_broker("--min-free-bytes", "1MiB", data_dir=small_disk / "data")
+    client = broker.client()
+    topic = client.create_topic("parcels")
+    topic.produce(b"kept")
+
+    for _ in range(2):
+        broker.stop()
+        take_all_space(small_disk)
+        broker.start()
+    assert topic.consume()["payload"] == "kept"
+    client.post("/v1/topics", {"name": "more"}).error(507)
+
+    (small_disk / "ballast").unlink()
+    eventually(lambda: client.post("/v1/topics", {"name": "more"}).status == 201)
