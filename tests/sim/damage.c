@@ -35,6 +35,17 @@ struct location damage_locate(const struct world *world, const char *prefix,
     return (struct location){0};
 }
 
+bool damage_is_on_device(const struct world *world, const struct model_message *message)
+{
+    for (GTreeNode *node = first_file(world, ""); node != NULL; node = g_tree_node_next(node)) {
+        const struct buffer *device = &((struct sim_file *)g_tree_node_value(node))->device;
+        if (device->size > 0 && memmem(device->data, device->size, message->payload.data,
+                                       MODEL_MIN_PAYLOAD_BYTES) != NULL)
+            return true;
+    }
+    return false;
+}
+
 struct location damage_draw(struct world *world, const char *prefix)
 {
     struct location target = {0};
@@ -75,6 +86,7 @@ void damage_segment(struct world *world, struct location target)
             target.position < start + message->payload.size)
             message->is_excused = true;
     }
+    world->may_fail = true; /* if the journal still has the record, a restart is the repair */
     sim_count(&world->sim, TALLY_SEGMENT_FLIP);
     sim_disk_flip(&world->disk, target.path, target.position);
     sim_disk_keep_flip(&world->disk);

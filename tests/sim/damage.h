@@ -12,6 +12,9 @@ struct location {
 struct location damage_locate(const struct world *world, const char *prefix,
                               const struct model_message *message);
 
+/* Whether the device itself holds the start of the message's payload, in any file. */
+bool damage_is_on_device(const struct world *world, const struct model_message *message);
+
 /* How much of a message's record comes before its payload. */
 uint64_t damage_header_bytes(const struct model_message *message);
 

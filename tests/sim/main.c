@@ -19,7 +19,7 @@ enum {
 #endif
     PROOF_SEEDS = 1000,
     MAX_FAILURES = 10,
-    RUN_LIMIT_SECONDS = 300, /* stops a loop that never lets virtual time pass */
+    RUN_LIMIT_SECONDS = 60, /* stops a loop that never lets virtual time pass */
     EXIT_USAGE = 2,
 };
 

@@ -215,6 +215,31 @@ static void flip_a_vital_bit(struct ordeal *ordeal)
     audit_contents(world);
 }
 
+static bool is_checkpointed(const struct world *world)
+{
+    struct store_statistics store = world_store(world);
+    return store.journal_used_bytes == 0 && store.write_buffer_bytes == 0;
+}
+
+/* The broker stops if it finds damage that the journal can still repair. So a flip comes either
+ * after a checkpoint, or shortly before a restart. */
+static void flip_a_segment_bit(struct ordeal *ordeal)
+{
+    struct world *world = ordeal->world;
+    bool is_repairable = sim_chance(ordeal->sim, 40);
+    if (!is_repairable && is_sound(ordeal))
+        WORLD_AWAIT(world, !world_is_up(world) || is_checkpointed(world));
+    struct location target = damage_draw(world, SEGMENT_FILES);
+    if (target.path == NULL)
+        return;
+    damage_segment(world, target);
+    if (is_repairable) {
+        world->may_fail = true;
+        work(ordeal);
+        crash(ordeal);
+    }
+}
+
 static void (*const endings[])(struct ordeal *ordeal) = {
     crash, crash, crash_in_a_call, crash_in_a_call, crash_in_a_call,  fail_a_call, fail_a_call,
     stop,  idle,  audit,           audit,           flip_a_vital_bit,
@@ -238,11 +263,8 @@ static void play_round(struct ordeal *ordeal)
     struct world *world = ordeal->world;
     change_weather(ordeal);
     work(ordeal);
-    if (sim_chance(ordeal->sim, ordeal->segment_flip_percent)) {
-        struct location target = damage_draw(world, SEGMENT_FILES);
-        if (target.path != NULL)
-            damage_segment(world, target);
-    }
+    if (sim_chance(ordeal->sim, ordeal->segment_flip_percent))
+        flip_a_segment_bit(ordeal);
     if (world_is_up(world))
         endings[sim_below(ordeal->sim, G_N_ELEMENTS(endings))](ordeal);
 

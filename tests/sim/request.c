@@ -1,5 +1,6 @@
 #include "request.h"
 
+#include "damage.h"
 #include "trace.h"
 
 static void free_request(struct request *request)
@@ -10,6 +11,21 @@ static void free_request(struct request *request)
         g_free(request->command.settle.items);
     command_clear(&request->command);
     g_free(request);
+}
+
+/* A crash would show a message that was let out early only if it struck within moments. */
+static void check_deliveries_are_durable(const struct request *request)
+{
+    const struct world *world = request->world;
+    if (world->disk.flip.file != NULL || world->disk.ignored.calls != 0)
+        return;
+    for (guint i = 0; i < request_delivery_count(request); i++) {
+        const struct model_message *message =
+            model_identify(&world->model, request_delivery(request, i)->message.payload);
+        if (message != NULL && message->batch != NULL && message->batch->stored_at == 0)
+            CHECK(message->is_excused || damage_is_on_device(world, message),
+                  "message %u was shown before it was durable", message->id);
+    }
 }
 
 static void on_done(struct command *command)
@@ -25,6 +41,7 @@ static void on_done(struct command *command)
     else if (request->is_cancelled)
         CHECK(command->error.code == ERROR_CANCELLED, "a cancelled command was answered");
     trace_answer(&world->sim, &request->call);
+    check_deliveries_are_durable(request);
     model_answer(&world->model, &request->call);
 
     if (request->answered == NULL) {

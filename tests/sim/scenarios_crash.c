@@ -148,6 +148,18 @@ SCENARIO(recovery_syncs_what_it_read_before_it_serves)
     EXPECT_EQUAL(next->command.produce.messages[0].content.offset, 3);
 }
 
+SCENARIO(a_report_shows_nothing_that_a_power_loss_could_undo)
+{
+    world->options.store.quick_sync_us = 0;
+    start_with_topic(world, "parcels", PLAIN);
+    begin_produce(world, "parcels", 3);
+    uint64_t shown = describe(world, "parcels")->partitions[0].high_watermark;
+    world_lose_power(world, FATE_DROPPED);
+
+    world_start(world);
+    EXPECT(describe(world, "parcels")->partitions[0].high_watermark >= shown);
+}
+
 SCENARIO(recovery_finishes_a_rewrite_of_the_state_log_that_a_death_cut_short)
 {
     world->options.store.state_slack_bytes = 0;

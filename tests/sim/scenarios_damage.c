@@ -86,6 +86,24 @@ SCENARIO(an_unreadable_record_is_skipped_and_counted_and_its_neighbours_stay)
     EXPECT_EQUAL(describe(world, "parcels")->totals.corrupt, header_bytes + 1);
 }
 
+SCENARIO(damage_that_the_journal_can_repair_stops_the_broker_and_loses_nothing)
+{
+    world->options.store.checkpoint_interval_ms = HOUR_MS;
+    start_with_topic(world, "parcels", PLAIN);
+    world_run_ms(world, SECOND_MS);
+    produce(world, "parcels", 105);
+    WORLD_AWAIT(world, world_store(world).write_buffer_bytes == 0);
+    struct location target = locate(world, SEGMENT_FILES, 0);
+    sim_disk_flip(&world->disk, target.path, target.position);
+
+    request_await(request_consume(world, "parcels", (struct consume){.max = 1}));
+    WORLD_AWAIT(world, world->has_stopped);
+    EXPECT(strstr(world->failure.message, target.path) != NULL);
+    world_kill(world);
+    world->options.store.checkpoint_interval_ms = SECOND_MS;
+    expect_nothing_lost(world);
+}
+
 SCENARIO(a_passing_error_is_not_taken_for_a_gap)
 {
     store_and_lose_power(world);

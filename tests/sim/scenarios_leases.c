@@ -149,6 +149,37 @@ SCENARIO(an_ack_at_the_in_flight_cap_wakes_a_poll)
     EXPECT_EQUAL(expect_woken(world, poll).offset, 2);
 }
 
+SCENARIO(retention_that_frees_the_in_flight_cap_wakes_a_poll)
+{
+    start_with_topic(world, "parcels",
+                     SETTINGS([TOPIC_MAX_IN_FLIGHT] = 1, [TOPIC_RETENTION_MS] = 10 * SECOND_MS));
+    produce(world, "parcels", 1);
+    consume_one(world, "parcels");
+    world_run_ms(world, 8 * SECOND_MS);
+    produce(world, "parcels", 1);
+    struct request *poll = begin_poll(world, "parcels", ANY_PARTITION);
+    expect_still_waiting(world, poll);
+
+    world_run_ms(world, 2 * SECOND_MS);
+    EXPECT_EQUAL(expect_woken(world, poll).offset, 1);
+}
+
+SCENARIO(a_poll_that_must_read_the_disk_wakes_the_next_when_it_is_done)
+{
+    start_with_topic(world, "parcels", PLAIN);
+    produce(world, "parcels", 2);
+    struct request *taken = consume(world, "parcels", 2);
+    world_stop(world);
+    world_start(world);
+    struct request *first = begin_poll(world, "parcels", ANY_PARTITION);
+    struct request *second = begin_poll(world, "parcels", ANY_PARTITION);
+    expect_still_waiting(world, second);
+
+    request_expect(request_settle_all(taken, SETTLE_NACK));
+    expect_woken(world, first);
+    expect_woken(world, second);
+}
+
 SCENARIO(a_clean_stop_ends_polls_and_finishes_produces)
 {
     start_with_topic(world, "parcels", PLAIN);

@@ -212,8 +212,8 @@ SCENARIO(an_emptied_catalog_stops_the_broker_and_deletes_nothing)
     world->consensus.snapshot_entries = 0;
 
     struct error error = {0};
-    world->may_fail = true;
     EXPECT(world_open(world, &error));
+    world->may_fail = true;
     WORLD_AWAIT(world, world->has_stopped);
     EXPECT_ERROR(&world->failure, ERROR_CORRUPT, "catalog");
     world_stop(world);

@@ -102,6 +102,7 @@ bool world_open(struct world *world, struct error *error)
     world->disk.process++;
     world->disk.is_dead = false;
     world->has_stopped = false;
+    world->may_fail = false;
     world->failure = (struct error){0};
     world->grave_at_start = world->disk.grave_failures;
 

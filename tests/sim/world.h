@@ -23,7 +23,7 @@ struct world {
     struct broker *broker; /* NULL while the process is down */
     bool is_in_call;
     bool has_stopped;
-    bool may_fail;           /* a scenario has given the broker a reason to stop */
+    bool may_fail;           /* the test has given this process a reason to stop */
     bool may_refuse_to_open; /* that ends the run, which then proves nothing */
     struct error failure;    /* why it stopped; ERROR_NONE if it was asked to */
     uint64_t grave_at_start; /* the disk's count of failures */
