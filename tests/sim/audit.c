@@ -84,7 +84,9 @@ void audit_quiesce(struct world *world)
     sim_disk_heal(&world->disk);
     world->consensus.refusal_percent = 0;
     WORLD_AWAIT(world, broker_is_ready(world->broker) && only_polls_are_open(world));
-    WORLD_AWAIT(world, !world_store(world).refusing_produces);
+    /* A job that met the faults may have yet to report. */
+    WORLD_AWAIT(world,
+                world->runtime.unfinished_jobs == 0 && !world_store(world).refusing_produces);
     for_each_topic(world, probe_topic);
 
     LIST_FOR_EACH (link, &world->open_requests)

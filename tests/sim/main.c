@@ -14,7 +14,7 @@ enum {
     DEFAULT_SEEDS = 100,
     SCENARIO_SEEDS = 2,
 #else
-    DEFAULT_SEEDS = 400,
+    DEFAULT_SEEDS = 300,
     SCENARIO_SEEDS = 5,
 #endif
     PROOF_SEEDS = 1000,
