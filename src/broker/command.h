@@ -49,6 +49,10 @@ struct produce {
     struct new_message *messages;
     size_t count; /* 1 to COMMAND_MAX_ITEMS */
 
+    /* Set if the caller has found fault with the last message. Nothing is stored, and this is the
+     * answer unless the topic is missing or an earlier message is at fault too. */
+    const struct error *last_fault;
+
     /* Results. An error is about one message, or about the whole command. */
     bool has_culprit;
     size_t culprit;

@@ -38,7 +38,10 @@ static bool check_messages(struct command *command, const struct local_topic *to
     uint64_t content_bytes = 0;
     for (size_t i = 0; i < produce->count; i++) {
         const struct new_message *message = &produce->messages[i];
-        if (!check_message(message, topic, &command->error)) {
+        bool is_known_bad = produce->last_fault != NULL && i == produce->count - 1;
+        if (is_known_bad)
+            command->error = *produce->last_fault;
+        if (is_known_bad || !check_message(message, topic, &command->error)) {
             produce->has_culprit = true;
             produce->culprit = i;
             return false;

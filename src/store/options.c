@@ -15,7 +15,7 @@ struct store_options store_default_options(void)
         .segment_bytes = 32 * MIB,
         .block_bytes = 128 * KIB,
         .write_buffer_bytes = 16 * MIB,
-        .read_cache_bytes = 8 * MIB,
+        .read_cache_bytes = 16 * MIB,
         .min_free_bytes = 256 * MIB,
     };
 }

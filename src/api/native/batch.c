@@ -154,7 +154,6 @@ static bool decode_partition(const struct entry *entry, uint32_t *partition, str
     return true;
 }
 
-/* The payload comes last, so that a message which fails has none. */
 static bool decode_message(struct buffer *body, const struct entry *entry,
                            struct new_message *message, struct error *error)
 {

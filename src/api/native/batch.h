@@ -9,9 +9,7 @@ struct batch {
     size_t count;
     size_t capacity;
 
-    /* Set if the last of `messages` could not be decoded. That one is left without a payload, and
-     * those after it are dropped. The broker is then sure to refuse the batch, and in doing so says
-     * whether an earlier message was at fault first. */
+    /* Set if the last of `messages` could not be decoded. Those after it are dropped. */
     struct error fault;
 };
 

@@ -217,7 +217,8 @@ static void describe_next_topic(struct metrics_call *self)
         return;
     }
     g_strlcpy(self->visited_name, next->name, sizeof self->visited_name);
-    self->call.command = (struct command){.topic = slice_of_string(self->visited_name)};
+    self->call.command =
+        (struct command){.topic = slice_of_string(self->visited_name), .describe.at_once = true};
     call_submit(&self->call, COMMAND_DESCRIBE, note_topic);
 }
 

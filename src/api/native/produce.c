@@ -115,16 +115,11 @@ static void answer_batch(struct command *command)
 {
     struct call *call = call_of(command);
     const struct batch *batch = &batch_call_of(call)->batch;
-    bool has_fault = batch->fault.code != ERROR_NONE;
-    if (command->error.code != ERROR_NONE && command->produce.has_culprit) {
-        if (has_fault && command->produce.culprit == batch->count - 1)
-            command->error = batch->fault;
+    if (command->error.code != ERROR_NONE && command->produce.has_culprit)
         error_prefix(&command->error, "message %zu", command->produce.culprit);
-    }
     if (call_answer_failure(call))
         return;
 
-    ASSERT(!has_fault);
     struct buffer *out = &call->request->answer;
     buffer_append(out, SLICE("{\"accepted\":"));
     buffer_append_decimal(out, batch->count);
@@ -173,6 +168,8 @@ static void submit_unpacked(struct job *job)
     } else if (call_open_produce(call, self->batch.count)) {
         call->command.produce.messages = self->batch.messages;
         call->command.produce.count = self->batch.count;
+        if (self->batch.fault.code != ERROR_NONE)
+            call->command.produce.last_fault = &self->batch.fault;
         call_submit(call, COMMAND_PRODUCE, answer_batch);
     }
 }
