@@ -18,20 +18,25 @@ void buffer_grow(struct buffer *buffer, size_t extra)
     buffer->data = g_realloc(buffer->data, buffer->capacity);
 }
 
-/* An answer has several numbers for each message, so this halves the divisions that wait on one
- * another by taking two digits a step. */
+/* An answer has several numbers for each message. Taking four digits a step leaves few divisions
+ * that wait on one another, and a copy of a fixed size needs no call. */
 void buffer_append_decimal(struct buffer *buffer, uint64_t number)
 {
-    char digits[MAX_DECIMAL_DIGITS];
-    size_t first = sizeof digits;
+    char digits[2 * MAX_DECIMAL_DIGITS] = {0};
+    size_t first = MAX_DECIMAL_DIGITS;
     do {
-        unsigned pair = (unsigned)(number % 100);
-        number /= 100;
-        digits[--first] = (char)('0' + pair % 10);
-        digits[--first] = (char)('0' + pair / 10);
+        unsigned group = (unsigned)(number % 10000);
+        number /= 10000;
+        first -= 4;
+        digits[first] = (char)('0' + group / 1000);
+        digits[first + 1] = (char)('0' + group / 100 % 10);
+        digits[first + 2] = (char)('0' + group / 10 % 10);
+        digits[first + 3] = (char)('0' + group % 10);
     } while (number > 0);
-    first += digits[first] == '0';
-    buffer_append(buffer, slice_of(digits + first, sizeof digits - first));
+    while (first < MAX_DECIMAL_DIGITS - 1 && digits[first] == '0')
+        first++;
+    memcpy(buffer_reserve(buffer, MAX_DECIMAL_DIGITS), digits + first, MAX_DECIMAL_DIGITS);
+    buffer->size += MAX_DECIMAL_DIGITS - first;
 }
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)

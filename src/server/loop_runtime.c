@@ -1,6 +1,7 @@
 #include "server/loop_runtime.h"
 
 #include "base/list.h"
+#include "server/process.h"
 
 #include <errno.h>
 #include <glib.h>
@@ -23,6 +24,7 @@ struct loop_runtime {
     size_t unfinished_jobs;
     bool awaits_last_job;
     GThreadPool *journal_thread;
+    bool is_journal_thread_favoured; /* only that thread touches this */
     GAsyncQueue *journal_results;
     uv_async_t journal_bell;
 
@@ -74,6 +76,9 @@ static void work_on_journal_thread(void *argument, void *context)
 {
     struct loop_runtime *owner = context;
     struct job *job = argument;
+    if (!owner->is_journal_thread_favoured)
+        process_favour_this_thread();
+    owner->is_journal_thread_favoured = true;
     job->work(job);
     g_async_queue_push(owner->journal_results, job);
     uv_async_send(&owner->journal_bell);

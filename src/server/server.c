@@ -6,11 +6,11 @@
 #include "server/dev_mode.h"
 #include "server/gate.h"
 #include "server/loop_runtime.h"
+#include "server/process.h"
 #include "server/settings_table.h"
 #include "store/system_disk.h"
 
 #include <inttypes.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 /* For the last checkpoint, once the requests in progress have had their time. */
@@ -25,6 +25,7 @@ struct node {
     uv_signal_t signals[G_N_ELEMENTS(stop_signals)];
     uv_timer_t stop_delay;
     uv_timer_t stop_deadline;
+    struct memory_trimmer trimmer;
 
     struct runtime *runtime;
     struct disk *disk;
@@ -281,6 +282,7 @@ static bool open_loop(struct node *node, struct error *error)
     uv_timer_init(&node->loop, &node->stop_deadline);
     node->stop_delay.data = node;
     node->stop_deadline.data = node;
+    memory_trimmer_start(&node->trimmer, &node->loop);
     return true;
 }
 
@@ -292,22 +294,9 @@ static void close_loop(struct node *node)
     }
     uv_close((uv_handle_t *)&node->stop_delay, NULL);
     uv_close((uv_handle_t *)&node->stop_deadline, NULL);
+    uv_close((uv_handle_t *)&node->trimmer.timer, NULL);
     while (uv_loop_close(&node->loop) != 0)
         uv_run(&node->loop, UV_RUN_DEFAULT);
-}
-
-static void prepare_process(const struct logger *logger)
-{
-    /* A closed socket or log pipe, or a cap on file sizes, is an error to handle and not a death.
-     */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-
-    struct rlimit descriptors = {0};
-    getrlimit(RLIMIT_NOFILE, &descriptors);
-    descriptors.rlim_cur = descriptors.rlim_max;
-    if (setrlimit(RLIMIT_NOFILE, &descriptors) != 0)
-        log_write(logger, LOG_WARN, "cannot raise the limit on open files: %s", g_strerror(errno));
 }
 
 enum server_exit server_run(const struct settings *settings)
@@ -322,7 +311,7 @@ enum server_exit server_run(const struct settings *settings)
         fail(&node, "cannot start", &error);
         return SERVER_MISCONFIGURED;
     }
-    prepare_process(&node.logger);
+    process_prepare(&node.logger);
     if (!open_loop(&node, &error)) {
         fail(&node, "cannot start", &error);
         return SERVER_FAILED;

@@ -22,10 +22,13 @@ struct disk_file {
     const struct disk_operations *operations;
 };
 
+#define DISK_PAGE_BYTES UINT64_C(4096)
+
 enum disk_mode {
     DISK_EXISTING, /* ERROR_NOT_FOUND if it is missing */
     DISK_CREATE,   /* made if it is missing, and otherwise left as it is */
     DISK_REPLACE,  /* made if it is missing, and otherwise emptied */
+    DISK_PAGED,    /* as DISK_EXISTING, for writes of whole pages that are synced at once */
 };
 
 /* The wrappers below say what each of these does. */

@@ -2,7 +2,7 @@
 
 #include "store/format.h"
 
-#define MAX_QUICK_BATCH_BYTES (256 * KIB)
+#define MAX_QUICK_BATCH_BYTES (64 * KIB)
 
 enum {
     /* How long records that nobody awaits, such as leases, wait for a commit to share. */

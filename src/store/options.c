@@ -8,7 +8,7 @@ struct store_options store_default_options(void)
         .journal_files = 8,
         .journal_file_bytes = 32 * MIB,
         .batch_bytes = 4 * MIB,
-        .quick_sync_us = 600,
+        .quick_sync_us = 500,
         .checkpoint_bytes = 64 * MIB,
         .checkpoint_interval_ms = 10 * SECOND_MS,
         .state_slack_bytes = 4 * MIB,

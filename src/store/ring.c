@@ -9,7 +9,7 @@
 #define MAGIC "DRAYJRNL"
 #define DIRECTORY "journal"
 #define PATH_FORMAT DIRECTORY "/%" PRIu64
-#define PAGE_BYTES UINT64_C(4096)
+#define PAGE_BYTES DISK_PAGE_BYTES
 #define CHUNK_BYTES MIB /* for filling and searching files */
 
 enum {
@@ -141,7 +141,7 @@ static bool open_next_file(struct ring *ring, struct disk *disk, uint64_t *file_
                            struct error *error)
 {
     uint64_t index = ring->files->len;
-    struct disk_file *file = open_file(disk, index, DISK_EXISTING, error);
+    struct disk_file *file = open_file(disk, index, DISK_PAGED, error);
     if (file == NULL && error->code == ERROR_NOT_FOUND)
         return error_set(error, ERROR_CORRUPT, PATH_FORMAT " is missing", index);
     if (file == NULL)
@@ -308,7 +308,7 @@ bool ring_replay(struct ring *ring, struct ring_mark *mark, ring_visitor *visit,
     if (finding == FOUND_TORN_BATCH)
         log_write(logger, LOG_WARN, "cut a torn write, batch %" PRIu64 ", off the journal's end",
                   mark->batch + 1);
-    /* Reading ahead filled the cache with large pages, which make small overwrites slower. */
+    /* None of it will be read again, and a write would first have to evict its pages. */
     for (guint i = 0; i < ring->files->len; i++)
         disk_drop_cache(g_ptr_array_index(ring->files, i));
     return true;

@@ -1,6 +1,7 @@
 #include "store/system_disk.h"
 
 #include "base/list.h"
+#include "base/units.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -10,6 +11,8 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
+
+#define MAX_DIRECT_BYTES (2 * MIB)
 
 enum {
     FILE_PERMISSIONS = 0600,
@@ -24,6 +27,7 @@ struct system_disk {
 struct system_file {
     struct disk_file file;
     int descriptor;
+    int direct; /* for writes that pass the page cache by, or -1 */
     char *path;
 };
 
@@ -44,6 +48,7 @@ static struct disk_file *open_file(struct disk *disk, const char *path, enum dis
         [DISK_EXISTING] = 0,
         [DISK_CREATE] = O_CREAT,
         [DISK_REPLACE] = O_CREAT | O_TRUNC,
+        [DISK_PAGED] = 0,
     };
     int flags = O_RDWR | O_CLOEXEC | mode_flags[mode];
     int descriptor = openat(folder_of(disk), path, flags, FILE_PERMISSIONS);
@@ -51,8 +56,10 @@ static struct disk_file *open_file(struct disk *disk, const char *path, enum dis
         error_set_errno(error, errno, "opening %s", path);
         return NULL;
     }
+    /* A file system that refuses O_DIRECT is only slower. */
+    int direct = mode == DISK_PAGED ? openat(folder_of(disk), path, flags | O_DIRECT) : -1;
     struct system_file *file = g_new(struct system_file, 1);
-    *file = (struct system_file){{disk->operations}, descriptor, g_strdup(path)};
+    *file = (struct system_file){{disk->operations}, descriptor, direct, g_strdup(path)};
     return &file->file;
 }
 
@@ -155,19 +162,47 @@ static bool read_file(struct disk_file *handle, uint64_t position, char *into, s
     return true;
 }
 
-static bool write_file(struct disk_file *handle, uint64_t position, struct slice bytes,
-                       struct error *error)
+static bool write_all(int descriptor, const char *path, uint64_t position, struct slice bytes,
+                      struct error *error)
 {
-    struct system_file *file = system_file_of(handle);
     while (bytes.size > 0) {
         ssize_t count =
-            TEMP_FAILURE_RETRY(pwrite(file->descriptor, bytes.data, bytes.size, (off_t)position));
+            TEMP_FAILURE_RETRY(pwrite(descriptor, bytes.data, bytes.size, (off_t)position));
         if (count < 0)
-            return error_set_errno(error, errno, "writing %s", file->path);
+            return error_set_errno(error, errno, "writing %s", path);
         bytes = slice_after(bytes, (size_t)count);
         position += (uint64_t)count;
     }
     return true;
+}
+
+/* The device reads from memory that is aligned as the pages are. Even with this copy, that takes a
+ * fraction of the processor time of going through the cache. */
+static bool write_direct(const struct system_file *file, uint64_t position, struct slice bytes,
+                         struct error *error)
+{
+    ASSERT(position % DISK_PAGE_BYTES == 0 && bytes.size % DISK_PAGE_BYTES == 0);
+    size_t room = MIN(bytes.size, MAX_DIRECT_BYTES);
+    char *aligned = aligned_alloc(DISK_PAGE_BYTES, room);
+    ASSERT(aligned != NULL);
+    bool written = true;
+    for (size_t done = 0; written && done < bytes.size; done += room) {
+        size_t size = MIN(bytes.size - done, room);
+        memcpy(aligned, bytes.data + done, size);
+        written =
+            write_all(file->direct, file->path, position + done, slice_of(aligned, size), error);
+    }
+    free(aligned);
+    return written;
+}
+
+static bool write_file(struct disk_file *handle, uint64_t position, struct slice bytes,
+                       struct error *error)
+{
+    const struct system_file *file = system_file_of(handle);
+    if (file->direct >= 0)
+        return write_direct(file, position, bytes, error);
+    return write_all(file->descriptor, file->path, position, bytes, error);
 }
 
 static bool truncate_file(struct disk_file *handle, uint64_t size, struct error *error)
@@ -200,6 +235,8 @@ static void close_file(struct disk_file *handle)
 {
     struct system_file *file = system_file_of(handle);
     close(file->descriptor);
+    if (file->direct >= 0)
+        close(file->direct);
     g_free(file->path);
     g_free(file);
 }

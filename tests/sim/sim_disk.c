@@ -84,7 +84,7 @@ static struct disk_file *open_file(struct disk *base, const char *path, enum dis
     if (!admit(disk, CALL_OPEN, path, error))
         return NULL;
     struct sim_file *file = sim_names_find(&disk->names, path);
-    if (file == NULL && mode == DISK_EXISTING) {
+    if (file == NULL && (mode == DISK_EXISTING || mode == DISK_PAGED)) {
         error_set_errno(error, ENOENT, "%s", path);
     } else if (file == NULL) {
         file = create(disk, path, error);

@@ -1,0 +1,21 @@
+/* process.h: what a node asks of the kernel and the allocator. */
+#pragma once
+
+#include "base/log.h"
+
+#include <uv.h>
+
+/* Call it before there are threads. */
+void process_prepare(const struct logger *logger);
+
+/* For a thread that sleeps often and runs briefly, and that others wait for. */
+void process_favour_this_thread(void);
+
+/* The allocator keeps freed memory while the node is busy. This gives it back once it is quiet. */
+struct memory_trimmer {
+    uv_timer_t timer; /* the owner closes it */
+    uint64_t cpu_us;
+    unsigned trims_left;
+};
+
+void memory_trimmer_start(struct memory_trimmer *trimmer, uv_loop_t *loop);
