@@ -65,9 +65,14 @@ static void start_writebacks(struct disk *disk, const GPtrArray *segments)
     }
 }
 
-static enum save_outcome sync_segments(struct disk *disk, const GPtrArray *segments,
-                                       struct error *error)
+static enum save_outcome sync_segments(const struct store *store, struct error *error)
 {
+    struct disk *disk = store->disk;
+    const GPtrArray *segments = store->checkpoint.segments;
+    /* Each file's sync waits for the device in turn, and thousands would outlast the journal. */
+    if (segments->len > store->options.many_segments)
+        return disk_sync_everything(disk, error) ? SAVE_DONE : SAVE_FATAL;
+
     start_writebacks(disk, segments);
     for (guint i = 0; i < segments->len; i++) {
         const struct segment *segment = g_ptr_array_index(segments, i);
@@ -98,7 +103,7 @@ static void save(struct job *job)
     struct checkpoint *checkpoint = &store->checkpoint;
     struct error *error = &checkpoint->result;
     error->code = ERROR_NONE;
-    checkpoint->outcome = sync_segments(store->disk, checkpoint->segments, error);
+    checkpoint->outcome = sync_segments(store, error);
     if (checkpoint->outcome == SAVE_DONE)
         checkpoint->outcome =
             state_log_append(&checkpoint->state, buffer_slice(&checkpoint->entries), error);
@@ -181,6 +186,7 @@ static void note_changes(struct store *store)
     put_mark(&checkpoint->entries, checkpoint->mark);
     store->owner.save(store->owner.context, &checkpoint->entries);
 
+    checkpoint->changed_count = 0;
     struct buffer description = {0};
     for (struct link *link; (link = list_pop(&checkpoint->changed_segments)) != NULL;) {
         struct segment *segment = CONTAINER_OF(link, struct segment, in_checkpoint);
@@ -217,6 +223,13 @@ static bool is_under_way(const struct checkpoint *checkpoint)
     return checkpoint->segments != NULL;
 }
 
+/* A checkpoint of few segments is cheap, and taking those more often keeps a restart short. */
+static uint64_t journal_bytes_between(const struct store *store)
+{
+    uint64_t most = store->options.checkpoint_bytes;
+    return CLAMP(store->checkpoint.changed_count * (most / 16), most / 4, most);
+}
+
 /* With trouble on the disk a stop does without its checkpoint: the journal has everything. */
 static bool stop_is_complete(struct store *store)
 {
@@ -243,7 +256,7 @@ void checkpoint_consider(struct store *store)
         return;
     if (used_bytes == 0)
         checkpoint->due = false;
-    else if (checkpoint->due || used_bytes >= store->options.checkpoint_bytes ||
+    else if (checkpoint->due || used_bytes >= journal_bytes_between(store) ||
              store->phase == STORE_STOPPING)
         begin(store);
     else if (!timer_is_running(&checkpoint->timer))
@@ -270,8 +283,10 @@ void checkpoint_request(struct store *store)
 
 void checkpoint_note_segment(struct segment *segment)
 {
-    if (!link_is_listed(&segment->in_checkpoint))
-        list_append(&segment->store->checkpoint.changed_segments, &segment->in_checkpoint);
+    if (link_is_listed(&segment->in_checkpoint))
+        return;
+    list_append(&segment->store->checkpoint.changed_segments, &segment->in_checkpoint);
+    segment->store->checkpoint.changed_count++;
 }
 
 void checkpoint_init(struct checkpoint *checkpoint)

@@ -16,6 +16,7 @@ struct checkpoint {
 
     /* For the next one. */
     struct list changed_segments;
+    uint64_t changed_count; /* removals are not taken off */
     struct buffer deletions;
 
     /* The one under way. */

@@ -39,6 +39,7 @@ struct disk_operations {
     bool (*remove)(struct disk *disk, const char *path, struct error *error);
     bool (*make_directory)(struct disk *disk, const char *path, struct error *error);
     bool (*sync_directory)(struct disk *disk, const char *path, struct error *error);
+    bool (*sync_everything)(struct disk *disk, struct error *error);
     GPtrArray *(*list)(struct disk *disk, const char *path, struct error *error);
     bool (*free_bytes)(struct disk *disk, uint64_t *bytes, struct error *error);
 
@@ -85,6 +86,12 @@ static inline bool disk_make_directory(struct disk *disk, const char *path, stru
 static inline bool disk_sync_directory(struct disk *disk, const char *path, struct error *error)
 {
     return disk->operations->sync_directory(disk, path, error);
+}
+
+/* Syncs every file and directory at once, and those of other programs on the file system too. */
+static inline bool disk_sync_everything(struct disk *disk, struct error *error)
+{
+    return disk->operations->sync_everything(disk, error);
 }
 
 /* The names in a directory, as strings that the array owns, or NULL on failure. */

@@ -11,6 +11,7 @@ struct store_options store_default_options(void)
         .quick_sync_us = 500,
         .checkpoint_bytes = 64 * MIB,
         .checkpoint_interval_ms = 10 * SECOND_MS,
+        .many_segments = 128,
         .state_slack_bytes = 4 * MIB,
         .segment_bytes = 32 * MIB,
         .block_bytes = 128 * KIB,

@@ -13,8 +13,9 @@ struct store_options {
     uint64_t quick_sync_us;      /* while syncs are quicker, the loop does them itself; 0: never */
     bool verify_writes;          /* read each batch back from the device before confirming it */
 
-    uint64_t checkpoint_bytes;       /* of journal between checkpoints; at most two files */
+    uint64_t checkpoint_bytes;       /* the most journal between checkpoints; up to two files */
     uint64_t checkpoint_interval_ms; /* the longest that a change waits for a checkpoint */
+    uint32_t many_segments;          /* a checkpoint of more syncs the whole file system instead */
     uint64_t state_slack_bytes;      /* growth of the state log that is not worth compacting */
 
     uint64_t segment_bytes;      /* a segment this large is closed */

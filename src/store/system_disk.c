@@ -103,6 +103,12 @@ static bool sync_directory(struct disk *disk, const char *path, struct error *er
     return synced;
 }
 
+/* From Linux 5.8 on, this reports any failed write since the folder was opened. */
+static bool sync_everything(struct disk *disk, struct error *error)
+{
+    return syncfs(folder_of(disk)) == 0 || error_set_errno(error, errno, "syncing the file system");
+}
+
 static int is_not_hidden(const struct dirent *entry)
 {
     return entry->d_name[0] != '.';
@@ -247,6 +253,7 @@ static const struct disk_operations operations = {
     .remove = remove_file,
     .make_directory = make_directory,
     .sync_directory = sync_directory,
+    .sync_everything = sync_everything,
     .list = list_directory,
     .free_bytes = measure_free_bytes,
     .size = measure_file,
@@ -273,13 +280,12 @@ static bool lock_folder(int descriptor, const char *folder, struct error *error)
 
 /* A new folder's name, and those of its new parents, must outlast a power loss too. One sync of the
  * file system covers them all, and is owed until the folder has had something put in it. */
-static bool sync_if_new(struct disk *disk, const char *folder, struct error *error)
+static bool sync_if_new(struct disk *disk, struct error *error)
 {
     g_autoptr(GPtrArray) names = list_directory(disk, ".", error);
     if (names == NULL)
         return false;
-    return names->len > 0 || syncfs(folder_of(disk)) == 0 ||
-           error_set_errno(error, errno, "syncing the data folder %s", folder);
+    return names->len > 0 || sync_everything(disk, error);
 }
 
 struct disk *system_disk_open(const char *folder, struct error *error)
@@ -294,7 +300,7 @@ struct disk *system_disk_open(const char *folder, struct error *error)
 
     struct system_disk *system = g_new(struct system_disk, 1);
     *system = (struct system_disk){{&operations}, descriptor};
-    if (lock_folder(descriptor, folder, error) && sync_if_new(&system->disk, folder, error))
+    if (lock_folder(descriptor, folder, error) && sync_if_new(&system->disk, error))
         return &system->disk;
     system_disk_close(&system->disk);
     return NULL;

@@ -176,6 +176,29 @@ static bool sync_directory(struct disk *base, const char *path, struct error *er
     return true;
 }
 
+/* It reaches only the segments, so that nothing else can come to rely on it. */
+static bool sync_everything(struct disk *base, struct error *error)
+{
+    struct sim_disk *disk = simulated(base);
+    enum verdict verdict = faults_judge(disk, CALL_SYNC, SEGMENT_FILES, error);
+    g_autoptr(GPtrArray) paths = sim_names_match(&disk->names, SEGMENT_FILES);
+    for (guint i = 0; i < paths->len; i++) {
+        struct sim_file *file = sim_names_find(&disk->names, paths->pdata[i]);
+        if (verdict == VERDICT_FAIL)
+            sim_file_fail_sync(file, disk->sim);
+        if (verdict == VERDICT_PROCEED && !faults_ignore(disk, CALL_SYNC, SEGMENT_FILES))
+            sim_file_sync(file);
+    }
+    if (verdict != VERDICT_PROCEED)
+        return false;
+
+    sim_trace(disk->sim, "  sync everything");
+    sim_count(disk->sim, TALLY_SYNCED_EVERYTHING);
+    if (!faults_ignore(disk, CALL_SYNC_DIRECTORY, "segments"))
+        sim_names_sync(&disk->names, "segments");
+    return true;
+}
+
 static GPtrArray *list_directory(struct disk *base, const char *path, struct error *error)
 {
     struct sim_disk *disk = simulated(base);
@@ -294,6 +317,7 @@ static const struct disk_operations operations = {
     .remove = remove_file,
     .make_directory = make_directory,
     .sync_directory = sync_directory,
+    .sync_everything = sync_everything,
     .list = list_directory,
     .free_bytes = free_bytes,
     .size = file_size,

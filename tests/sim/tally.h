@@ -32,6 +32,7 @@
     EVENT(COMMIT_ON_THREAD, "journal syncs on a thread")                                           \
     EVENT(JOURNAL_WRAP, "laps of the journal")                                                     \
     EVENT(CHECKPOINT, "checkpoints")                                                               \
+    EVENT(SYNCED_EVERYTHING, "syncs of the whole disk")                                            \
     EVENT(STATE_REWRITE, "rewrites of the state log")                                              \
     EVENT(COMPACTION, "segment compactions")                                                       \
     EVENT(SEGMENT_REMOVED, "segments removed")                                                     \

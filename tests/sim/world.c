@@ -14,6 +14,7 @@ static struct store_options draw_store_options(struct sim *sim)
     store.verify_writes = sim_chance(sim, 20);
     store.checkpoint_bytes = sim_magnitude(sim, 16 * KIB, 2 * store.journal_file_bytes);
     store.checkpoint_interval_ms = sim_magnitude(sim, 50, 3000);
+    store.many_segments = sim_magnitude(sim, 1, 32);
     store.state_slack_bytes = sim_magnitude(sim, 256, 32 * KIB);
     store.segment_bytes = sim_magnitude(sim, 2 * KIB, 32 * KIB);
     store.block_bytes = sim_magnitude(sim, 256, MIN(4 * KIB, store.segment_bytes));
