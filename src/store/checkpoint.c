@@ -53,7 +53,7 @@ bool checkpoint_load(struct store *store, struct error *error)
 
 /* Saving, off the loop */
 
-/* Starting them all first lets the file system allocate for every file in one go. */
+/* Starting them one by one, without waiting, lets the journal's commits in between them. */
 static void start_writebacks(struct disk *disk, const GPtrArray *segments)
 {
     for (guint i = 0; i < segments->len; i++) {
@@ -69,11 +69,12 @@ static enum save_outcome sync_segments(const struct store *store, struct error *
 {
     struct disk *disk = store->disk;
     const GPtrArray *segments = store->checkpoint.segments;
+    start_writebacks(disk, segments);
+
     /* Each file's sync waits for the device in turn, and thousands would outlast the journal. */
     if (segments->len > store->options.many_segments)
         return disk_sync_everything(disk, error) ? SAVE_DONE : SAVE_FATAL;
 
-    start_writebacks(disk, segments);
     for (guint i = 0; i < segments->len; i++) {
         const struct segment *segment = g_ptr_array_index(segments, i);
         g_autoptr(disk_file_handle) file = disk_open(disk, segment->path, DISK_EXISTING, error);
@@ -227,7 +228,7 @@ static bool is_under_way(const struct checkpoint *checkpoint)
 static uint64_t journal_bytes_between(const struct store *store)
 {
     uint64_t most = store->options.checkpoint_bytes;
-    return CLAMP(store->checkpoint.changed_count * (most / 16), most / 4, most);
+    return CLAMP(store->checkpoint.changed_count * (most / 32), most / 8, most);
 }
 
 /* With trouble on the disk a stop does without its checkpoint: the journal has everything. */

@@ -5,11 +5,11 @@
 struct store_options store_default_options(void)
 {
     return (struct store_options){
-        .journal_files = 8,
+        .journal_files = 10,
         .journal_file_bytes = 32 * MIB,
         .batch_bytes = 4 * MIB,
         .quick_sync_us = 500,
-        .checkpoint_bytes = 64 * MIB,
+        .checkpoint_bytes = 128 * MIB,
         .checkpoint_interval_ms = 10 * SECOND_MS,
         .many_segments = 128,
         .state_slack_bytes = 4 * MIB,

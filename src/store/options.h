@@ -13,7 +13,7 @@ struct store_options {
     uint64_t quick_sync_us;      /* while syncs are quicker, the loop does them itself; 0: never */
     bool verify_writes;          /* read each batch back from the device before confirming it */
 
-    uint64_t checkpoint_bytes;       /* the most journal between checkpoints; up to two files */
+    uint64_t checkpoint_bytes; /* the most journal between checkpoints; it leaves four files */
     uint64_t checkpoint_interval_ms; /* the longest that a change waits for a checkpoint */
     uint32_t many_segments;          /* a checkpoint of more syncs the whole file system instead */
     uint64_t state_slack_bytes;      /* growth of the state log that is not worth compacting */

@@ -234,20 +234,37 @@ static enum finding read_next_batch(const struct ring *ring, struct ring_mark *l
     return torn ? FOUND_TORN_BATCH : FOUND_NOTHING;
 }
 
-/* Raises `newest` to the highest sequence among the headers in part of a file. */
+struct search {
+    uint64_t last_batch; /* of those that were replayed */
+    uint64_t newest;     /* of the headers that were found */
+};
+
+/* Returns whether the chunk has a header from an earlier lap. */
+static bool search_chunk(const struct ring *ring, struct slice chunk, struct search *search)
+{
+    bool has_old_header = false;
+    for (size_t page = 0; page < chunk.size; page += PAGE_BYTES) {
+        struct frame_header header;
+        if (frame_header_decode(chunk.data + page, ring->salt, &header)) {
+            search->newest = MAX(search->newest, header.sequence);
+            has_old_header |= header.sequence < search->last_batch;
+        }
+    }
+    return has_old_header;
+}
+
+/* A lap overwrites a file from its start with no gaps, so this one never got past an old header.
+ * The search still goes a little further, in case the device has lost a write. */
 static bool search_file(const struct ring *ring, uint64_t file, uint64_t from, uint64_t to,
-                        uint64_t *newest, struct error *error)
+                        struct search *search, struct error *error)
 {
     char *chunk = g_malloc(MIN(ring->file_bytes, CHUNK_BYTES));
     bool read = true;
     for (uint64_t position = from; read && position < to; position += CHUNK_BYTES) {
         size_t size = MIN(to - position, CHUNK_BYTES);
         read = disk_read(file_at(ring, file), position, chunk, size, error);
-        for (size_t page = 0; read && page < size; page += PAGE_BYTES) {
-            struct frame_header header;
-            if (frame_header_decode(chunk + page, ring->salt, &header))
-                *newest = MAX(*newest, header.sequence);
-        }
+        if (read && search_chunk(ring, slice_of(chunk, size), search))
+            to = MIN(to, position + 2 * CHUNK_BYTES);
     }
     g_free(chunk);
     return read;
@@ -258,20 +275,20 @@ static bool search_file(const struct ring *ring, uint64_t file, uint64_t from, u
 static bool check_nothing_follows(const struct ring *ring, struct ring_mark last,
                                   struct error *error)
 {
-    uint64_t newest = 0;
+    struct search search = {.last_batch = last.batch};
     uint64_t end = last.position + last.size;
     for (uint64_t ahead = 0; ahead < ring->files->len; ahead++) {
         uint64_t from = ahead == 0 ? end : PAGE_BYTES;
         uint64_t to = ahead <= 1 ? ring->file_bytes : 2 * PAGE_BYTES;
-        if (!search_file(ring, last.file + ahead, from, to, &newest, error))
+        if (!search_file(ring, last.file + ahead, from, to, &search, error))
             return false;
     }
-    if (newest <= last.batch + 1)
+    if (search.newest <= last.batch + 1)
         return true;
     return error_set(error, ERROR_CORRUPT,
                      "the journal is damaged after byte %" PRIu64 " of " PATH_FORMAT
                      ": batch %" PRIu64 " is unreadable, yet batch %" PRIu64 " follows it",
-                     end, index_of(ring, last.file), last.batch + 1, newest);
+                     end, index_of(ring, last.file), last.batch + 1, search.newest);
 }
 
 /* The checkpoint stands in for this batch's body, so only its header has to be there. */

@@ -13,7 +13,7 @@ from wire import KIB, MIB, payloads
 @pytest.fixture
 def small_disk(tmp_path):
     """Room for the journal and a little more. Ask for it before any fixture that makes brokers."""
-    mount = ["mount", "-t", "tmpfs", "-o", "size=320m", "dray-test", tmp_path]
+    mount = ["mount", "-t", "tmpfs", "-o", "size=384m", "dray-test", tmp_path]
     mounted = subprocess.run(mount, capture_output=True, text=True, check=False)
     if mounted.returncode != 0:
         pytest.skip(f"cannot mount a small tmpfs: {mounted.stderr.strip()}")
@@ -126,7 +126,7 @@ def test_a_broker_starts_on_a_full_disk_so_that_it_can_be_drained(small_disk, fu
 def test_a_first_start_without_room_says_so_and_the_next_one_works(small_disk, make_broker):
     ballast = small_disk / "ballast"
     with ballast.open("wb") as file:
-        os.posix_fallocate(file.fileno(), 0, 300 * MIB)
+        os.posix_fallocate(file.fileno(), 0, 364 * MIB)
     broker = make_broker("--min-free-bytes", "0", data_dir=small_disk / "data")
 
     broker.launch()
