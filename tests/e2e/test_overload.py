@@ -2,6 +2,7 @@
 
 import gzip
 import resource
+import signal
 
 import pytest
 import zstandard
@@ -136,3 +137,43 @@ def test_running_out_of_descriptors_loses_nothing_and_clears_by_itself(start_bro
     broker.restart()
     accepted = [number for number, status in enumerate(statuses) if status == 202]
     assert sorted(payloads(topic.drain())) == accepted
+
+
+def answers_to_a_burst(broker, requests):
+    """The broker is paused while they are sent, so that it meets them all in one turn."""
+    connections = [broker.raw() for _ in requests]
+    for connection in connections:
+        connection.exchange(request_bytes("GET", "/healthz")).expect(200)
+    broker.process.send_signal(signal.SIGSTOP)
+    try:
+        for connection, request in zip(connections, requests, strict=True):
+            connection.send(request)
+    finally:
+        broker.process.send_signal(signal.SIGCONT)
+    answers = [connection.receive() for connection in connections]
+    for connection in connections:
+        connection.close()
+    return answers
+
+
+def test_a_burst_of_large_reads_is_refused_before_it_is_gathered(broker, topic):
+    topic.produce(b"x" * MIB, partition=0)
+    browse = request_bytes("GET", f"{topic.path}/messages?partition=0&offset=0")
+
+    answers = answers_to_a_burst(broker, [browse] * 100)
+
+    assert {answer.status for answer in answers} == {200, 503}
+    assert sum(b"being read at once" in answer.body for answer in answers) == 100 - 64
+
+
+def test_a_burst_of_topic_changes_is_bounded_and_each_answer_is_true(start_broker):
+    broker = start_broker()
+    bodies = [b'{"name":"burst-%d"}' % number for number in range(300)]
+    creates = [request_bytes("POST", "/v1/topics", body) for body in bodies]
+
+    answers = answers_to_a_burst(broker, creates)
+
+    assert {answer.status for answer in answers} == {201, 503}
+    made = {answer.json()["name"] for answer in answers if answer.status == 201}
+    listed = broker.client().get("/v1/topics?limit=1000").json()["topics"]
+    assert {topic["name"] for topic in listed} == made

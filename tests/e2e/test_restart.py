@@ -105,12 +105,12 @@ def test_more_than_the_journal_holds_survives_a_crash(broker, topic):
     def parcel(number):
         return b'"%s"' % (b"%08d" % number * (MIB // 8 - 1))
 
-    for number in range(300):
+    for number in range(400):
         topic.produce(parcel(number))
 
     broker.crash_and_restart()
 
-    for number in range(300):
+    for number in range(400):
         is_intact = parcel(number) in topic.get("consume").body
         assert is_intact, number
     assert topic.consume() is None

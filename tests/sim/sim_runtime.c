@@ -50,6 +50,8 @@ static void schedule_stage(struct running_job *running, uint64_t delay_us, void 
 {
     struct sim_runtime *runtime = running->runtime;
     uint64_t due_us = runtime->sim->now_us + delay_us;
+    if (running->lane == LANE_POOL)
+        due_us += runtime->pool_delay_us;
     if (running->lane == LANE_JOURNAL) {
         due_us = MAX(due_us, runtime->journal_lane_free_us + 1);
         runtime->journal_lane_free_us = due_us;
