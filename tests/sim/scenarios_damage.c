@@ -88,7 +88,10 @@ SCENARIO(an_unreadable_record_is_skipped_and_counted_and_its_neighbours_stay)
 
 SCENARIO(damage_that_the_journal_can_repair_stops_the_broker_and_loses_nothing)
 {
+    /* No checkpoint may come between the write and the read. */
     world->options.store.checkpoint_interval_ms = HOUR_MS;
+    world->options.store.journal_file_bytes = 512 * KIB;
+    world->options.store.checkpoint_bytes = MIB;
     start_with_topic(world, "parcels", PLAIN);
     world_run_ms(world, SECOND_MS);
     produce(world, "parcels", 105);
