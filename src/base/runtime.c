@@ -23,6 +23,14 @@ void timer_start_this_turn(struct runtime *runtime, struct timer *timer, enum tu
     start_by(runtime, timer, step);
 }
 
+void timer_start_by_wall(struct runtime *runtime, struct timer *timer, uint64_t wall_ms,
+                         uint64_t max_delay_ms)
+{
+    uint64_t now_ms = runtime_wall_ms(runtime);
+    uint64_t delay_ms = wall_ms > now_ms ? wall_ms - now_ms : 1;
+    timer_start(runtime, timer, delay_ms < max_delay_ms ? delay_ms : max_delay_ms);
+}
+
 void timer_stop(struct runtime *runtime, struct timer *timer)
 {
     if (timer_is_running(timer))

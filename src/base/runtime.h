@@ -75,9 +75,14 @@ static inline void runtime_submit(struct runtime *runtime, struct job *job, enum
  * the next one, or NEVER. */
 uint64_t runtime_run_timers(struct runtime *runtime);
 
-/* These two keep the earlier time if the timer is already running. */
+/* These three keep the earlier time if the timer is already running. */
 void timer_start(struct runtime *runtime, struct timer *timer, uint64_t delay_ms);
 void timer_start_this_turn(struct runtime *runtime, struct timer *timer, enum turn_step step);
+
+/* For a time on the wall clock. That may step, so the timer fires after `max_delay_ms` at the
+ * latest and never in this turn, and its owner must look at the clock again. */
+void timer_start_by_wall(struct runtime *runtime, struct timer *timer, uint64_t wall_ms,
+                         uint64_t max_delay_ms);
 
 /* Accepts a stopped timer. */
 void timer_stop(struct runtime *runtime, struct timer *timer);

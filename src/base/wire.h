@@ -53,6 +53,14 @@ static inline void wire_put_varint(struct buffer *out, uint64_t number)
     out->size += used;
 }
 
+static inline size_t wire_varint_size(uint64_t number)
+{
+    size_t size = 1;
+    for (; number >= 0x80; number >>= 7)
+        size++;
+    return size;
+}
+
 static inline void wire_put_bytes(struct buffer *out, struct slice bytes)
 {
     wire_put_varint(out, bytes.size);

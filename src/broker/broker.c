@@ -145,6 +145,7 @@ struct broker_statistics broker_statistics(const struct broker *broker)
         .store = store_statistics(broker->store),
         .topics = g_hash_table_size(broker->topics),
         .waiting_polls = broker->waiting_polls,
+        .remembered_ids = broker->remembered_ids,
     };
     g_autoptr(GList) topics = g_hash_table_get_values(broker->topics);
     for (GList *item = topics; item != NULL; item = item->next)

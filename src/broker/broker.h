@@ -17,7 +17,8 @@ struct broker_options {
     struct consensus *consensus;
 
     struct store_options store;
-    uint32_t max_unsettled; /* a consumer with this many in a partition takes no new ones */
+    uint32_t max_unsettled;      /* a consumer with this many in a partition takes no new ones */
+    uint64_t max_remembered_ids; /* in all partitions together */
 
     void *context;
 
@@ -56,6 +57,7 @@ struct broker_statistics {
     uint64_t topics;
     uint64_t partitions;
     uint64_t waiting_polls;
+    uint64_t remembered_ids;
 };
 
 struct broker_statistics broker_statistics(const struct broker *broker);

@@ -1,3 +1,4 @@
+#include "broker/duplicates.h"
 #include "broker/leases.h"
 #include "broker/node.h"
 #include "broker/polls.h"
@@ -150,6 +151,7 @@ static void update_partition(struct partition *partition, const struct catalog_t
         partition_configure(partition, entry);
     partition->may_have_dead_space = true;
     leases_watch(partition);
+    duplicates_watch(partition);
 }
 
 static void update_topic(struct broker *broker, const struct catalog_topic *entry)

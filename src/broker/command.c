@@ -77,8 +77,9 @@ void command_gather(struct command *command, const struct delivery *delivery)
     g_array_append_vals(command->deliveries, delivery, 1);
     buffer_append(&command->progress.gathered, delivery->message.key);
     buffer_append(&command->progress.gathered, delivery->message.payload);
-    command->progress.broker->gathered_bytes +=
-        delivery->message.key.size + delivery->message.payload.size;
+    buffer_append(&command->progress.gathered, delivery->message.id);
+    buffer_append(&command->progress.gathered, delivery->message.headers);
+    command->progress.broker->gathered_bytes += message_content_size(&delivery->message);
 }
 
 bool command_can_gather(const struct command *command, uint32_t max)
@@ -103,6 +104,8 @@ static void point_at_copies(struct command *command)
         struct message *message = &g_array_index(command->deliveries, struct delivery, i).message;
         message->key = wire_get_raw(&copies, message->key.size);
         message->payload = wire_get_raw(&copies, message->payload.size);
+        message->id = wire_get_raw(&copies, message->id.size);
+        message->headers = wire_get_raw(&copies, message->headers.size);
     }
 }
 

@@ -13,7 +13,7 @@
 #define ANY_PARTITION UINT32_MAX
 #define COMMAND_MAX_LEASE_MS (12 * HOUR_MS)
 
-/* The most that one produce may hold in keys and payloads. */
+/* The most that one produce may hold, by message_content_size. */
 #define COMMAND_MAX_PRODUCE_BYTES (16 * MIB)
 
 /* A consume or a browse stops gathering once it holds this much. */
@@ -40,8 +40,10 @@ struct receipt {
 };
 
 struct new_message {
-    struct message content; /* the broker fills in the offset and the time */
+    struct message content; /* the broker fills in the offset and the times */
     uint32_t partition;     /* or ANY_PARTITION, which the broker replaces with its choice */
+    uint64_t ttl_ms;        /* 0 for the topic's */
+    bool is_duplicate;      /* result: its id had been seen, so it was not stored again */
 };
 
 /* Stores every message or none, and finishes once they are durable. */
@@ -118,10 +120,12 @@ struct consumer_counts {
 /* Since the process started. */
 struct topic_totals {
     uint64_t produced;
+    uint64_t duplicates;
     uint64_t delivered;
     uint64_t acked;
     uint64_t nacked;
     uint64_t lapsed;
+    uint64_t expired; /* past their time to live when a consume came to them */
     uint64_t dropped; /* unsettled when retention, the size cap or a purge took them */
     uint64_t corrupt; /* unreadable, and skipped */
 };

@@ -42,19 +42,47 @@ static void lease(struct visit *visit, const struct message *message)
     command_gather(visit->command, &delivery);
 }
 
-/* The log lacks these messages, though the consumer has not settled them: they were damaged. */
-static void skip_unreadable(struct partition *partition, uint64_t from, uint64_t to)
+/* Settles messages without a lease: one that is due again, or a run from the cursor on. */
+static void pass_over(struct partition *partition, uint64_t from, uint64_t to)
 {
     bool were_delivered = from < partition->consumer.cursor;
     struct consumer_event event = {.kind = were_delivered ? CONSUMER_SETTLE : CONSUMER_SKIP,
                                    .offset = were_delivered ? from : to};
     partition_decide(partition, &event);
-    partition->topic->totals.corrupt += to - from;
     leases_note_settled(partition);
+}
+
+/* The log lacks these messages, though the consumer has not settled them: they were damaged. */
+static void skip_unreadable(struct partition *partition, uint64_t from, uint64_t to)
+{
+    pass_over(partition, from, to);
+    partition->topic->totals.corrupt += to - from;
     log_write(partition->topic->broker->runtime->logger, LOG_ERROR,
               "topic %s, partition %" PRIu32 ": skipped %" PRIu64
               " unreadable message(s) at offset %" PRIu64,
               local_topic_name(partition->topic), partition->index, to - from, from);
+}
+
+static bool has_expired(const struct message *message, uint64_t now_ms)
+{
+    return message->expires_ms > 0 && message->expires_ms <= now_ms;
+}
+
+/* Reads on from `offset`, and moves it past a run of expired messages, which take one record. */
+static enum read_status read_past_expired(struct visit *visit, uint64_t *offset,
+                                          struct message *message)
+{
+    uint64_t first = *offset;
+    enum read_status status;
+    while ((status = log_reader_next(&visit->reader, message, &visit->command->error)) ==
+               READ_DONE &&
+           message->offset == *offset && has_expired(message, visit->now_ms))
+        ++*offset;
+    if (*offset > first) {
+        pass_over(visit->partition, first, *offset);
+        visit->partition->topic->totals.expired += *offset - first;
+    }
+    return status;
 }
 
 static enum read_status deliver(struct visit *visit, uint64_t offset)
@@ -67,17 +95,18 @@ static enum read_status deliver(struct visit *visit, uint64_t offset)
     log_reader_seek(reader, offset);
 
     struct message message;
-    enum read_status status = log_reader_next(reader, &message, &visit->command->error);
+    enum read_status status = read_past_expired(visit, &offset, &message);
     uint64_t reached =
         status == READ_DONE ? message.offset : MIN(reader->offset, reader->end_offset);
     if (reached > offset)
         skip_unreadable(partition, offset, reached);
-    if (status == READ_DONE)
+    if (status == READ_DONE && !has_expired(&message, visit->now_ms))
         lease(visit, &message);
     return status;
 }
 
-/* False if the command must wait for a read. A failed one leaves its error in the command. */
+/* False if the command is now waiting for the store, or has been refused by it. A failed read
+ * leaves its error in the command. */
 static bool take_from(struct command *command, struct partition *partition)
 {
     struct visit visit = {
@@ -94,32 +123,29 @@ static bool take_from(struct command *command, struct partition *partition)
         uint64_t offset = partition_next_delivery(partition);
         if (offset == NO_OFFSET)
             break;
+        /* Leases already taken must reach the client, so they never wait for room for more. */
+        if (command_delivery_count(command) > 0 &&
+            !store_has_room(command->progress.broker->store, NEED_SETTLING))
+            break;
+        if (command_delivery_count(command) == 0 && !command_admit(command, NEED_SETTLING))
+            return false;
         status = deliver(&visit, offset);
     }
     leases_watch(partition);
     return status != READ_PENDING;
 }
 
-/* Goes on round the partitions from where it left off. False if the command is now waiting for the
- * store, or has been refused by it. */
+/* Goes on round the partitions from where it left off. False if take_from was. */
 static bool go_round(struct command *command, struct local_topic *topic)
 {
     struct command_progress *progress = &command->progress;
     uint32_t count = command->consume.partition == ANY_PARTITION ? topic->partitions->len : 1;
-    bool admitted = false;
     for (;
          progress->partitions_visited < count && command_can_gather(command, command->consume.max);
          progress->partitions_visited++) {
         uint32_t turn = progress->first_partition + progress->partitions_visited;
         struct partition *partition = local_topic_partition(topic, turn % topic->partitions->len);
-        if (partition_next_delivery(partition) == NO_OFFSET)
-            continue;
-        /* Leases already taken must reach the client, so they never wait for room for more. */
-        if (!admitted && command_delivery_count(command) > 0 &&
-            !store_has_room(topic->broker->store, NEED_SETTLING))
-            break;
-        admitted = admitted || command_admit(command, NEED_SETTLING);
-        if (!admitted || !take_from(command, partition))
+        if (partition_next_delivery(partition) != NO_OFFSET && !take_from(command, partition))
             return false;
     }
     return true;

@@ -80,12 +80,9 @@ void settle_run(struct command *command, struct local_topic *topic)
 void leases_watch(struct partition *partition)
 {
     uint64_t deadline_ms = consumer_next_deadline_ms(&partition->consumer);
-    if (deadline_ms == NEVER)
-        return;
-    struct runtime *runtime = partition->topic->broker->runtime;
-    uint64_t now_ms = runtime_wall_ms(runtime);
-    uint64_t delay_ms = deadline_ms > now_ms ? deadline_ms - now_ms : 1;
-    timer_start(runtime, &partition->lapse_timer, MIN(delay_ms, (uint64_t)MAX_SLEEP_MS));
+    if (deadline_ms != NEVER)
+        timer_start_by_wall(partition->topic->broker->runtime, &partition->lapse_timer, deadline_ms,
+                            MAX_SLEEP_MS);
 }
 
 static void return_lapsed(struct partition *partition)

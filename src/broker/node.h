@@ -30,6 +30,7 @@ struct broker {
     GHashTable *topics; /* from id to struct local_topic */
     struct list changed_partitions;
     uint64_t waiting_polls;
+    uint64_t remembered_ids;
     uint64_t gathered_bytes; /* by all of the commands that are not yet done */
 
     struct list running_commands;
@@ -69,7 +70,7 @@ void command_finish_when_durable(struct command *command);
  */
 bool command_admit(struct command *command, enum store_need need);
 
-/* Adds a delivery, with copies of its key and payload. */
+/* Adds a delivery, with a copy of its message. */
 void command_gather(struct command *command, const struct delivery *delivery);
 void command_drop_deliveries(struct command *command);
 

@@ -1,3 +1,4 @@
+#include "broker/duplicates.h"
 #include "broker/leases.h"
 #include "broker/node.h"
 #include "broker/polls.h"
@@ -14,9 +15,10 @@ static struct broker *broker_of(const struct partition *partition)
     return partition->topic->broker;
 }
 
-static struct state_key key_of(const struct partition *partition, enum state_kind kind)
+static struct state_key key_of(const struct partition *partition, enum state_kind kind,
+                               uint64_t item)
 {
-    return (struct state_key){partition->topic->id, partition->index, kind, DEFAULT_CONSUMER_ID};
+    return (struct state_key){partition->topic->id, partition->index, kind, item};
 }
 
 static bool finish_reading(const struct wire_reader *reader, struct error *error)
@@ -52,6 +54,7 @@ struct partition *partition_add(struct local_topic *topic)
     partition->settings = topic_default_settings();
     partition->commit.resume = on_commit;
     partition->lapse_timer.fire = leases_on_timer;
+    partition->forget_timer.fire = duplicates_on_timer;
     partition->probed_offset = NO_OFFSET;
     list_init(&partition->pinned_polls);
     message_log_init(&partition->log, topic->broker->store,
@@ -64,10 +67,12 @@ void partition_free(struct partition *partition)
 {
     ASSERT(list_is_empty(&partition->pinned_polls));
     timer_stop(broker_of(partition)->runtime, &partition->lapse_timer);
+    timer_stop(broker_of(partition)->runtime, &partition->forget_timer);
     waiter_cancel(&partition->commit);
     link_remove(&partition->in_changed);
     message_log_close(&partition->log);
     consumer_clear(&partition->consumer);
+    remembered_clear(&partition->ids);
     g_free(partition);
 }
 
@@ -111,11 +116,33 @@ static bool apply_trim(struct partition *partition, uint64_t offset, struct erro
     return message_log_trim(&partition->log, offset, error);
 }
 
+static bool apply_remember(struct partition *partition, struct wire_reader *reader,
+                           struct error *error)
+{
+    struct fingerprint id;
+    id.low = wire_get_u64(reader);
+    id.high = wire_get_u64(reader);
+    remembered_add(&partition->ids, id, wire_get_varint(reader));
+    broker_of(partition)->remembered_ids++;
+    return finish_reading(reader, error);
+}
+
+void partition_forget_ids(struct partition *partition)
+{
+    struct broker *broker = broker_of(partition);
+    broker->remembered_ids -= partition->ids.count;
+    uint64_t page = remembered_forget_oldest_page(&partition->ids);
+    broker->remembered_ids += partition->ids.count;
+    store_delete_state(broker->store, key_of(partition, STATE_IDS, page));
+}
+
 static bool apply_delete(struct partition *partition, struct error *error)
 {
     struct store *store = broker_of(partition)->store;
-    store_delete_state(store, key_of(partition, STATE_PARTITION));
-    store_delete_state(store, key_of(partition, STATE_CONSUMER));
+    store_delete_state(store, key_of(partition, STATE_PARTITION, 0));
+    store_delete_state(store, key_of(partition, STATE_CONSUMER, DEFAULT_CONSUMER_ID));
+    while (partition->ids.count > 0)
+        partition_forget_ids(partition);
     return apply_trim(partition, partition->log.end_offset, error);
 }
 
@@ -171,6 +198,8 @@ static bool apply_body(struct partition *partition, enum record_type type, struc
         return message_log_replace_segment(log, body, error);
     case RECORD_CONSUMER:
         return apply_consumer_event(partition, &reader, error);
+    case RECORD_REMEMBER:
+        return apply_remember(partition, &reader, error);
     case RECORD_TYPE_END:
         break;
     }
@@ -232,8 +261,8 @@ void partition_delete(struct partition *partition)
 void partition_append(struct partition *partition, const struct message *message,
                       uint64_t max_segment_bytes)
 {
-    bool starts_segment = message_log_needs_segment(&partition->log, message_record_bound(message),
-                                                    max_segment_bytes);
+    bool starts_segment =
+        message_log_needs_segment(&partition->log, message_record_size(message), max_segment_bytes);
     struct record_draft draft =
         begin(partition, starts_segment ? RECORD_START_SEGMENT : RECORD_APPEND);
     message_encode(message, partition->log.identity.salt, draft.out);
@@ -269,6 +298,15 @@ void partition_decide(struct partition *partition, const struct consumer_event *
     apply_draft(partition, &draft);
 }
 
+void partition_remember(struct partition *partition, struct fingerprint id, uint64_t until_ms)
+{
+    struct record_draft draft = begin(partition, RECORD_REMEMBER);
+    wire_put_u64(draft.out, id.low);
+    wire_put_u64(draft.out, id.high);
+    wire_put_varint(draft.out, until_ms);
+    apply_draft(partition, &draft);
+}
+
 /* Checkpoints */
 
 void partition_save(struct partition *partition, struct buffer *entries)
@@ -278,15 +316,29 @@ void partition_save(struct partition *partition, struct buffer *entries)
     wire_put_varint(&value, partition->sequence);
     message_log_save(&partition->log, &value);
     put_configuration(&value, partition->revision, &partition->settings);
-    state_put(entries, key_of(partition, STATE_PARTITION), buffer_slice(&value));
+    state_put(entries, key_of(partition, STATE_PARTITION, 0), buffer_slice(&value));
 
     if (partition->consumer_changed) {
         value.size = 0;
         consumer_save(&partition->consumer, &value);
-        state_put(entries, key_of(partition, STATE_CONSUMER), buffer_slice(&value));
+        state_put(entries, key_of(partition, STATE_CONSUMER, DEFAULT_CONSUMER_ID),
+                  buffer_slice(&value));
         partition->consumer_changed = false;
     }
+    value.size = 0;
+    for (uint64_t page; remembered_save_page(&partition->ids, &page, &value); value.size = 0)
+        state_put(entries, key_of(partition, STATE_IDS, page), buffer_slice(&value));
     buffer_free(&value);
+}
+
+static bool restore_ids(struct partition *partition, uint64_t page, struct slice value,
+                        struct error *error)
+{
+    uint64_t count_before = partition->ids.count;
+    if (!remembered_restore_page(&partition->ids, page, value))
+        return error_set(error, ERROR_CORRUPT, "a page of ids is malformed");
+    broker_of(partition)->remembered_ids += partition->ids.count - count_before;
+    return true;
 }
 
 bool partition_restore(struct partition *partition, struct state_key key, struct slice value,
@@ -305,6 +357,8 @@ bool partition_restore(struct partition *partition, struct state_key key, struct
         return check_consumer_id(key.item, error) &&
                consumer_restore(&partition->consumer, value, error) &&
                check_cursor(partition, error);
+    case STATE_IDS:
+        return restore_ids(partition, key.item, value, error);
     default:
         return error_set(error, ERROR_NEWER_FORMAT, "entry kind %" PRIu32 " needs a newer Dray",
                          key.kind);

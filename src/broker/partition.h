@@ -5,6 +5,7 @@
 #include "broker/record.h"
 #include "catalog/topic.h"
 #include "queue/consumer.h"
+#include "queue/remembered.h"
 #include "store/log_reader.h"
 #include "store/store.h"
 
@@ -19,6 +20,7 @@ struct partition {
     struct topic_settings settings;
     struct message_log log;
     struct consumer consumer;
+    struct remembered ids;
 
     /* Since the last checkpoint began. */
     struct link in_changed;
@@ -30,6 +32,7 @@ struct partition {
     struct waiter commit;
 
     struct timer lapse_timer;
+    struct timer forget_timer;
     struct list pinned_polls;
     uint64_t unsettled_trimmed; /* by the latest trim */
     uint64_t oldest_time_ms;    /* no message that it holds is older */
@@ -59,6 +62,10 @@ void partition_append(struct partition *partition, const struct message *message
 void partition_remove_segment(struct partition *partition, const struct segment *segment);
 void partition_replace_segment(struct partition *partition, struct slice description);
 void partition_decide(struct partition *partition, const struct consumer_event *event);
+void partition_remember(struct partition *partition, struct fingerprint id, uint64_t until_ms);
+
+/* Lets go of the oldest page of ids. That takes no record, as a lapsed id counts for nothing. */
+void partition_forget_ids(struct partition *partition);
 
 /* Returns how many of the messages that it dropped were unsettled. */
 uint64_t partition_trim(struct partition *partition, uint64_t offset);

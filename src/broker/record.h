@@ -25,6 +25,7 @@ enum record_type {
     RECORD_REMOVE_SEGMENT = 7,  /* its first offset */
     RECORD_REPLACE_SEGMENT = 8, /* the compacted segment's description (store/segment.h) */
     RECORD_CONSUMER = 9,        /* consumer id, an event (queue/consumer_format.h) */
+    RECORD_REMEMBER = 10,       /* an id's fingerprint in 16 bytes, when it is forgotten */
     RECORD_TYPE_END,
 };
 

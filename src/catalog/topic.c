@@ -23,6 +23,9 @@ const struct topic_rule topic_rules[TOPIC_SETTING_COUNT] = {
     [TOPIC_RETENTION_POLICY] = {"retention_policy", RETENTION_AGE, RETENTION_AGE, RETENTION_ACKED,
                                 .choices = retention_policy_names},
     [TOPIC_RETENTION_BYTES] = {"retention_bytes", 0, 1, (GIB * GIB), .zero_means = "have no cap"},
+    [TOPIC_TTL_MS] = {"ttl_ms", 0, 1, TOPIC_MAX_TTL_MS, .zero_means = "let no message expire"},
+    [TOPIC_DEDUPE_WINDOW_MS] = {"dedupe_window_ms", (2 * MINUTE_MS), 1, (7 * DAY_MS),
+                                .zero_means = "remember no ids"},
 };
 
 struct topic_settings topic_default_settings(void)

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/slice.h"
+#include "base/units.h"
 
 #include <jansson.h>
 #include <stdint.h>
@@ -11,6 +12,8 @@ enum {
     TOPIC_MAX_NAME_BYTES = 200,
     TOPIC_MAX_PARTITIONS = 108,
 };
+
+#define TOPIC_MAX_TTL_MS (3653 * DAY_MS) /* ten years */
 
 enum retention_policy {
     RETENTION_AGE,   /* a message goes when it is old, acked or not */
@@ -28,7 +31,9 @@ enum topic_setting {
     TOPIC_MAX_IN_FLIGHT,
     TOPIC_MAX_ACKED_AHEAD, /* stored and shown; has no effect */
     TOPIC_RETENTION_POLICY,
-    TOPIC_RETENTION_BYTES, /* 0: no cap */
+    TOPIC_RETENTION_BYTES,  /* 0: no cap */
+    TOPIC_TTL_MS,           /* for messages with none of their own; 0: none */
+    TOPIC_DEDUPE_WINDOW_MS, /* 0: ids are not checked */
     TOPIC_SETTING_COUNT,
 };
 
@@ -45,7 +50,7 @@ struct catalog_topic {
     uint64_t purged_revision; /* the catalog's at the last purge, or 0 */
 };
 
-/* 3 partitions, 7 days by age with no cap, 30-second leases, 1,024 of them a partition. */
+/* Each rule's default_value. */
 struct topic_settings topic_default_settings(void);
 
 /* All that there is to know about one setting. Every setting can be patched. */

@@ -11,12 +11,18 @@ enum {
     MAX_FLAGS = 64,
 };
 
+static void free_texts(gpointer texts)
+{
+    g_strfreev(texts);
+}
+
 struct call call_of(const struct verb *verb)
 {
     return (struct call){
         .verb = verb,
         .operands = g_new0(char *, 1),
         .flags = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
+        .lists = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_texts),
         .stop = {.fd = -1, .signal_fd = -1},
     };
 }
@@ -34,18 +40,26 @@ static GStrv copy_words(const char *first, const GPtrArray *words)
 struct parsed_flag {
     gboolean is_on;
     char *text;
+    GStrv texts;
 };
 
 /* GLib leaves the bytes of file names alone, so all text is read as those. */
 static GOptionEntry option_entry(const struct flag *flag, struct parsed_flag *parsed)
 {
-    bool is_switch = flag->kind == FLAG_SWITCH;
-    return (GOptionEntry){
+    GOptionEntry entry = {
         .long_name = flag->name,
         .short_name = flag->letter,
-        .arg = is_switch ? G_OPTION_ARG_NONE : G_OPTION_ARG_FILENAME,
-        .arg_data = is_switch ? (void *)&parsed->is_on : (void *)&parsed->text,
+        .arg = G_OPTION_ARG_FILENAME,
+        .arg_data = &parsed->text,
     };
+    if (flag->kind == FLAG_SWITCH) {
+        entry.arg = G_OPTION_ARG_NONE;
+        entry.arg_data = &parsed->is_on;
+    } else if (flag->kind == FLAG_TEXTS) {
+        entry.arg = G_OPTION_ARG_FILENAME_ARRAY;
+        entry.arg_data = &parsed->texts;
+    }
+    return entry;
 }
 
 static bool parse_options(struct call *call, const struct outline *outline, struct error *error)
@@ -72,7 +86,9 @@ static bool parse_options(struct call *call, const struct outline *outline, stru
         return error_set(error, ERROR_INVALID, "%s", problem->message);
 
     for (size_t i = 0; i < count; i++) {
-        char *text = parsed[i].is_on ? g_strdup("") : parsed[i].text;
+        char *text = parsed[i].is_on || parsed[i].texts != NULL ? g_strdup("") : parsed[i].text;
+        if (parsed[i].texts != NULL)
+            g_hash_table_insert(call->lists, (char *)entries[i].long_name, parsed[i].texts);
         if (text != NULL)
             g_hash_table_insert(call->flags, (char *)entries[i].long_name, text);
     }
@@ -143,6 +159,11 @@ bool call_check(const struct call *call, struct error *error)
 const char *call_operand(const struct call *call, size_t index)
 {
     return index < g_strv_length(call->operands) ? call->operands[index] : NULL;
+}
+
+GStrv call_texts(const struct call *call, const struct flag *flag)
+{
+    return g_hash_table_lookup(call->lists, flag->name);
 }
 
 bool call_has(const struct call *call, const struct flag *flag)
@@ -222,5 +243,6 @@ void call_free(struct call *call)
     endpoint_clear(&call->endpoint);
     stop_close(&call->stop);
     g_hash_table_unref(call->flags);
+    g_hash_table_unref(call->lists);
     g_strfreev(call->operands);
 }

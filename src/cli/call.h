@@ -9,6 +9,7 @@ struct call {
     const struct verb *verb;
     GStrv operands;    /* of a verb that takes settings, all its words instead */
     GHashTable *flags; /* those given: name to text */
+    GHashTable *lists; /* those of them that are FLAG_TEXTS: name to GStrv */
     struct stop stop;
 
     /* Set by call_connect. */
@@ -32,6 +33,9 @@ bool call_has(const struct call *call, const struct flag *flag);
 /* As given, or else the flag's fallback, or else NULL and 0. */
 const char *call_text(const struct call *call, const struct flag *flag);
 uint64_t call_number(const struct call *call, const struct flag *flag);
+
+/* Every value of a FLAG_TEXTS, or NULL. */
+GStrv call_texts(const struct call *call, const struct flag *flag);
 
 /* Fails if both flags are given. */
 bool call_forbid_together(const struct call *call, const struct flag *first,

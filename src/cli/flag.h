@@ -8,6 +8,7 @@
 enum flag_kind {
     FLAG_SWITCH,
     FLAG_TEXT,
+    FLAG_TEXTS, /* may be given many times */
     FLAG_PATH,
     FLAG_CHOICE,
     FLAG_NUMBER,

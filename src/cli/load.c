@@ -99,7 +99,7 @@ static bool produce_step(struct worker *worker, struct error *error)
         request.body = sample_of(worker, first);
     } else {
         for (uint64_t i = 0; i < count; i++)
-            outgoing_add(&worker->outgoing, sample_of(worker, first + i), &(struct placement){0});
+            outgoing_add(&worker->outgoing, sample_of(worker, first + i), &(struct envelope){0});
         request.path = "/produce/batch";
         request.body = outgoing_finish(&worker->outgoing);
     }

@@ -3,6 +3,7 @@
 #include "base/assert.h"
 #include "base/base64.h"
 #include "base/json_scan.h"
+#include "base/json_write.h"
 
 /* Whitespace around a value would be lost in the batch's own JSON. */
 static bool is_exactly_one_value(struct slice payload)
@@ -12,20 +13,40 @@ static bool is_exactly_one_value(struct slice payload)
     return json_scan_value(&scanner, &value) && value.text.size == payload.size;
 }
 
-void outgoing_add(struct outgoing *batch, struct slice payload, const struct placement *placement)
+static void append_options(struct buffer *body, const struct envelope *envelope)
+{
+    if (envelope->id.size > 0) {
+        buffer_append(body, SLICE("\"id\":"));
+        json_write_string(body, envelope->id);
+        buffer_append_byte(body, ',');
+    }
+    if (envelope->ttl_ms > 0) {
+        buffer_append(body, SLICE("\"ttl_ms\":"));
+        buffer_append_decimal(body, envelope->ttl_ms);
+        buffer_append_byte(body, ',');
+    }
+    if (envelope->headers.size > 0) {
+        buffer_append(body, SLICE("\"headers\":"));
+        buffer_append(body, envelope->headers);
+        buffer_append_byte(body, ',');
+    }
+}
+
+void outgoing_add(struct outgoing *batch, struct slice payload, const struct envelope *envelope)
 {
     struct buffer *body = &batch->body;
     buffer_append(body, batch->count++ == 0 ? SLICE("{\"messages\":[{") : SLICE(",{"));
-    if (placement->key.size > 0) {
+    if (envelope->key.size > 0) {
         buffer_append(body, SLICE("\"key_encoding\":\"base64\",\"key\":\""));
-        base64_append(body, placement->key);
+        base64_append(body, envelope->key);
         buffer_append(body, SLICE("\","));
     }
-    if (placement->has_partition) {
+    if (envelope->has_partition) {
         buffer_append(body, SLICE("\"partition\":"));
-        buffer_append_decimal(body, placement->partition);
+        buffer_append_decimal(body, envelope->partition);
         buffer_append_byte(body, ',');
     }
+    append_options(body, envelope);
     if (is_exactly_one_value(payload)) {
         buffer_append(body, SLICE("\"payload\":"));
         buffer_append(body, payload);

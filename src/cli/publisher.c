@@ -35,9 +35,11 @@ static void name_culprit(const struct publisher *publisher, size_t count, struct
         error_prefix(error, "line %" PRIu64, publisher->batch_lines[index]);
 }
 
-static bool store(struct client *client, struct request request, size_t count, struct error *error)
+static bool store(struct publisher *publisher, struct request request, size_t count,
+                  struct error *error)
 {
-    json_auto_t *answer = client_exchange(client, request, NULL, error);
+    json_auto_t *answer = client_exchange(publisher->client, request, NULL, error);
+    publisher->duplicates += json_array_size(json_object_get(answer, "duplicates"));
     return answer != NULL &&
            (admin_number(answer, "accepted") == count || client_refuse_answer(error));
 }
@@ -54,7 +56,7 @@ bool publisher_flush(struct publisher *publisher, struct error *error)
         .body = outgoing_finish(&publisher->batch),
     };
     struct error failure = {0};
-    if (!store(publisher->client, request, count, &failure)) {
+    if (!store(publisher, request, count, &failure)) {
         *error = failure;
         if (error->code == ERROR_OUTCOME_UNKNOWN || error->code == ERROR_CANCELLED)
             publisher->in_doubt = count;
@@ -102,7 +104,7 @@ bool publisher_add(struct publisher *publisher, struct slice payload, uint64_t l
         return false;
     publisher->batch_lines[publisher->batch.count] = line;
     publisher->batch_bytes += payload.size;
-    outgoing_add(&publisher->batch, payload, &publisher->placement);
+    outgoing_add(&publisher->batch, payload, &publisher->envelope);
     return true;
 }
 

@@ -10,11 +10,12 @@ struct publisher {
     struct client *client;
     const struct stop *stop;
     const char *topic;
-    struct placement placement;
+    struct envelope envelope;
     uint64_t rate; /* messages a second; 0 for no limit */
     bool shows_progress;
 
     uint64_t stored;
+    uint64_t duplicates; /* of those, the ones that the server already had */
     uint64_t stored_bytes;
     uint64_t last_stored_line;
     uint64_t in_doubt; /* sent and not answered */

@@ -182,6 +182,7 @@ static bool open_broker(struct node *node, struct error *error)
         .consensus = cluster_consensus(node->cluster),
         .store = node->settings->store,
         .max_unsettled = (uint32_t)node->settings->max_unsettled,
+        .max_remembered_ids = node->settings->max_remembered_ids,
         .context = node,
         .ready = on_broker_ready,
         .stopped = on_broker_stopped,

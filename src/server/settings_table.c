@@ -52,6 +52,9 @@ static const struct setting_row rows[] = {
     {{"max_unsettled", "max-unsettled", "DRAY_MAX_UNSETTLED",
       "Unsettled messages that a consumer tracks in one partition", SETTING_NUMBER, NULL},
      AT(uint64_t, max_unsettled), .min = 1, .max = INT32_MAX},
+    {{"max_remembered_ids", "max-remembered-ids", "DRAY_MAX_REMEMBERED_IDS",
+      "Message ids that all topics together remember", SETTING_NUMBER, NULL},
+     AT(uint64_t, max_remembered_ids), .min = 1, .max = INT32_MAX},
 
     {{"store.verify_writes", "verify-writes", "DRAY_VERIFY_WRITES",
       "Read each write back from the device before confirming it", SETTING_SWITCH, NULL},
@@ -137,6 +140,7 @@ struct settings *settings_create_defaults(void)
         .log_level = LOG_INFO,
         .log_format = LOG_TEXT,
         .max_unsettled = 250000,
+        .max_remembered_ids = 10000000,
         .store = store_default_options(),
         .http = http_default_limits(),
         .api = api_default_options(),

@@ -21,6 +21,7 @@ struct settings {
     uint64_t log_format;
     uint64_t stop_delay_ms;
     uint64_t max_unsettled;
+    uint64_t max_remembered_ids;
     struct store_options store;
     struct http_limits http;
     struct api_options api;

@@ -7,8 +7,14 @@ enum {
     CHECKSUM_BYTES = 4,
     FLAGS_POSITION = 24,
     FIXED_BYTES = 25,
-    MAX_SIZE_PREFIX_BYTES = 4, /* of the key and of the optional fields, together */
     FLAG_JSON = 1,
+};
+
+/* These numbers are stored. */
+enum field_tag {
+    FIELD_EXPIRY = 1,
+    FIELD_ID = 2,
+    FIELD_HEADERS = 4,
 };
 
 /* No log gets this far. The bound spares a search past damage most of its checksums. */
@@ -20,9 +26,45 @@ static uint32_t checksum(struct slice record, uint64_t salt)
     return (uint32_t)(XXH3_64bits(covered.data, covered.size) ^ salt);
 }
 
-size_t message_record_bound(const struct message *message)
+static size_t string_size(size_t size)
 {
-    return FIXED_BYTES + MAX_SIZE_PREFIX_BYTES + message->key.size + message->payload.size;
+    return wire_varint_size(size) + size;
+}
+
+/* An empty field is left out. */
+static size_t field_size(size_t size)
+{
+    return size > 0 ? 1 + string_size(size) : 0;
+}
+
+static size_t fields_size(const struct message *message)
+{
+    return field_size(message->expires_ms > 0 ? sizeof message->expires_ms : 0) +
+           field_size(message->id.size) + field_size(message->headers.size);
+}
+
+size_t message_record_size(const struct message *message)
+{
+    return FIXED_BYTES + string_size(message->key.size) + string_size(fields_size(message)) +
+           message->payload.size;
+}
+
+static void put_field(struct buffer *out, enum field_tag tag, struct slice value)
+{
+    if (value.size == 0)
+        return;
+    wire_put_varint(out, tag);
+    wire_put_bytes(out, value);
+}
+
+static void put_fields(struct buffer *out, const struct message *message)
+{
+    char expiry[sizeof message->expires_ms];
+    wire_store_u64(expiry, message->expires_ms);
+    wire_put_varint(out, fields_size(message));
+    put_field(out, FIELD_EXPIRY, slice_of(expiry, message->expires_ms > 0 ? sizeof expiry : 0));
+    put_field(out, FIELD_ID, message->id);
+    put_field(out, FIELD_HEADERS, message->headers);
 }
 
 void message_encode(const struct message *message, uint64_t salt, struct buffer *out)
@@ -30,7 +72,7 @@ void message_encode(const struct message *message, uint64_t salt, struct buffer 
     size_t start = out->size;
     buffer_extend(out, FIXED_BYTES);
     wire_put_bytes(out, message->key);
-    wire_put_bytes(out, SLICE(""));
+    put_fields(out, message);
     buffer_append(out, message->payload);
 
     char *record = out->data + start;
@@ -42,15 +84,21 @@ void message_encode(const struct message *message, uint64_t salt, struct buffer 
     wire_store_u32(record, checksum(slice_of(record, size), salt));
 }
 
-static bool skip_optional_fields(struct slice fields, struct error *error)
+static bool read_fields(struct slice fields, struct message *message, struct error *error)
 {
     struct wire_reader reader = {.rest = fields};
     while (wire_has_more(&reader)) {
         uint64_t tag = wire_get_varint(&reader);
-        if (tag % 2 == 1)
+        struct slice value = wire_get_bytes(&reader);
+        if (tag == FIELD_EXPIRY && value.size == sizeof message->expires_ms)
+            message->expires_ms = wire_load_u64(value.data);
+        else if (tag == FIELD_ID)
+            message->id = value;
+        else if (tag == FIELD_HEADERS)
+            message->headers = value;
+        else if (tag % 2 == 1)
             return error_set(error, ERROR_NEWER_FORMAT,
                              "a message has field %" PRIu64 ", which needs a newer Dray", tag);
-        wire_get_bytes(&reader);
     }
     return wire_finished(&reader) || error_set(error, ERROR_CORRUPT, "a message is malformed");
 }
@@ -71,7 +119,7 @@ bool message_decode(struct slice record, struct message *message, struct error *
         .payload = reader.rest,
         .is_json = (record.data[FLAGS_POSITION] & FLAG_JSON) != 0,
     };
-    return skip_optional_fields(fields, error);
+    return read_fields(fields, message, error);
 }
 
 /* The size of the good record that `bytes` start with, or 0. */

@@ -10,6 +10,7 @@
  *                 optional fields, as a byte string of (varint tag, byte string) pairs
  *                 payload, to the end
  *
+ * The fields are 1, the expiry time in 8 bytes; 2, the id; and 4, the headers (headers.h).
  * A reader skips an unknown field with an even tag, and refuses one with an odd tag. The salt is
  * never shown to clients, so no payload can pass for a record when a reader searches past damage.
  */
@@ -22,16 +23,28 @@
 #define MESSAGE_MAX_PAYLOAD_BYTES MIB
 #define MESSAGE_MAX_KEY_BYTES (64 * KIB)
 
+enum {
+    MESSAGE_MAX_ID_BYTES = 256,
+};
+
 struct message {
     uint64_t offset;
     uint64_t time_ms;
-    struct slice key; /* empty for none */
     struct slice payload;
-    bool is_json; /* the payload is known to be one JSON text; false says nothing */
+    struct slice key;     /* empty for none */
+    struct slice id;      /* the same */
+    struct slice headers; /* the same */
+    uint64_t expires_ms;  /* from when it is not delivered; 0 for never */
+    bool is_json;         /* the payload is known to be one JSON text; false says nothing */
 };
 
-/* At least the size of the message's record, and at most a few bytes more. */
-size_t message_record_bound(const struct message *message);
+/* The size of all that a client sent for it. */
+static inline size_t message_content_size(const struct message *message)
+{
+    return message->key.size + message->payload.size + message->id.size + message->headers.size;
+}
+
+size_t message_record_size(const struct message *message);
 
 void message_encode(const struct message *message, uint64_t salt, struct buffer *out);
 

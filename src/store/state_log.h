@@ -21,6 +21,7 @@ enum state_kind {
     STATE_PARTITION = 1,
     STATE_SEGMENT = 2, /* the item is its first offset */
     STATE_CONSUMER = 3,
+    STATE_IDS = 4, /* the item is the number of a page of remembered ids */
 };
 
 struct state_key {

@@ -76,8 +76,12 @@ struct request *request_produce(struct world *world, const char *topic,
     struct new_message *messages = g_new(struct new_message, count);
     for (size_t i = 0; i < count; i++) {
         struct slice key = plans[i].key != NULL ? slice_of_string(plans[i].key) : SLICE("");
-        messages[i] = (struct new_message){model_invent(&world->model, key, plans[i].payload_bytes),
-                                           plans[i].partition};
+        messages[i] = (struct new_message){
+            .content = model_invent(&world->model, key, plans[i].payload_bytes),
+            .partition = plans[i].partition};
+        /* The model's payloads all begin differently, so none of these is a repeat. */
+        messages[i].content.id = slice_of(messages[i].content.payload.data,
+                                          world->sends_ids ? MODEL_MIN_PAYLOAD_BYTES : 0);
     }
     return submit(world, topic,
                   (struct command){.kind = COMMAND_PRODUCE,

@@ -81,6 +81,49 @@ SCENARIO(a_power_loss_at_any_call_of_a_checkpoint_loses_nothing)
     }
 }
 
+static void note_done(struct command *command)
+{
+    command->done = NULL;
+}
+
+/* The model never hears of this try, so it would object if the message were stored again. */
+static bool is_repeat(struct world *world, const struct model_message *original)
+{
+    struct new_message message = {
+        .content = {.payload = SLICE("again"),
+                    .id = slice_of(original->payload.data, MODEL_MIN_PAYLOAD_BYTES)},
+        .partition = ANY_PARTITION,
+    };
+    struct command command = {.kind = COMMAND_PRODUCE,
+                              .topic = SLICE("parcels"),
+                              .produce = {.messages = &message, .count = 1},
+                              .done = note_done};
+    broker_submit(world->broker, &command);
+    WORLD_AWAIT(world, command.done == NULL);
+    return command.error.code == ERROR_NONE && message.is_duplicate;
+}
+
+SCENARIO(a_power_loss_at_any_call_of_a_checkpoint_forgets_no_id)
+{
+    world->sends_ids = true;
+    world->options.store.state_slack_bytes = 256;
+    start_with_topic(world, "parcels",
+                     SETTINGS([TOPIC_PARTITIONS] = 2, [TOPIC_DEDUPE_WINDOW_MS] = DAY_MS));
+    uint32_t sent = 0;
+    for (uint32_t calls = 0; !is_armed(world); calls++) {
+        produce(world, "parcels", 30);
+        sent += 30;
+        arm_crash_after(world, calls);
+        world_run_ms(world, 2 * world->options.store.checkpoint_interval_ms);
+        if (!is_armed(world))
+            power_cycle(world);
+    }
+    sim_disk_heal(&world->disk);
+    for (uint32_t number = 0; number < sent; number++)
+        EXPECT(is_repeat(world, message_number(world, number)));
+    EXPECT_EQUAL(broker_statistics(world->broker).remembered_ids, sent);
+}
+
 static void fail_a_sync_and_restart(struct world *world, const char *prefix)
 {
     start_with_topic(world, "parcels", PLAIN);

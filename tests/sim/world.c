@@ -74,6 +74,7 @@ void world_init(struct world *world, uint32_t seed, struct tally *tally, bool ve
         .ready = on_ready,
         .stopped = on_stopped,
     };
+    world->options.max_remembered_ids = UINT32_MAX;
     world->options.max_unsettled = sim_magnitude(sim, 8, 4096);
 }
 

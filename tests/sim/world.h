@@ -21,6 +21,7 @@ struct world {
     struct broker_options options;
 
     struct broker *broker; /* NULL while the process is down */
+    bool sends_ids;
     bool is_in_call;
     bool has_stopped;
     bool may_fail;           /* the test has given this process a reason to stop */

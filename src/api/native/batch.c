@@ -1,9 +1,11 @@
 #include "api/native/batch.h"
 
 #include "api/native/json_body.h"
+#include "api/native/message_options.h"
 #include "api/native/status.h"
 #include "base/base64.h"
 #include "base/split.h"
+#include "store/headers.h"
 
 enum {
     MIN_CAPACITY = 128,
@@ -16,12 +18,12 @@ enum field {
     FIELD_KEY_ENCODING,
     FIELD_PARTITION,
     FIELD_ID,
-    FIELD_DELAY_MS,
-    FIELD_DELIVER_AT_MS,
     FIELD_TTL_MS,
     FIELD_HEADERS,
+    FIELD_DELAY_MS,
+    FIELD_DELIVER_AT_MS,
     FIELD_COUNT,
-    FIELD_FIRST_UNSUPPORTED = FIELD_ID,
+    FIELD_FIRST_UNSUPPORTED = FIELD_DELAY_MS,
 };
 
 static const struct slice field_names[FIELD_COUNT] = {
@@ -50,13 +52,18 @@ struct decoder {
 
 static bool check_type(enum field field, struct json_span value, struct error *error)
 {
-    int64_t number;
-    bool is_partition = field == FIELD_PARTITION;
-    if (field == FIELD_PAYLOAD || value.kind == JSON_KIND_NULL ||
-        (is_partition ? json_span_integer(value, &number) : value.kind == JSON_KIND_STRING))
+    if (field == FIELD_PAYLOAD || value.kind == JSON_KIND_NULL)
         return true;
-    return error_set(error, ERROR_INVALID_JSON, "invalid json: %s must be a %s",
-                     field_names[field].data, is_partition ? "whole number" : "string");
+    int64_t number;
+    const char *wanted = NULL;
+    if (field == FIELD_PARTITION || field == FIELD_TTL_MS)
+        wanted = json_span_integer(value, &number) ? NULL : "a whole number";
+    else if (field == FIELD_HEADERS)
+        wanted = value.kind == JSON_KIND_OBJECT ? NULL : "an object";
+    else
+        wanted = value.kind == JSON_KIND_STRING ? NULL : "a string";
+    return wanted == NULL || error_set(error, ERROR_INVALID_JSON, "invalid json: %s must be %s",
+                                       field_names[field].data, wanted);
 }
 
 static bool scan_entry(struct json_scanner *scanner, struct entry *entry, struct error *error)
@@ -154,15 +161,82 @@ static bool decode_partition(const struct entry *entry, uint32_t *partition, str
     return true;
 }
 
-static bool decode_message(struct buffer *body, const struct entry *entry,
+static bool decode_id_and_ttl(struct buffer *body, const struct entry *entry,
+                              struct new_message *message, struct error *error)
+{
+    int64_t ttl_ms = 0;
+    json_span_integer(entry->fields[FIELD_TTL_MS], &ttl_ms);
+    if (ttl_ms != 0 && !message_options_check_ttl("ttl_ms", ttl_ms, error))
+        return false;
+    message->ttl_ms = (uint64_t)ttl_ms;
+    message->content.id = text_of(body, entry->fields[FIELD_ID]);
+    return entry->fields[FIELD_ID].kind == JSON_KIND_NONE ||
+           message_options_check_id(message->content.id, error);
+}
+
+/* One past the limit is enough for the broker to refuse them. */
+static bool decode_own_headers(struct decoder *decoder, struct json_span object,
+                               struct error *error)
+{
+    struct json_scanner scanner = json_scanner_of(object.text);
+    struct json_span name;
+    struct json_span value;
+    json_scan_enter(&scanner, JSON_KIND_OBJECT);
+    for (size_t count = 0; count <= HEADERS_MAX_COUNT && json_scan_member(&scanner, &name) &&
+                           json_scan_value(&scanner, &value);) {
+        if (value.kind == JSON_KIND_NULL)
+            continue;
+        if (value.kind != JSON_KIND_STRING)
+            return error_set(error, ERROR_INVALID, "headers must be strings, and %.*s is not",
+                             SLICE_FORMAT(name.text));
+        struct header header = {.name = json_body_string(decoder->body, name),
+                                .value = json_body_string(decoder->body, value)};
+        headers_put(&decoder->batch->headers, &header);
+        count++;
+    }
+    return true;
+}
+
+/* Their buffer is still growing, so this notes only their size. */
+static bool decode_headers(struct decoder *decoder, const struct entry *entry,
+                           struct message *content, struct error *error)
+{
+    struct buffer *all = &decoder->batch->headers;
+    size_t start = all->size;
+    struct json_span object = entry->fields[FIELD_HEADERS];
+    if (object.kind != JSON_KIND_NONE && !decode_own_headers(decoder, object, error))
+        return false;
+
+    struct wire_reader shared = {.rest = buffer_slice(&decoder->batch->shared_headers)};
+    for (struct header header; headers_next(&shared, &header);) {
+        if (!headers_have(slice_after(buffer_slice(all), start), header.name))
+            headers_put(all, &header);
+    }
+    content->headers.size = all->size - start;
+    return true;
+}
+
+static void point_at_headers(struct batch *batch)
+{
+    struct wire_reader all = {.rest = buffer_slice(&batch->headers)};
+    for (size_t i = 0; i < batch->count; i++) {
+        struct message *content = &batch->messages[i].content;
+        content->headers = wire_get_raw(&all, content->headers.size);
+    }
+}
+
+static bool decode_message(struct decoder *decoder, const struct entry *entry,
                            struct new_message *message, struct error *error)
 {
+    struct buffer *body = decoder->body;
     *message = (struct new_message){.partition = ANY_PARTITION};
     if (entry->unsupported != NULL)
         return error_set(error, ERROR_INVALID, "%s " NOT_SUPPORTED, entry->unsupported);
     return decode_partition(entry, &message->partition, error) &&
            decode_key(body, entry, &message->content, error) &&
-           decode_payload(body, entry, &message->content, error);
+           decode_payload(body, entry, &message->content, error) &&
+           decode_id_and_ttl(body, entry, message, error) &&
+           decode_headers(decoder, entry, &message->content, error);
 }
 
 static bool read_message(void *context, size_t index, struct json_scanner *scanner,
@@ -180,8 +254,10 @@ static bool read_message(void *context, size_t index, struct json_scanner *scann
         return error_set(error, cause.code, "%s, in messages[%zu]", cause.message, index);
     }
 
-    if (index == 0)
+    if (index == 0) {
         batch->fault.code = ERROR_NONE;
+        batch->headers.size = 0;
+    }
     if (batch->fault.code != ERROR_NONE)
         return true;
     if (index == batch->capacity) {
@@ -189,7 +265,7 @@ static bool read_message(void *context, size_t index, struct json_scanner *scann
         batch->messages = g_renew(struct new_message, batch->messages, batch->capacity);
     }
     batch->count = index + 1;
-    decode_message(decoder->body, &entry, &batch->messages[index], &batch->fault);
+    decode_message(decoder, &entry, &batch->messages[index], &batch->fault);
     return true;
 }
 
@@ -200,6 +276,7 @@ bool batch_decode(struct buffer *body, struct batch *batch, struct error *error)
     size_t count;
     if (!json_body_read_list(buffer_slice(body), &reader, &count, error))
         return false;
+    point_at_headers(batch);
     return count > 0 || error_set(error, ERROR_INVALID,
                                   "messages required: send {\"messages\":[{\"payload\":...}]}");
 }
@@ -207,5 +284,7 @@ bool batch_decode(struct buffer *body, struct batch *batch, struct error *error)
 void batch_free(struct batch *batch)
 {
     g_free(batch->messages);
+    buffer_free(&batch->shared_headers);
+    buffer_free(&batch->headers);
     *batch = (struct batch){0};
 }

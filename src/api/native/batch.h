@@ -8,6 +8,8 @@ struct batch {
     struct new_message *messages;
     size_t count;
     size_t capacity;
+    struct buffer shared_headers; /* set by the caller; a message's own take their place */
+    struct buffer headers;        /* of all the messages */
 
     /* Set if the last of `messages` could not be decoded. Those after it are dropped. */
     struct error fault;

@@ -5,6 +5,7 @@
 #include "base/json_scan.h"
 #include "base/json_write.h"
 #include "base/utf8.h"
+#include "store/headers.h"
 
 enum {
     USUAL_FRAME_BYTES = 256, /* a message's field names and numbers */
@@ -42,6 +43,26 @@ static void append_payload(struct buffer *out, const struct message *message, bo
                      SLICE(",\"payload_encoding\":\"base64\""));
 }
 
+static void append_options(struct buffer *out, const struct message *message)
+{
+    if (message->id.size > 0) {
+        buffer_append(out, SLICE(",\"id\":"));
+        append_bytes(out, message->id, utf8_is_valid(message->id),
+                     SLICE(",\"id_encoding\":\"base64\""));
+    }
+    if (message->headers.size == 0)
+        return;
+    struct slice opener = SLICE(",\"headers\":{");
+    struct wire_reader headers = {.rest = message->headers};
+    for (struct header header; headers_next(&headers, &header); opener = SLICE(",")) {
+        buffer_append(out, opener);
+        json_write_string(out, header.name);
+        buffer_append_byte(out, ':');
+        json_write_string(out, header.value);
+    }
+    buffer_append_byte(out, '}');
+}
+
 static void append_message(struct buffer *out, struct message_style style,
                            const struct delivery *delivery)
 {
@@ -55,6 +76,7 @@ static void append_message(struct buffer *out, struct message_style style,
         append_bytes(out, message->key, utf8_is_valid(message->key),
                      SLICE(",\"key_encoding\":\"base64\""));
     }
+    append_options(out, message);
     append_payload(out, message, style.always_base64);
     append_number(out, SLICE(",\"timestamp\":"), message->time_ms / SECOND_MS);
     append_number(out, SLICE(",\"timestamp_ms\":"), message->time_ms);
@@ -72,7 +94,7 @@ size_t message_json_append(struct buffer *out, struct message_style style,
 {
     size_t expected_bytes = CLOSING_BYTES + count * (USUAL_FRAME_BYTES + style.topic.size);
     for (size_t i = 0; i < count; i++)
-        expected_bytes += deliveries[i].message.key.size + deliveries[i].message.payload.size;
+        expected_bytes += message_content_size(&deliveries[i].message);
     buffer_reserve(out, expected_bytes);
 
     for (size_t i = 0; i < count; i++) {

@@ -36,6 +36,8 @@ struct topic_family {
 static const struct topic_family topic_families[] = {
     {"dray_produced_total", PROMETHEUS_COUNTER, SCOPE_TOPIC, FIGURE(totals.produced),
      "Messages stored."},
+    {"dray_duplicates_total", PROMETHEUS_COUNTER, SCOPE_TOPIC, FIGURE(totals.duplicates),
+     "Messages not stored because their id had been seen."},
     {"dray_corrupt_total", PROMETHEUS_COUNTER, SCOPE_TOPIC, FIGURE(totals.corrupt),
      "Messages skipped because they could not be read back."},
     {"dray_topic_size_bytes", PROMETHEUS_GAUGE, SCOPE_TOPIC, FIGURE(size_bytes),
@@ -48,6 +50,8 @@ static const struct topic_family topic_families[] = {
      "Messages nacked."},
     {"dray_lapsed_total", PROMETHEUS_COUNTER, SCOPE_CONSUMER, FIGURE(totals.lapsed),
      "Leases that ran out."},
+    {"dray_expired_total", PROMETHEUS_COUNTER, SCOPE_CONSUMER, FIGURE(totals.expired),
+     "Messages passed over because their time to live had run out."},
     {"dray_dropped_total", PROMETHEUS_COUNTER, SCOPE_CONSUMER, FIGURE(totals.dropped),
      "Messages removed unacked by retention, the size cap or a purge."},
     {"dray_ready", PROMETHEUS_GAUGE, SCOPE_CONSUMER, FIGURE(counts.ready),
@@ -136,6 +140,7 @@ static void write_node(struct buffer *out, const struct api *api)
     write_gauge(out, "dray_topics", broker.topics, "Topics.");
     write_gauge(out, "dray_partitions", broker.partitions, "Partitions on this node.");
     write_gauge(out, "dray_waiting_polls", broker.waiting_polls, "Consumes waiting for a message.");
+    write_gauge(out, "dray_remembered_ids", broker.remembered_ids, "Message ids held in memory.");
     write_store(out, &broker.store);
 }
 

@@ -1,10 +1,8 @@
 /* produce.c: storing one message, or a batch. */
 #include "api/native/batch.h"
 #include "api/native/decompress.h"
+#include "api/native/message_options.h"
 #include "api/native/routes.h"
-#include "base/ascii.h"
-
-#define META_HEADER_PREFIX SLICE("X-Dray-Meta-")
 
 /* How much a body will decompress to is unknown, and memory is taken before it is used. So the room
  * starts as a guess, and grows until the body fits. */
@@ -21,6 +19,7 @@ enum {
 struct produce_call {
     struct call call;
     struct new_message message;
+    struct buffer headers;
 };
 
 struct batch_call {
@@ -34,20 +33,6 @@ struct batch_call {
     struct error error;
 };
 
-static bool check_headers(const struct http_request *request, struct error *error)
-{
-    struct http_header header;
-    for (size_t cursor = 0; http_next_header(request, &cursor, &header);) {
-        struct slice start = header.name;
-        start.size = MIN(start.size, META_HEADER_PREFIX.size);
-        if (ascii_equal_ignoring_case(start, META_HEADER_PREFIX))
-            return error_set(error, ERROR_INVALID, "the header X-Dray-Meta-* " NOT_SUPPORTED);
-        if (ascii_equal_ignoring_case(header.name, SLICE("Idempotency-Key")))
-            return error_set(error, ERROR_INVALID, "the header Idempotency-Key " NOT_SUPPORTED);
-    }
-    return true;
-}
-
 /* Spares a client that asked first the upload of a body that has nowhere to go. */
 static bool check_topic_early(const struct call *call, struct error *error)
 {
@@ -60,34 +45,49 @@ static bool check_topic_early(const struct call *call, struct error *error)
 
 static bool check_head(const struct call *call, const struct query *query, struct error *error)
 {
-    uint32_t unsupported = PARAMETER_BIT(PARAMETER_DELAY) | PARAMETER_BIT(PARAMETER_DELIVER_AT_MS) |
-                           PARAMETER_BIT(PARAMETER_TTL) | PARAMETER_BIT(PARAMETER_ID);
-    return query_forbid(query, unsupported, NOT_SUPPORTED, error) &&
-           check_headers(call->request, error) && check_topic_early(call, error);
+    uint32_t unsupported = PARAMETER_BIT(PARAMETER_DELAY) | PARAMETER_BIT(PARAMETER_DELIVER_AT_MS);
+    return query_forbid(query, unsupported, NOT_SUPPORTED, error) && check_topic_early(call, error);
+}
+
+static struct produce_call *produce_call_of(struct call *call)
+{
+    return CONTAINER_OF(call, struct produce_call, call);
 }
 
 static bool prepare_single(struct call *call, const struct query *query, struct error *error)
 {
-    struct new_message *message = &CONTAINER_OF(call, struct produce_call, call)->message;
+    struct produce_call *self = produce_call_of(call);
+    struct new_message *message = &self->message;
     message->partition = ANY_PARTITION;
     return query_text(query, PARAMETER_KEY, &message->content.key, error) &&
-           query_partition(query, &message->partition, error) && check_head(call, query, error);
+           query_partition(query, &message->partition, error) &&
+           message_options_read(call->request, query, message, &self->headers, error) &&
+           check_head(call, query, error);
 }
 
 static void answer_single(struct command *command)
 {
     struct call *call = call_of(command);
-    if (!call_answer_failure(call))
-        call_answer_empty(call, HTTP_STATUS_ACCEPTED);
+    if (call_answer_failure(call))
+        return;
+    if (produce_call_of(call)->message.is_duplicate)
+        http_add_header(call->request, "X-Dray-Duplicate", SLICE("true"));
+    call_answer_empty(call, HTTP_STATUS_ACCEPTED);
 }
 
 static void run_single(struct call *call)
 {
-    struct new_message *message = &CONTAINER_OF(call, struct produce_call, call)->message;
+    struct new_message *message = &produce_call_of(call)->message;
     message->content.payload = buffer_slice(&call->request->body);
     call->command.produce = (struct produce){.messages = message, .count = 1};
     if (call_open_produce(call, 1))
         call_submit(call, COMMAND_PRODUCE, answer_single);
+}
+
+static void finish_single(struct call *call, bool sent)
+{
+    (void)sent;
+    buffer_free(&produce_call_of(call)->headers);
 }
 
 const struct operation produce_operation = {
@@ -95,6 +95,7 @@ const struct operation produce_operation = {
     .max_body_bytes = MESSAGE_MAX_PAYLOAD_BYTES,
     .prepare = prepare_single,
     .run = run_single,
+    .finish = finish_single,
 };
 
 static struct batch_call *batch_call_of(struct call *call)
@@ -108,7 +109,23 @@ static bool prepare_batch(struct call *call, const struct query *query, struct e
                         "does not go in the query of a batch: give it in each message", error) &&
            content_encoding_parse(http_header(call->request, SLICE("Content-Encoding")),
                                   &batch_call_of(call)->encoding, error) &&
+           message_options_read_shared(call->request, query,
+                                       &batch_call_of(call)->batch.shared_headers, error) &&
            check_head(call, query, error);
+}
+
+/* Nothing if there are none. */
+static void append_duplicates(struct buffer *out, const struct batch *batch)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        if (!batch->messages[i].is_duplicate)
+            continue;
+        buffer_append(out, count++ == 0 ? SLICE(",\"duplicates\":[") : SLICE(","));
+        buffer_append_decimal(out, i);
+    }
+    if (count > 0)
+        buffer_append_byte(out, ']');
 }
 
 static void answer_batch(struct command *command)
@@ -123,6 +140,7 @@ static void answer_batch(struct command *command)
     struct buffer *out = &call->request->answer;
     buffer_append(out, SLICE("{\"accepted\":"));
     buffer_append_decimal(out, batch->count);
+    append_duplicates(out, batch);
     buffer_append_byte(out, '}');
     call_answer_json(call, HTTP_STATUS_ACCEPTED);
 }

@@ -36,6 +36,26 @@ static const struct flag partition_flag = {
     .placeholder = "N",
     .help = "Publish to this partition",
 };
+static const struct flag id_flag = {
+    .name = "id",
+    .kind = FLAG_TEXT,
+    .placeholder = "ID",
+    .help = "Sent again with this id, it is stored only once",
+};
+static const struct flag ttl_flag = {
+    .name = "ttl",
+    .kind = FLAG_DURATION,
+    .placeholder = "DURATION",
+    .help = "Deliver it no later than this",
+    .min = 1,
+};
+static const struct flag header_flag = {
+    .name = "header",
+    .letter = 'H',
+    .kind = FLAG_TEXTS,
+    .placeholder = "NAME=VALUE",
+    .help = "Add a header; may be repeated",
+};
 static const struct flag count_flag = {
     .name = "count",
     .letter = 'n',
@@ -194,21 +214,65 @@ static bool check_flags(const struct call *call, struct error *error)
         return error_set(error, ERROR_INVALID,
                          "a MESSAGE goes with neither --file nor --lines; to read a file, write "
                          "--file PATH");
-    return call_forbid_together(call, &lines_flag, &count_flag, error);
+    const char *id = call_text(call, &id_flag);
+    if (id != NULL && (id[0] == '\0' || !g_utf8_validate(id, -1, NULL)))
+        return error_set(error, ERROR_INVALID, "--id must be UTF-8, and not empty");
+    return call_forbid_together(call, &lines_flag, &count_flag, error) &&
+           call_forbid_together(call, &id_flag, &lines_flag, error) &&
+           call_forbid_together(call, &id_flag, &count_flag, error);
+}
+
+/* `json` stays NULL if there are none. The caller frees it. */
+static bool encode_headers(const struct call *call, char **json, struct error *error)
+{
+    json_auto_t *object = json_object();
+    for (GStrv text = call_texts(call, &header_flag); text != NULL && *text != NULL; text++) {
+        g_auto(GStrv) parts = g_strsplit(*text, "=", 2);
+        if (g_strv_length(parts) != 2 || json_object_get(object, parts[0]) != NULL ||
+            json_object_set_new(object, parts[0], json_string(parts[1])) != 0)
+            return error_set(error, ERROR_INVALID,
+                             "--header: \"%s\" is not NAME=VALUE, in UTF-8 and with a new name",
+                             *text);
+    }
+    if (json_object_size(object) > 0)
+        *json = json_dumps(object, JSON_COMPACT);
+    return true;
+}
+
+static void report(const struct publisher *publisher, uint64_t blank_lines)
+{
+    if (publisher->duplicates > 0) {
+        print_line("\"%s\" already had a message with this id, so nothing new was stored.",
+                   publisher->topic);
+        return;
+    }
+    g_autofree char *skipped =
+        g_strconcat(", and skipped ", format_quantity(blank_lines, "blank line").text, NULL);
+    print_line("Published %s (%s) to \"%s\"%s.", format_quantity(publisher->stored, "message").text,
+               format_size(publisher->stored_bytes).text, publisher->topic,
+               blank_lines > 0 ? skipped : "");
+}
+
+static struct slice slice_or_empty(const char *text)
+{
+    return slice_of_string(text != NULL ? text : "");
 }
 
 static bool run(struct call *call, struct error *error)
 {
-    if (!check_flags(call, error))
+    g_autofree char *headers = NULL;
+    if (!check_flags(call, error) || !encode_headers(call, &headers, error))
         return false;
-    const char *key = call_text(call, &key_flag);
     struct publisher publisher = {
         .client = call->client,
         .stop = &call->stop,
         .topic = call_operand(call, 0),
-        .placement = {.key = slice_of_string(key != NULL ? key : ""),
-                      .has_partition = call_has(call, &partition_flag),
-                      .partition = call_number(call, &partition_flag)},
+        .envelope = {.key = slice_or_empty(call_text(call, &key_flag)),
+                     .has_partition = call_has(call, &partition_flag),
+                     .partition = call_number(call, &partition_flag),
+                     .id = slice_or_empty(call_text(call, &id_flag)),
+                     .ttl_ms = call_number(call, &ttl_flag),
+                     .headers = slice_or_empty(headers)},
         .rate = call_number(call, &rate_flag),
         .shows_progress =
             !isatty(STDIN_FILENO) || call_has(call, &file_flag) || call_has(call, &count_flag),
@@ -219,12 +283,7 @@ static bool run(struct call *call, struct error *error)
     lines_free(&lines);
     if (!published)
         return publisher_advise(&publisher, error);
-
-    g_autofree char *skipped =
-        g_strconcat(", and skipped ", format_quantity(lines.blank_count, "blank line").text, NULL);
-    print_line("Published %s (%s) to \"%s\"%s.", format_quantity(publisher.stored, "message").text,
-               format_size(publisher.stored_bytes).text, publisher.topic,
-               lines.blank_count > 0 ? skipped : "");
+    report(&publisher, lines.blank_count);
     return true;
 }
 
@@ -240,7 +299,8 @@ const struct verb verb_pub = {
                 "dray pub orders --lines < orders.jsonl\n"
                 "tail -F app.log | dray pub logs --lines",
     .operands = {ADMIN_TOPIC_OPERAND, {.name = "MESSAGE", .optional = true}},
-    .flags = FLAGS(&lines_flag, &file_flag, &key_flag, &partition_flag, &count_flag, &rate_flag),
+    .flags = FLAGS(&lines_flag, &file_flag, &key_flag, &partition_flag, &id_flag, &ttl_flag,
+                   &header_flag, &count_flag, &rate_flag),
     .uses_server = true,
     .stops_itself = true,
     .run = run,

@@ -45,6 +45,23 @@ static const struct flag visibility_flag = {
     .help = "How long a consumer has to ack a message",
     .field = "visibility_timeout_ms",
 };
+static const struct flag ttl_flag = {
+    .name = "ttl",
+    .kind = FLAG_DURATION,
+    .placeholder = "DURATION",
+    .help = "Deliver new messages no later than this: 5m, none",
+    .choices = CHOICES("none"),
+    .field = "ttl_ms",
+};
+static const struct flag dedupe_window_flag = {
+    .name = "dedupe-window",
+    .kind = FLAG_DURATION,
+    .placeholder = "DURATION",
+    .help = "How long to remember ids: 2m, 1d, off",
+    .min = 1,
+    .choices = CHOICES("off"),
+    .field = "dedupe_window_ms",
+};
 static const struct flag max_in_flight_flag = {
     .name = "max-in-flight",
     .kind = FLAG_NUMBER,
@@ -62,7 +79,8 @@ static const struct flag max_acked_ahead_flag = {
 
 #define SETTING_FLAGS                                                                              \
     &partitions_flag, &retention_flag, &retention_policy_flag, &retention_bytes_flag,              \
-        &visibility_flag, &max_in_flight_flag, &max_acked_ahead_flag
+        &visibility_flag, &ttl_flag, &dedupe_window_flag, &max_in_flight_flag,                     \
+        &max_acked_ahead_flag
 
 /* The API reads a retention of 0 as for ever, which here has to be spelled out. */
 static bool has_zero_retention(const struct call *call)

@@ -19,6 +19,12 @@ static struct formatted size_cap_of(const json_t *topic)
     return bytes > 0 ? format_size(bytes) : (struct formatted){"none"};
 }
 
+static struct formatted optional_duration_of(const json_t *topic, const char *field)
+{
+    uint64_t duration_ms = admin_number(topic, field);
+    return duration_ms > 0 ? format_duration(duration_ms) : (struct formatted){"none"};
+}
+
 static struct formatted visibility_of(const json_t *topic)
 {
     return format_duration(admin_number(topic, "visibility_timeout_ms"));
@@ -84,6 +90,8 @@ static void print_summary(const json_t *topic)
     TABLE_ADD_ROW(table, "Retention", retention_of(topic).text);
     TABLE_ADD_ROW(table, "Size cap", size_cap_of(topic).text);
     TABLE_ADD_ROW(table, "Visibility", visibility_of(topic).text);
+    TABLE_ADD_ROW(table, "Time to live", optional_duration_of(topic, "ttl_ms").text);
+    TABLE_ADD_ROW(table, "Dedupe window", optional_duration_of(topic, "dedupe_window_ms").text);
     TABLE_ADD_ROW(table, "Max in flight", number_of(topic, "max_in_flight_per_partition").text);
     TABLE_ADD_ROW(table, "", "");
     TABLE_ADD_ROW(table, "Ready", format_count(usage.ready).text);

@@ -2,7 +2,8 @@
 
 #include <glib.h>
 
-/* What the first release writes. Every later one must read it. */
+/* What the first release writes. Every later one must read it. The entry lacks the last two
+ * settings, to show that one which is newer than an entry takes its default. */
 static const char stored_entry[] =
     "{'version':1,'action':'create_topic','topic_id':'5be01c9a77d2f340','time_ms':1800000000000,"
     "'token':'0000000000000001','name':'parcels','settings':{'partitions':6,'retention_ms':0,"
@@ -14,9 +15,10 @@ static const char stored_snapshot[] =
     "'id':'5be01c9a77d2f340','name':'parcels','created_at_ms':1800000000000,'revision':7,"
     "'purged_revision':4,'settings':{'partitions':6,'retention_ms':0,'visibility_timeout_ms':500,"
     "'max_in_flight_per_partition':7,'max_acked_ahead_per_partition':8,"
-    "'retention_policy':'acked','retention_bytes':4096}}]}";
+    "'retention_policy':'acked','retention_bytes':4096,'ttl_ms':0,'dedupe_window_ms':120000}}]}";
 
-static const struct topic_settings stored_settings = {{6, 0, 500, 7, 8, RETENTION_ACKED, 4096}};
+static const struct topic_settings stored_settings = {
+    {6, 0, 500, 7, 8, RETENTION_ACKED, 4096, 0, 120000}};
 
 struct damage {
     const char *from;

@@ -8,7 +8,7 @@ TEST(only_a_payload_that_is_exactly_one_json_value_is_sent_as_it_is)
     struct outgoing batch = {0};
     const char *const payloads[] = {"{\"a\": 1.50}", " 1", "1 ", "1 2", "hi"};
     for (size_t i = 0; i < G_N_ELEMENTS(payloads); i++)
-        outgoing_add(&batch, slice_of_string(payloads[i]), &(struct placement){0});
+        outgoing_add(&batch, slice_of_string(payloads[i]), &(struct envelope){0});
     EXPECT_TEXT(outgoing_finish(&batch),
                 "{\"messages\":[{\"payload\":{\"a\": 1.50}},"
                 "{\"payload_encoding\":\"base64\",\"payload\":\"IDE=\"},"
@@ -16,7 +16,8 @@ TEST(only_a_payload_that_is_exactly_one_json_value_is_sent_as_it_is)
                 "{\"payload_encoding\":\"base64\",\"payload\":\"MSAy\"},"
                 "{\"payload_encoding\":\"base64\",\"payload\":\"aGk=\"}]}");
 
-    outgoing_add(&batch, SLICE("1"), &(struct placement){SLICE("\xff"), true, 0});
+    outgoing_add(&batch, SLICE("1"),
+                 &(struct envelope){.key = SLICE("\xff"), .has_partition = true});
     EXPECT_TEXT(outgoing_finish(&batch), "{\"messages\":[{\"key_encoding\":\"base64\","
                                          "\"key\":\"/w==\",\"partition\":0,\"payload\":1}]}");
     outgoing_free(&batch);

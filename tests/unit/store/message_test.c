@@ -25,13 +25,20 @@ static unsigned surviving_offsets(struct buffer *records)
     return offsets;
 }
 
-TEST(a_message_comes_back_as_it_was_and_within_its_bound)
+TEST(a_message_comes_back_as_it_was)
 {
     g_autofree char *key = g_strnfill(MESSAGE_MAX_KEY_BYTES, 'k');
-    struct message sent = {41, 1800000000123, slice_of_string(key), SLICE("\0\xff{"), true};
+    struct message sent = {.offset = 41,
+                           .time_ms = 1800000000123,
+                           .payload = SLICE("\0\xff{"),
+                           .key = slice_of_string(key),
+                           .id = SLICE("order-7"),
+                           .headers = SLICE("\1a\0\1b"),
+                           .expires_ms = 1800000005000,
+                           .is_json = true};
     struct buffer record = {0};
     message_encode(&sent, SALT, &record);
-    EXPECT(record.size <= message_record_bound(&sent));
+    EXPECT_EQUAL(record.size, message_record_size(&sent));
 
     struct message read;
     struct error error;
@@ -39,6 +46,8 @@ TEST(a_message_comes_back_as_it_was_and_within_its_bound)
     EXPECT_EQUAL(read.offset, sent.offset);
     EXPECT_EQUAL(read.time_ms, sent.time_ms);
     EXPECT(slice_equal(read.key, sent.key) && slice_equal(read.payload, sent.payload));
+    EXPECT(slice_equal(read.id, sent.id) && slice_equal(read.headers, sent.headers));
+    EXPECT_EQUAL(read.expires_ms, sent.expires_ms);
     EXPECT(read.is_json);
     buffer_free(&record);
 }

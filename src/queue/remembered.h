@@ -1,0 +1,46 @@
+/* remembered.h: the message ids that one partition has seen lately. It has no I/O and no clock.
+ *
+ * Ids are kept as 128-bit fingerprints, in pages that fill in order. A page is saved when it has
+ * changed and forgotten whole, so a checkpoint costs only what is new. As bytes, a page is a run of
+ * 8-byte integers: for each id, the two halves of its fingerprint and when it is forgotten. */
+#pragma once
+
+#include "base/wire.h"
+
+#include <glib.h>
+
+struct fingerprint {
+    uint64_t low;
+    uint64_t high;
+};
+
+/* Zeroed is empty. */
+struct remembered {
+    GQueue pages;
+    GList *first_changed; /* it and all later pages are yet to be saved */
+    GHashTable *index;
+    uint64_t next_page_number;
+    uint64_t count; /* includes lapsed ids, until their page goes */
+};
+
+/* The salt keeps clients from choosing ids that collide. */
+struct fingerprint fingerprint_of(struct slice id, uint64_t salt);
+
+bool remembered_has(const struct remembered *ids, struct fingerprint id, uint64_t now_ms);
+
+/* Remembers `id` up to, and not at, `until_ms`. */
+void remembered_add(struct remembered *ids, struct fingerprint id, uint64_t until_ms);
+
+/* When every id in the oldest page will have lapsed, or UINT64_MAX if there is none. */
+uint64_t remembered_oldest_page_lapses_ms(const struct remembered *ids);
+
+/* Returns the page's number. */
+uint64_t remembered_forget_oldest_page(struct remembered *ids);
+
+/* Appends the bytes of a page that has changed since it was last saved. False if none has. */
+bool remembered_save_page(struct remembered *ids, uint64_t *number, struct buffer *out);
+
+/* Pages come back in the order of their numbers. False if this one is malformed. */
+bool remembered_restore_page(struct remembered *ids, uint64_t number, struct slice saved);
+
+void remembered_clear(struct remembered *ids);

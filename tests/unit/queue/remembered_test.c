@@ -1,0 +1,64 @@
+#include "queue/remembered.h"
+#include "unit/test.h"
+
+static struct fingerprint id_of(uint64_t number)
+{
+    return fingerprint_of(slice_of(&number, sizeof number), 7);
+}
+
+/* Returns how many pages were saved, and restores each into `copy` if there is one. */
+static int save_changes(struct remembered *ids, struct remembered *copy)
+{
+    int pages = 0;
+    struct buffer saved = {0};
+    for (uint64_t number; remembered_save_page(ids, &number, &saved); saved.size = 0, pages++)
+        EXPECT(copy == NULL || remembered_restore_page(copy, number, buffer_slice(&saved)));
+    buffer_free(&saved);
+    return pages;
+}
+
+TEST(an_id_is_remembered_until_its_time_and_no_longer)
+{
+    struct remembered ids = {0};
+    EXPECT(!remembered_has(&ids, id_of(1), 0));
+    remembered_add(&ids, id_of(1), 500);
+    EXPECT(remembered_has(&ids, id_of(1), 499));
+    EXPECT(!remembered_has(&ids, id_of(1), 500));
+    EXPECT(!remembered_has(&ids, id_of(2), 0));
+    remembered_clear(&ids);
+}
+
+TEST(an_id_that_came_again_outlives_the_page_of_its_first_coming)
+{
+    struct remembered ids = {0};
+    for (uint64_t i = 0; i < 200; i++)
+        remembered_add(&ids, id_of(i), 500);
+    remembered_add(&ids, id_of(0), 9000);
+    EXPECT_EQUAL(remembered_oldest_page_lapses_ms(&ids), 500);
+    remembered_forget_oldest_page(&ids);
+    EXPECT(remembered_has(&ids, id_of(0), 8999));
+    EXPECT_EQUAL(remembered_oldest_page_lapses_ms(&ids), 9000);
+
+    remembered_forget_oldest_page(&ids);
+    EXPECT_EQUAL(ids.count, 0);
+    EXPECT(ids.index == NULL);
+    EXPECT_EQUAL(save_changes(&ids, NULL), 0);
+}
+
+TEST(a_checkpoint_saves_only_the_pages_that_changed)
+{
+    struct remembered ids = {0};
+    struct remembered copy = {0};
+    for (uint64_t i = 0; i < 1000; i++)
+        remembered_add(&ids, id_of(i), 500 + i);
+    EXPECT_EQUAL(save_changes(&ids, &copy), 8);
+    EXPECT_EQUAL(save_changes(&ids, NULL), 0);
+    remembered_add(&ids, id_of(1000), 500);
+    EXPECT_EQUAL(save_changes(&ids, NULL), 1);
+
+    EXPECT_EQUAL(copy.count, 1000);
+    for (uint64_t i = 0; i < 1000; i++)
+        EXPECT_EQUAL(remembered_has(&copy, id_of(i), 1000), i > 500);
+    remembered_clear(&ids);
+    remembered_clear(&copy);
+}
