@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -14,6 +15,9 @@ from suite.process import LOOPBACK, Process, free_ports, is_listening, output_of
 DRAY = "dray"
 REDIS = "redis"
 NAMES = (DRAY, REDIS, "rabbitmq", "nats-synced", "nats-default")
+
+# A virtual disk may stall once, a second or two after a server has laid out its files.
+SETTLE_S = 2.5
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,9 @@ class System:
 
     @contextmanager
     def start(self) -> Iterator[Server]:
+        settled_at = time.monotonic() + SETTLE_S
         with fresh_folder() as folder, self.start_in(folder) as server:
+            time.sleep(max(settled_at - time.monotonic(), 0))
             yield server
 
 

@@ -113,8 +113,11 @@ static void record_commit(struct journal *journal)
     struct store_statistics *statistics = journal->setup.statistics;
     histogram_record(&statistics->commit_latency, commit->duration_us);
     statistics->journal_written_bytes_total += commit->mark.size;
+
+    /* One stall says little about the next commit. */
+    uint64_t sample_us = MIN(commit->duration_us, 2 * journal->setup.options->quick_sync_us);
     journal->typical_commit_us =
-        (journal->typical_commit_us * (SMOOTHING - 1) + commit->duration_us) / SMOOTHING;
+        (journal->typical_commit_us * (SMOOTHING - 1) + sample_us) / SMOOTHING;
 }
 
 static void resume_waiters(struct journal *journal, uint64_t durable_batch)

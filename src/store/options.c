@@ -8,7 +8,7 @@ struct store_options store_default_options(void)
         .journal_files = 10,
         .journal_file_bytes = 32 * MIB,
         .batch_bytes = 4 * MIB,
-        .quick_sync_us = 500,
+        .quick_sync_us = 1000,
         .checkpoint_bytes = 128 * MIB,
         .checkpoint_interval_ms = 10 * SECOND_MS,
         .many_segments = 128,
