@@ -16,7 +16,7 @@ DRAY = "dray"
 REDIS = "redis"
 NAMES = (DRAY, REDIS, "rabbitmq", "nats-synced", "nats-default")
 
-# A virtual disk may stall once, a second or two after a server has laid out its files.
+# From a launch until the load, so that laying out files is no part of any rate.
 SETTLE_S = 2.5
 
 
