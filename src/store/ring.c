@@ -102,7 +102,11 @@ static bool create_file(struct disk *disk, const struct file_header *header, str
 
     char bytes[FILE_HEADER_BYTES];
     file_header_encode(header, MAGIC, bytes);
-    return disk_write(file, 0, slice_of(bytes, sizeof bytes), error) && disk_sync(file, error);
+    if (!disk_write(file, 0, slice_of(bytes, sizeof bytes), error) || !disk_sync(file, error))
+        return false;
+    /* The next file reuses this memory. Freeing the whole ring's at once stalls a virtual disk. */
+    disk_drop_cache(file);
+    return true;
 }
 
 static bool write_first_batch(struct disk *disk, struct ring_mark first, struct error *error)
