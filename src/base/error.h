@@ -20,6 +20,9 @@ enum error_code {
     ERROR_TOPIC_NOT_FOUND,
     ERROR_TOPIC_EXISTS,
     ERROR_TOPIC_NAME_COLLISION,
+    ERROR_CONSUMER_NOT_FOUND,
+    ERROR_CONSUMER_EXISTS,
+    ERROR_CONFLICT, /* a rule about topics' links, order or dead letters forbids it */
     ERROR_LEASE_GONE,
     ERROR_OFFSET_GONE,
 

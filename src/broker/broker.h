@@ -42,6 +42,13 @@ void broker_submit(struct broker *broker, struct command *command);
  * ERROR_CANCELLED. A consume gives back its leases; anything else may still take effect. */
 void broker_cancel(struct broker *broker, struct command *command);
 
+/* A window bounds the leases that a run of consumes, one at a time and all for one consumer, holds
+ * between them. While it is open, that consumer counts as in use. */
+struct lease_window *lease_window_open(uint32_t max_leases);
+
+/* Accepts NULL. No consume may be using it. Its leases stay as they are. */
+void lease_window_close(struct lease_window *window);
+
 /* Refuses new commands, ends waiting polls, finishes the rest and takes a last checkpoint. */
 void broker_stop(struct broker *broker);
 
@@ -54,7 +61,7 @@ const struct catalog *broker_catalog(const struct broker *broker);
 
 struct broker_statistics {
     struct store_statistics store;
-    uint64_t topics;
+    uint64_t topics; /* system topics are not counted, nor their partitions */
     uint64_t partitions;
     uint64_t waiting_polls;
     uint64_t remembered_ids;

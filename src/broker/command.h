@@ -4,7 +4,9 @@
 
 #include "base/list.h"
 #include "base/runtime.h"
+#include "broker/report.h"
 #include "catalog/catalog.h"
+#include "queue/unsettled.h"
 #include "store/message.h"
 #include "store/waiter.h"
 
@@ -13,7 +15,7 @@
 #define ANY_PARTITION UINT32_MAX
 #define COMMAND_MAX_LEASE_MS (12 * HOUR_MS)
 
-/* The most that one produce may hold, by message_content_size. */
+/* The most that one produce, or all of one settle's hand-offs, may hold, by message_content_size. */
 #define COMMAND_MAX_PRODUCE_BYTES (16 * MIB)
 
 /* A consume or a browse stops gathering once it holds this much. */
@@ -21,6 +23,7 @@
 
 enum {
     COMMAND_MAX_ITEMS = 1000, /* messages or receipts in one command */
+    COMMAND_MAX_REASON_BYTES = 1024,
 };
 
 enum command_kind {
@@ -30,6 +33,10 @@ enum command_kind {
     COMMAND_BROWSE,
     COMMAND_DESCRIBE,
     COMMAND_ADMINISTER,
+    COMMAND_SCHEDULED,
+    COMMAND_REDRIVE,
+    COMMAND_PENDING,
+    COMMAND_TAIL,
 };
 
 /* Names one lease. */
@@ -37,19 +44,33 @@ struct receipt {
     uint32_t partition;
     uint64_t offset;
     uint64_t nonce; /* 1 to 2^63-1 */
+    uint64_t consumer_id;
+};
+
+enum timing {
+    TIMING_TOPIC, /* after the topic's delay, if it has one */
+    TIMING_DELAY, /* after `timing_ms`, which is at most TOPIC_MAX_DELAY_MS */
+    TIMING_AT,    /* at the Unix time `timing_ms`; the broker refuses one that is too far off */
 };
 
 struct new_message {
-    struct message content; /* the broker fills in the offset and the times */
+    struct message content; /* the caller gives the payload, key, id, headers and `is_json` */
+    struct slice topic;     /* in a hand-off */
     uint32_t partition;     /* or ANY_PARTITION, which the broker replaces with its choice */
-    uint64_t ttl_ms;        /* 0 for the topic's */
-    bool is_duplicate;      /* result: its id had been seen, so it was not stored again */
+    enum timing timing;
+    uint64_t timing_ms;
+    uint64_t ttl_ms;   /* 0 for the topic's */
+    bool is_duplicate; /* result: its id had been seen, so it was not stored again */
 };
 
 /* Stores every message or none, and finishes once they are durable. */
 struct produce {
     struct new_message *messages;
     size_t count; /* 1 to COMMAND_MAX_ITEMS */
+
+    /* Its one message has an id, is never a duplicate, and takes the place of any with that id and
+     * key that is not yet due. */
+    bool replaces;
 
     /* Set if the caller has found fault with the last message. Nothing is stored, and this is the
      * answer unless the topic is missing or an earlier message is at fault too. */
@@ -62,30 +83,43 @@ struct produce {
 
 /* Leases what is ready, or waits for something to be. Finding nothing is no error. */
 struct consume {
-    uint32_t partition; /* or ANY_PARTITION */
-    uint32_t max;       /* 1 to COMMAND_MAX_ITEMS */
+    struct slice consumer; /* empty for the default one */
+    uint32_t partition;    /* or ANY_PARTITION */
+    uint32_t max;          /* 1 to COMMAND_MAX_ITEMS */
+    uint32_t max_per_key;  /* 0 for 1; ERROR_INVALID above that unless the topic is ordered */
     uint64_t wait_ms;
-    uint64_t lease_ms; /* 0 for the topic's */
+    uint64_t lease_ms;           /* 0 for the consumer's */
+    struct lease_window *window; /* NULL for none */
 };
 
 enum settle_action {
     SETTLE_ACK,
     SETTLE_NACK,
     SETTLE_EXTEND,
-    SETTLE_RELEASE, /* ready at once, and the delivery is not counted: it never reached anyone */
+    SETTLE_RELEASE, /* ready at once, and the delivery is not counted */
+    SETTLE_REJECT,  /* a dead letter at once */
 };
 
 struct settlement {
     struct receipt receipt;
     enum settle_action action;
-    uint64_t lease_ms; /* for an extend; 0 for the topic's */
-    bool settled;      /* result; false means that the receipt names no live lease */
+    uint64_t lease_ms;   /* for an extend; 0 for the consumer's */
+    bool has_delay;      /* for a nack, in place of the backoff */
+    uint64_t delay_ms;   /* at most TOPIC_MAX_DELAY_MS */
+    struct slice reason; /* for a nack or a reject; UTF-8 of at most COMMAND_MAX_REASON_BYTES */
+
+    /* For an ack: messages that are stored with it, both or neither. A count of 0 for none. */
+    struct produce hand_off;
+
+    /* Results. If it is not settled and there is no refusal, the receipt names no live lease. */
+    bool settled;
+    const struct error *refusal; /* of the hand-off or the reject; the lease is still held */
 };
 
 /* Settles each receipt on its own, and finishes once all that it saw is durable. */
 struct settle {
     struct settlement *items;
-    size_t count; /* up to COMMAND_MAX_ITEMS */
+    size_t count; /* up to COMMAND_MAX_ITEMS, as are the messages of all hand-offs together */
 };
 
 /* Reads without leasing, from the first message held at or after the start. */
@@ -100,61 +134,77 @@ struct browse {
     uint64_t next_offset; /* result: where to go on from */
 };
 
-struct partition_report {
-    uint32_t segments;
-    uint64_t oldest_offset;
-    uint64_t next_offset;
-    uint64_t high_watermark;
-    uint64_t size_bytes;
-    uint64_t oldest_segment_at_ms; /* 0 if there is none */
+/* Reads what has come to any partition since the last tail, without leasing, or waits for it. */
+struct tail {
+    /* Of uint64_t: where to go on from in each partition. The caller owns it and the broker keeps it
+     * up. With an empty one, the tail only notes where the topic ends now, and finishes at once. */
+    GArray *offsets;
+    uint64_t topic_id; /* 0 at first; after that, the one that the last tail left here */
+    uint32_t max;      /* 1 to COMMAND_MAX_ITEMS */
+    uint64_t wait_ms;
 };
 
-struct consumer_counts {
-    uint64_t ready;
-    uint64_t leased;
-    uint64_t delayed;
-    uint64_t blocked;
-    uint64_t oldest_ready_age_ms;
+/* Delivers, or cancels, a message that is not yet due. ERROR_NOT_FOUND if there is none. */
+struct scheduled_request {
+    struct slice id;
+    struct slice key;
+    bool cancels;
 };
 
-/* Since the process started. */
-struct topic_totals {
-    uint64_t produced;
-    uint64_t duplicates;
-    uint64_t delivered;
-    uint64_t acked;
-    uint64_t nacked;
-    uint64_t lapsed;
-    uint64_t expired; /* past their time to live when a consume came to them */
-    uint64_t dropped; /* unsettled when retention, the size cap or a purge took them */
-    uint64_t corrupt; /* unreadable, and skipped */
+/* Moves dead letters out of the command's topic, for its default consumer. An error means that none
+ * was moved. */
+struct redrive {
+    uint64_t limit;   /* at least 1 */
+    struct slice key; /* empty for any */
+    struct slice to;  /* empty: each goes back to the consumer that failed it */
+
+    /* Results. */
+    uint64_t moved;
+    uint64_t remaining;
+};
+
+/* Delivers a consumer's oldest unsettled messages, with their keys and no other content. */
+struct pending {
+    struct slice consumer;
+    uint32_t max; /* 1 to COMMAND_MAX_ITEMS */
 };
 
 /* Finishes once all that it saw is durable. */
 struct describe {
     bool at_once; /* for monitoring, which need not wait for that */
 
+    /* With neither of these, it reports on the default consumer if there is one. */
+    struct slice consumer; /* ERROR_CONSUMER_NOT_FOUND if there is no such */
+    bool every_consumer;
+
     /* Results. */
     struct catalog_topic topic;
     struct partition_report *partitions; /* as many as `topic` has */
-    struct consumer_counts counts;       /* of the default consumer */
+    GArray *consumers;                   /* of struct consumer_report, by name */
+    GArray *children;                    /* of struct child_report, in the order of attaching */
     struct topic_totals totals;
-    bool is_held; /* the topic keeps messages until they are acked, and has such a message */
+    uint64_t scheduled; /* messages that are not yet due */
+    char *holder; /* the consumer that keeps the oldest message of an acked topic; NULL for none */
 };
 
-/* Changes the catalog, and finishes once the change has taken effect here. A create takes its name
- * from the command's `topic`. */
+/* Changes the catalog, and finishes once the change has taken effect here. A topic that it creates
+ * takes its name from the command's `topic`. */
 struct administer {
     struct catalog_change change;
 
-    struct catalog_topic topic; /* result, except of a delete */
+    /* Results. A new ephemeral consumer's name is in `change`, until command_clear. */
+    struct catalog_topic topic; /* except after its delete */
 };
 
 struct delivery {
     struct message message;
-    struct receipt receipt; /* a browse sets only its partition */
-    uint32_t deliveries;    /* 1 the first time; 0 in a browse */
+    struct receipt receipt; /* without a lease, only its partition is set */
+    uint32_t deliveries;    /* 1 the first time; 0 in a browse or a tail */
     uint64_t lease_expires_at_ms;
+
+    /* For COMMAND_PENDING. */
+    enum unsettled_state state;
+    uint64_t next_attempt_at_ms; /* when its lease or its backoff ends; otherwise 0 */
 };
 
 /* The broker's own notes on a command. */
@@ -164,12 +214,16 @@ struct command_progress {
     struct waiter waiter;
     struct timer deadline;
     uint64_t topic_id;
+    uint64_t consumer_id;
     uint32_t first_partition;
     uint32_t partitions_visited;
     bool started;
     bool parked;
     bool wait_is_over;
+    bool is_cautious;       /* a consume that takes one message, and so holds none across a wait */
     struct buffer gathered; /* the bytes that `deliveries` point into */
+    void *notes;            /* whatever else its kind needs, in one allocation */
+    GPtrArray *refusals;
 };
 
 struct command {
@@ -180,6 +234,10 @@ struct command {
         struct consume consume;
         struct settle settle;
         struct browse browse;
+        struct tail tail;
+        struct scheduled_request scheduled;
+        struct redrive redrive;
+        struct pending pending;
         struct describe describe;
         struct administer administer;
     };
@@ -187,7 +245,7 @@ struct command {
 
     /* Results. The command owns them until command_clear. */
     struct error error; /* ERROR_NONE on success */
-    GArray *deliveries; /* of struct delivery, after a consume or a browse; NULL for none */
+    GArray *deliveries; /* of struct delivery; NULL for none */
 
     struct command_progress progress;
 };

@@ -1,8 +1,9 @@
-/* catalog.h: the replicated state machine that says which topics exist. It does no I/O and reads no
- * clock: the same entries in the same order give the same state and the same verdicts. */
+/* catalog.h: the replicated state machine that says which topics, consumers and links exist. It does
+ * no I/O and reads no clock: the same entries in the same order give the same state and the same verdicts. */
 #pragma once
 
 #include "base/buffer.h"
+#include "catalog/consumer.h"
 #include "catalog/topic.h"
 
 struct catalog;
@@ -11,6 +12,7 @@ struct catalog;
 enum {
     CATALOG_MAX_TOPICS = 20000,
     CATALOG_MAX_PARTITIONS = 100000, /* over all topics */
+    CATALOG_MAX_CONSUMERS = 10000,   /* besides the default ones */
     CATALOG_MAX_TOMBSTONES = 20000,  /* with this many, creates wait; a delete never does */
 };
 
@@ -20,16 +22,52 @@ enum catalog_action {
     CATALOG_PURGE_TOPIC,
     CATALOG_DELETE_TOPIC,     /* leaves a tombstone */
     CATALOG_FORGET_TOMBSTONE, /* the deleted topic's data is gone for good */
+    CATALOG_CREATE_CONSUMER,
+    CATALOG_ALTER_CONSUMER, /* for the default one, this may alter the topic */
+    CATALOG_SEEK_CONSUMER,
+    CATALOG_DELETE_CONSUMER,
+    CATALOG_ATTACH_CHILD, /* the change's topic is the parent */
+    CATALOG_DETACH_CHILD,
 };
 
+struct consumer_change {
+    struct slice name; /* empty in a create makes it ephemeral, and the broker then names it */
+    struct consumer_settings settings;
+    uint32_t given; /* of enum consumer_field */
+
+    /* The broker fills these in. */
+    uint64_t id; /* except in a create */
+    bool is_ephemeral;
+    bool has_expired; /* a delete for want of use */
+};
+
+struct link_change {
+    /* The child in an attach or a detach. In a create, the parent, or empty for none. */
+    struct slice other_name;
+    uint64_t delay_ms;
+    char *filter; /* NULL for none */
+    bool from_earliest;
+
+    /* The broker fills these in. */
+    uint64_t other_id;
+    uint64_t *offsets;
+    uint32_t offset_count;
+};
+
+/* It borrows all that it points to. */
 struct catalog_change {
     enum catalog_action action;
     struct slice name;              /* create */
     struct topic_settings settings; /* create: all of them; alter: those in `altered` */
     uint32_t altered;               /* bit N stands for the topic_setting N */
+    struct retry_settings retry;    /* of the topic or of the consumer */
+    uint32_t retry_given;           /* of enum retry_field */
+    struct consumer_change consumer;
+    struct link_change link;
 
     /* The broker fills these in. */
     uint64_t topic_id; /* so a change that is held up cannot touch a namesake */
+    uint64_t spare_id; /* for the dead-letter topic, should the change have to create one */
     uint64_t time_ms;
     uint64_t token; /* lets the proposer know its entry when it is applied */
 };
@@ -38,6 +76,13 @@ struct catalog_verdict {
     uint64_t token;
     uint64_t topic_id;
     struct error rejection; /* ERROR_NONE if the change was made */
+
+    /* What else a change that was made has touched; 0 for nothing. */
+    uint64_t created_dead_letter_id;
+    uint64_t former_or_new_parent_id; /* of a child that it created or deleted */
+    bool is_about_consumer;           /* it touched that consumer, and no other */
+    bool consumer_has_expired;
+    uint64_t consumer_id;
 };
 
 struct catalog *catalog_create(void);
@@ -72,6 +117,23 @@ const struct catalog_topic *catalog_find_id(const struct catalog *catalog, uint6
 
 /* The first topic whose name sorts after `name`, bytewise; an empty name gives the first of all. */
 const struct catalog_topic *catalog_next(const struct catalog *catalog, struct slice name);
+
+/* These return NULL for none, and lend what they return likewise. Consumers come in the order of
+ * their names, as with catalog_next. */
+const struct catalog_consumer *catalog_find_consumer(const struct catalog *catalog,
+                                                     uint64_t topic_id, struct slice name);
+const struct catalog_consumer *catalog_find_consumer_id(const struct catalog *catalog,
+                                                        uint64_t topic_id, uint64_t id);
+const struct catalog_consumer *catalog_next_consumer(const struct catalog *catalog,
+                                                     uint64_t topic_id, struct slice name);
+
+/* The parent's first child whose link's epoch is above `epoch`; 0 gives the first of all. */
+const struct catalog_topic *catalog_next_child(const struct catalog *catalog, uint64_t parent_id,
+                                               uint64_t epoch);
+
+/* These two fill `error` in words meant for the client, and return false. */
+bool topic_not_found(struct error *error);
+bool consumer_not_found(struct slice name, struct error *error);
 
 bool catalog_has_tombstone(const struct catalog *catalog, uint64_t id);
 

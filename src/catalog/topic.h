@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/slice.h"
 #include "base/units.h"
+#include "catalog/retry.h"
 
 #include <jansson.h>
 #include <stdint.h>
@@ -11,9 +12,16 @@
 enum {
     TOPIC_MAX_NAME_BYTES = 200,
     TOPIC_MAX_PARTITIONS = 108,
+    TOPIC_MAX_CHILDREN = 108,
 };
 
 #define TOPIC_MAX_TTL_MS (3653 * DAY_MS) /* ten years */
+#define TOPIC_MAX_DELAY_MS TOPIC_MAX_TTL_MS
+#define TOPIC_MAX_LINK_DELAY_MS (365 * DAY_MS)
+
+/* Every catalog has this system topic from the start. */
+#define EVENTS_TOPIC_NAME "_events"
+#define EVENTS_TOPIC_ID UINT64_C(1)
 
 enum retention_policy {
     RETENTION_AGE,   /* a message goes when it is old, acked or not */
@@ -34,6 +42,8 @@ enum topic_setting {
     TOPIC_RETENTION_BYTES,  /* 0: no cap */
     TOPIC_TTL_MS,           /* for messages with none of their own; 0: none */
     TOPIC_DEDUPE_WINDOW_MS, /* 0: ids are not checked */
+    TOPIC_DELAY_MS,         /* for messages with no time of their own */
+    TOPIC_ORDERED,          /* 0 or 1, and fixed for the topic's life */
     TOPIC_SETTING_COUNT,
 };
 
@@ -41,14 +51,36 @@ struct topic_settings {
     uint64_t values[TOPIC_SETTING_COUNT];
 };
 
+/* What ties a child to its parent. */
+struct catalog_link {
+    uint64_t parent_id; /* 0 if the topic is no child */
+    uint64_t epoch;     /* the catalog's revision at the attach */
+    uint64_t delay_ms;
+    char *filter; /* NULL for none */
+
+    /* Where copying starts in each of the parent's partitions. In any later one it starts at 0. */
+    uint64_t *offsets;
+    uint32_t offset_count;
+};
+
 struct catalog_topic {
     uint64_t id; /* never 0, and never reused */
     char *name;
     uint64_t created_at_ms;
     struct topic_settings settings;
-    uint64_t revision;        /* the catalog's, when this topic last changed; a purge counts */
+    struct retry_settings retry;
+    struct catalog_link link;
+    bool is_system; /* only the broker writes to it */
+
+    /* The catalog's, when this topic last changed. A purge counts, and so does any change to its
+     * consumers or to which children it has. */
+    uint64_t revision;
     uint64_t purged_revision; /* the catalog's at the last purge, or 0 */
 };
+
+/* The caller clears the copy. Clearing accepts a zeroed topic. */
+struct catalog_topic catalog_topic_copy(const struct catalog_topic *topic);
+void catalog_topic_clear(struct catalog_topic *topic);
 
 /* Each rule's default_value. */
 struct topic_settings topic_default_settings(void);

@@ -1,7 +1,5 @@
 #include "queue/remembered.h"
 
-#include <xxhash.h>
-
 enum {
     PAGE_IDS = 128,
     SAVED_ID_BYTES = 3 * sizeof(uint64_t),
@@ -18,12 +16,6 @@ struct page {
     size_t count;
     struct entry entries[PAGE_IDS];
 };
-
-struct fingerprint fingerprint_of(struct slice id, uint64_t salt)
-{
-    XXH128_hash_t hash = XXH3_128bits_withSeed(id.data, id.size, salt);
-    return (struct fingerprint){hash.low64, hash.high64};
-}
 
 static guint hash_fingerprint(gconstpointer id)
 {

@@ -6,13 +6,9 @@
 #pragma once
 
 #include "base/wire.h"
+#include "queue/fingerprint.h"
 
 #include <glib.h>
-
-struct fingerprint {
-    uint64_t low;
-    uint64_t high;
-};
 
 /* Zeroed is empty. */
 struct remembered {
@@ -23,12 +19,9 @@ struct remembered {
     uint64_t count; /* includes lapsed ids, until their page goes */
 };
 
-/* The salt keeps clients from choosing ids that collide. */
-struct fingerprint fingerprint_of(struct slice id, uint64_t salt);
-
 bool remembered_has(const struct remembered *ids, struct fingerprint id, uint64_t now_ms);
 
-/* Remembers `id` up to, and not at, `until_ms`. */
+/* Remembers `id` up to, and not at, `until_ms`, whatever was said of it before. So 0 forgets it. */
 void remembered_add(struct remembered *ids, struct fingerprint id, uint64_t until_ms);
 
 /* When every id in the oldest page will have lapsed, or UINT64_MAX if there is none. */

@@ -9,7 +9,10 @@
 /* These numbers are stored. */
 enum unsettled_state {
     UNSETTLED_LEASED = 0,
-    UNSETTLED_READY = 1, /* to be delivered again */
+    UNSETTLED_READY = 1,
+    UNSETTLED_DELAYED = 2,   /* backing off */
+    UNSETTLED_BLOCKED = 3,   /* waiting for its key */
+    UNSETTLED_EXHAUSTED = 4, /* about to become a dead letter, or to be dropped */
 };
 
 struct unsettled {

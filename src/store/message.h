@@ -10,7 +10,9 @@
  *                 optional fields, as a byte string of (varint tag, byte string) pairs
  *                 payload, to the end
  *
- * The fields are 1, the expiry time in 8 bytes; 2, the id; and 4, the headers (headers.h).
+ * The fields are 1, the expiry time in 8 bytes; 2, the id; 3, the due time in 8 bytes; 4, the
+ * headers (headers.h); 5, the audience, as a varint; and 6, the origin, as its topic id in 8 bytes
+ * and then its consumer id and its partition as varints.
  * A reader skips an unknown field with an even tag, and refuses one with an odd tag. The salt is
  * never shown to clients, so no payload can pass for a record when a reader searches past damage.
  */
@@ -27,6 +29,13 @@ enum {
     MESSAGE_MAX_ID_BYTES = 256,
 };
 
+/* Where a dead letter failed. */
+struct origin {
+    uint64_t topic_id; /* 0 for a message that is no dead letter */
+    uint64_t consumer_id;
+    uint32_t partition;
+};
+
 struct message {
     uint64_t offset;
     uint64_t time_ms;
@@ -35,6 +44,10 @@ struct message {
     struct slice id;      /* the same */
     struct slice headers; /* the same */
     uint64_t expires_ms;  /* from when it is not delivered; 0 for never */
+    uint64_t due_ms;      /* while it waits in a schedule; otherwise 0 */
+    struct origin origin;
+    uint64_t audience; /* the id of the only consumer that gets it, if `has_audience` */
+    bool has_audience;
     bool is_json;         /* the payload is known to be one JSON text; false says nothing */
 };
 

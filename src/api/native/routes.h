@@ -31,6 +31,22 @@ extern const struct operation produce_batch_operation;
 /* consume.c, settle.c */
 extern const struct operation consume_operation;
 extern const struct operation browse_operation;
+extern const struct operation settle_mixed_operation;
+extern const struct operation stream_operation;
+extern const struct operation redrive_operation;
+extern const struct operation put_scheduled_operation;
+extern const struct operation get_scheduled_operation;
+extern const struct operation cancel_scheduled_operation;
+extern const struct operation list_consumers_operation;
+extern const struct operation create_consumer_operation;
+extern const struct operation describe_consumer_operation;
+extern const struct operation alter_consumer_operation;
+extern const struct operation delete_consumer_operation;
+extern const struct operation seek_consumer_operation;
+extern const struct operation pending_operation;
+extern const struct operation list_children_operation;
+extern const struct operation attach_child_operation;
+extern const struct operation detach_child_operation;
 extern const struct operation settle_operation;
 
 /* topic_changes.c */
