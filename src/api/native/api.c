@@ -86,12 +86,13 @@ static void answer_without_route(struct call *call)
     call_answer(call, HTTP_STATUS_METHOD_NOT_ALLOWED, HTTP_PLAIN_TEXT);
 }
 
-static bool prepare(struct call *call, struct slice topic, struct error *error)
+static bool prepare(struct call *call, const struct route_segments *segments, struct error *error)
 {
-    if (!query_decode_segment(topic, &call->decoded_topic, &call->command.topic))
+    if (!query_decode_segment(segments->topic, &call->decoded_topic, &call->command.topic) ||
+        !query_decode_segment(segments->name, &call->decoded_name, &call->name))
         return error_set(error, ERROR_INVALID,
-                         "the path has a %% without two hex digits after it: check the topic's "
-                         "name");
+                         "the path has a %% without two hex digits after it: write a percent sign "
+                         "as %%25");
     if (call->operation->prepare == NULL)
         return true;
     struct query query;
@@ -101,8 +102,8 @@ static bool prepare(struct call *call, struct slice topic, struct error *error)
 
 static void on_head(void *api, struct http_request *request)
 {
-    struct slice topic;
-    const struct route *route = route_find(request->method, request->path, &topic);
+    struct route_segments segments;
+    const struct route *route = route_find(request->method, request->path, &segments);
     struct call *call = begin_call(api, request, route);
     uint64_t max_body_bytes = call->operation->max_body_bytes;
 
@@ -111,7 +112,7 @@ static void on_head(void *api, struct http_request *request)
         (route != NULL && route->access == ACCESS_PROBE) || check_guards(call, &error);
     if (is_allowed && route == NULL)
         answer_without_route(call);
-    else if (is_allowed && prepare(call, topic, &error))
+    else if (is_allowed && prepare(call, &segments, &error))
         http_accept_body(request, max_body_bytes > 0 ? max_body_bytes : USUAL_MAX_BODY_BYTES);
     else
         call_fail(call, &error);
@@ -145,6 +146,7 @@ static void on_finished(void *api, struct http_request *request, bool sent)
         call->operation->finish(call, sent && !call->is_answer_dropped);
     quota_return(&call->claim);
     buffer_free(&call->decoded_topic);
+    buffer_free(&call->decoded_name);
     buffer_free(&call->decoded_query);
     g_free(call);
 }

@@ -37,7 +37,9 @@ struct call {
     bool is_answer_dropped; /* an error went out in its place */
 
     struct command command; /* its topic is the path's */
+    struct slice name;      /* the path's {name}, decoded: any bytes; empty if it has none */
     struct buffer decoded_topic;
+    struct buffer decoded_name;
     struct buffer decoded_query;
     struct quota_claim claim;
 };

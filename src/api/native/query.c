@@ -25,6 +25,11 @@ static const struct slice names[PARAMETER_COUNT] = {
     [PARAMETER_DELIVER_AT_MS] = {SLICE_PARTS("deliver_at_ms")},
     [PARAMETER_TTL] = {SLICE_PARTS("ttl")},
     [PARAMETER_ID] = {SLICE_PARTS("id")},
+    [PARAMETER_REASON] = {SLICE_PARTS("reason")},
+    [PARAMETER_MAX_PER_KEY] = {SLICE_PARTS("max_per_key")},
+    [PARAMETER_MAX_IN_FLIGHT] = {SLICE_PARTS("max_in_flight")},
+    [PARAMETER_PEEK] = {SLICE_PARTS("peek")},
+    [PARAMETER_SYSTEM] = {SLICE_PARTS("system")},
 };
 
 /* Replaces `*text` with what it stands for, which is added to `decoded` if it differs. Forms write
@@ -131,6 +136,19 @@ bool query_duration(const struct query *query, enum parameter parameter, int64_t
         return false;
     return !query_has(query, parameter) || duration_parse(text, duration_ms, error) ||
            error_prefix(error, "%s", names[parameter].data);
+}
+
+bool query_flag(const struct query *query, enum parameter parameter, bool *flag,
+                struct error *error)
+{
+    struct slice text = {0};
+    if (!query_text(query, parameter, &text, error))
+        return false;
+    if (!query_has(query, parameter))
+        return true;
+    *flag = slice_equal(text, SLICE("true"));
+    return *flag || slice_equal(text, SLICE("false")) ||
+           error_set(error, ERROR_INVALID, "%s must be true or false", names[parameter].data);
 }
 
 bool query_partition(const struct query *query, uint32_t *partition, struct error *error)

@@ -25,6 +25,11 @@ enum parameter {
     PARAMETER_DELIVER_AT_MS,
     PARAMETER_TTL,
     PARAMETER_ID,
+    PARAMETER_REASON,
+    PARAMETER_MAX_PER_KEY,
+    PARAMETER_MAX_IN_FLIGHT,
+    PARAMETER_PEEK,
+    PARAMETER_SYSTEM,
     PARAMETER_COUNT,
 };
 
@@ -52,6 +57,8 @@ bool query_number(const struct query *query, enum parameter parameter, uint64_t 
                   uint64_t *number, struct error *error);
 bool query_duration(const struct query *query, enum parameter parameter, int64_t *duration_ms,
                     struct error *error);
+bool query_flag(const struct query *query, enum parameter parameter, bool *flag,
+                struct error *error);
 
 /* These two read parameters that several routes share. */
 bool query_partition(const struct query *query, uint32_t *partition, struct error *error);

@@ -1,7 +1,5 @@
 #include "api/native/routes.h"
 
-#define TOPIC_SEGMENT "{topic}"
-
 /* The busiest come first. */
 const struct route routes[] = {
     {HTTP_POST, "/v1/topics/{topic}/produce", ACCESS_GUARDED, &produce_operation},
@@ -46,17 +44,18 @@ const struct route routes[] = {
 
 const size_t route_count = G_N_ELEMENTS(routes);
 
-static bool matches(const char *pattern, struct slice path, struct slice *topic)
+static bool matches(const char *pattern, struct slice path, struct route_segments *segments)
 {
-    *topic = (struct slice){0};
+    *segments = (struct route_segments){0};
     for (size_t i = 0; i < path.size;) {
         if (*pattern == '{') {
-            *topic = slice_of(path.data + i, 0);
+            struct slice *segment = segments->topic.size == 0 ? &segments->topic : &segments->name;
+            *segment = slice_of(path.data + i, 0);
             for (; i < path.size && path.data[i] != '/'; i++)
-                topic->size++;
-            if (topic->size == 0)
+                segment->size++;
+            if (segment->size == 0)
                 return false;
-            pattern += strlen(TOPIC_SEGMENT);
+            pattern = strchr(pattern, '}') + 1;
         } else if (*pattern == '\0' || *pattern++ != path.data[i++]) {
             return false;
         }
@@ -64,17 +63,19 @@ static bool matches(const char *pattern, struct slice path, struct slice *topic)
     return *pattern == '\0';
 }
 
-/* A HEAD of a consume would lease a message and show it to nobody. */
+/* A HEAD of a consume or a stream would lease a message and show it to nobody. */
 static bool serves_head(const struct route *route)
 {
-    return route->method == HTTP_GET && route->operation != &consume_operation;
+    return route->method == HTTP_GET && route->operation != &consume_operation &&
+           route->operation != &stream_operation;
 }
 
-const struct route *route_find(llhttp_method_t method, struct slice path, struct slice *topic)
+const struct route *route_find(llhttp_method_t method, struct slice path,
+                               struct route_segments *segments)
 {
     for (const struct route *route = routes; route < routes + route_count; route++) {
         bool serves = method == route->method || (method == HTTP_HEAD && serves_head(route));
-        if (serves && matches(route->pattern, path, topic))
+        if (serves && matches(route->pattern, path, segments))
             return route;
     }
     return NULL;
@@ -84,8 +85,8 @@ void route_append_methods(struct buffer *out, struct slice path)
 {
     const char *separator = "";
     for (const struct route *route = routes; route < routes + route_count; route++) {
-        struct slice topic;
-        if (!matches(route->pattern, path, &topic))
+        struct route_segments segments;
+        if (!matches(route->pattern, path, &segments))
             continue;
         buffer_printf(out, "%s%s%s", separator, llhttp_method_name(route->method),
                       serves_head(route) ? ", HEAD" : "");

@@ -10,7 +10,7 @@ enum access {
 
 struct route {
     llhttp_method_t method;
-    const char *pattern; /* {topic} stands for one segment */
+    const char *pattern; /* {topic} and, after it, {name} each stand for one segment */
     enum access access;
     const struct operation *operation;
 };
@@ -18,8 +18,15 @@ struct route {
 extern const struct route routes[];
 extern const size_t route_count;
 
-/* NULL if there is none. `topic` is as sent, and empty if the pattern has none. */
-const struct route *route_find(llhttp_method_t method, struct slice path, struct slice *topic);
+/* As sent. One that the pattern lacks is empty. */
+struct route_segments {
+    struct slice topic;
+    struct slice name;
+};
+
+/* NULL if there is none. */
+const struct route *route_find(llhttp_method_t method, struct slice path,
+                               struct route_segments *segments);
 
 /* Appends the methods that `path` has routes for, with commas between. */
 void route_append_methods(struct buffer *out, struct slice path);
@@ -27,16 +34,23 @@ void route_append_methods(struct buffer *out, struct slice path);
 /* produce.c */
 extern const struct operation produce_operation;
 extern const struct operation produce_batch_operation;
-
-/* consume.c, settle.c */
-extern const struct operation consume_operation;
-extern const struct operation browse_operation;
-extern const struct operation settle_mixed_operation;
-extern const struct operation stream_operation;
-extern const struct operation redrive_operation;
 extern const struct operation put_scheduled_operation;
+
+/* scheduled.c */
 extern const struct operation get_scheduled_operation;
 extern const struct operation cancel_scheduled_operation;
+
+/* consume.c, browse.c, event_stream.c */
+extern const struct operation consume_operation;
+extern const struct operation browse_operation;
+extern const struct operation stream_operation;
+
+/* settle.c, settle_mixed.c, redrive.c */
+extern const struct operation settle_operation;
+extern const struct operation settle_mixed_operation;
+extern const struct operation redrive_operation;
+
+/* Consumers. */
 extern const struct operation list_consumers_operation;
 extern const struct operation create_consumer_operation;
 extern const struct operation describe_consumer_operation;
@@ -44,10 +58,11 @@ extern const struct operation alter_consumer_operation;
 extern const struct operation delete_consumer_operation;
 extern const struct operation seek_consumer_operation;
 extern const struct operation pending_operation;
+
+/* Children. */
 extern const struct operation list_children_operation;
 extern const struct operation attach_child_operation;
 extern const struct operation detach_child_operation;
-extern const struct operation settle_operation;
 
 /* topic_changes.c */
 extern const struct operation create_topic_operation;
