@@ -42,8 +42,9 @@ static const struct describe *describe(struct world *world, const struct model_t
 /* While nobody settles or produces, only these can make a message available. */
 static uint64_t count_stirrings(struct world *world, const struct model_topic *topic)
 {
-    const struct topic_totals *totals = &describe(world, topic)->totals;
-    return totals->lapsed + totals->dropped + totals->corrupt;
+    const struct describe *described = describe(world, topic);
+    const struct consumer_totals *totals = &model_sole_report(described)->totals;
+    return totals->lapsed + totals->dropped + described->totals.corrupt;
 }
 
 /* A newcomer must not find what a poll has long been waiting for. */
@@ -120,7 +121,7 @@ void audit_contents(struct world *world)
 
 static bool is_drained(struct world *world, const struct model_topic *topic)
 {
-    const struct consumer_counts *counts = &describe(world, topic)->counts;
+    const struct consumer_counts *counts = &model_sole_report(describe(world, topic))->counts;
     return counts->ready + counts->leased + counts->delayed + counts->blocked == 0;
 }
 
@@ -161,6 +162,9 @@ guint audit_count_files(const struct world *world, const char *prefix)
 void audit_delete_everything(struct world *world)
 {
     for_each_topic(world, delete_topic);
+    world_run_ms(world, CALM_MS); /* for the last events */
+    request_expect(request_administer(world, EVENTS_TOPIC_NAME,
+                                      (struct catalog_change){.action = CATALOG_PURGE_TOPIC}));
     WORLD_AWAIT(world, audit_count_files(world, SEGMENT_FILES) == 0 &&
                            catalog_next_tombstone(world->consensus.catalog, 0) == 0);
 

@@ -13,7 +13,7 @@ void audit_contents(struct world *world);
 /* Consumes and acks until no topic has anything left. */
 void audit_drain(struct world *world);
 
-/* Deletes every topic, and waits for its files and its tombstone to go. */
+/* Deletes every topic and purges the events, and waits for all files and tombstones to go. */
 void audit_delete_everything(struct world *world);
 
 guint audit_count_files(const struct world *world, const char *prefix);

@@ -105,6 +105,8 @@ void model_follow_catalog(void *context, const struct catalog *catalog)
     }
     for (const struct catalog_topic *entry = catalog_next(catalog, SLICE("")); entry != NULL;
          entry = catalog_next(catalog, slice_of_string(entry->name))) {
+        if (entry->is_system)
+            continue;
         struct model_topic *topic = find_topic(model, entry->id);
         if (topic == NULL)
             topic = add_topic(model, entry);
@@ -211,7 +213,8 @@ void model_submit(struct model *model, struct model_call *call, const struct cat
     call->wall_steps = model->runtime->wall_steps;
     if (call->command.kind == COMMAND_BROWSE)
         call->browse = call->command.browse;
-    if (named == NULL)
+    call->is_ignored = named != NULL && named->is_system;
+    if (named == NULL || call->is_ignored)
         return;
 
     call->topic = find_topic(model, named->id);
@@ -238,6 +241,8 @@ static void check_topic(const struct model_call *call)
 void model_answer(struct model *model, struct model_call *call)
 {
     model->tick++;
+    if (call->is_ignored)
+        return;
     check_topic(call);
     if (call->topic != NULL || call->command.kind == COMMAND_ADMINISTER)
         rules[call->command.kind].answer(model, call);

@@ -91,6 +91,7 @@ struct model_lease {
 struct model_call {
     struct command command;
     struct model_topic *topic; /* that its name stood for; NULL for none */
+    bool is_ignored;           /* the model does not follow its topic */
     uint64_t submitted_at;
     uint64_t wall_ms;
     uint32_t wall_steps;
@@ -165,6 +166,9 @@ void model_submit_produce(struct model *model, struct model_call *call);
 void model_answer_produce(struct model *model, struct model_call *call);
 
 /* model_reads.c */
+
+/* The one consumer that a describe has reported on. */
+const struct consumer_report *model_sole_report(const struct describe *describe);
 
 void model_answer_browse(struct model *model, struct model_call *call);
 void model_answer_describe(struct model *model, struct model_call *call);

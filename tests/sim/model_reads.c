@@ -52,6 +52,13 @@ void model_answer_browse(struct model *model, struct model_call *call)
     check_gap(model, call, next, count == 0 ? NEVER : command->browse.next_offset);
 }
 
+const struct consumer_report *model_sole_report(const struct describe *describe)
+{
+    CHECK(describe->consumers != NULL && describe->consumers->len == 1,
+          "a describe did not report on one consumer");
+    return &g_array_index(describe->consumers, struct consumer_report, 0);
+}
+
 struct bounds {
     uint64_t fewest_unsettled;
     uint64_t most_unsettled;
@@ -106,7 +113,8 @@ void model_answer_describe(struct model *model, struct model_call *call)
         return;
     check_partitions(model, call);
 
-    const struct consumer_counts *counts = &call->command.describe.counts;
+    const struct consumer_report *report = model_sole_report(&call->command.describe);
+    const struct consumer_counts *counts = &report->counts;
     uint64_t unsettled = counts->ready + counts->leased + counts->delayed + counts->blocked;
     struct bounds bounds = find_bounds(model, call);
     CHECK(bounds.fewest_unsettled <= unsettled && unsettled <= bounds.most_unsettled,
@@ -117,12 +125,11 @@ void model_answer_describe(struct model *model, struct model_call *call)
     if (unsettled > 0 && bounds.fewest_unsettled == bounds.most_unsettled)
         sim_count(model->sim, TALLY_EXACT_COUNT);
 
-    const struct topic_totals *totals = &call->command.describe.totals;
-    if (totals->dropped > 0) {
+    if (report->totals.dropped > 0) {
         CHECK(bounds.may_have_dropped, "%s dropped messages for no reason", call->topic->name);
         sim_count(model->sim, TALLY_DROP_REPORTED);
     }
-    if (totals->corrupt > 0) {
+    if (call->command.describe.totals.corrupt > 0) {
         CHECK(call->topic->is_damaged, "%s skipped a sound record", call->topic->name);
         sim_count(model->sim, TALLY_CORRUPTION_REPORTED);
     }

@@ -161,6 +161,11 @@ const struct describe *describe(struct world *world, const char *topic)
     return &request_expect(request_describe(world, topic))->command.describe;
 }
 
+const struct consumer_report *report(struct world *world, const char *topic)
+{
+    return model_sole_report(describe(world, topic));
+}
+
 struct model_message *message_number(const struct world *world, uint32_t number)
 {
     ASSERT(number < world->model.messages->len);

@@ -75,5 +75,8 @@ uint64_t ack_all(struct world *world, const char *topic);
 
 const struct describe *describe(struct world *world, const char *topic);
 
+/* Of the default consumer. */
+const struct consumer_report *report(struct world *world, const char *topic);
+
 /* Messages count from 0, in the order of their produces. */
 struct model_message *message_number(const struct world *world, uint32_t number);

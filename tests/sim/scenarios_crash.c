@@ -168,7 +168,7 @@ SCENARIO(a_torn_last_batch_is_cut_off_and_shadows_nothing)
     world_lose_power(world, FATE_MIXED);
 
     world_start(world);
-    uint64_t survivors = describe(world, "parcels")->counts.ready;
+    uint64_t survivors = report(world, "parcels")->counts.ready;
     EXPECT(survivors == 5 || survivors == 45);
     produce(world, "parcels", 1);
     power_cycle(world);
@@ -252,7 +252,7 @@ SCENARIO(an_ack_position_never_recedes)
 
         world_run_ms(world, sim_below(&world->sim, 3 * SECOND_MS));
         power_cycle(world);
-        EXPECT_EQUAL(describe(world, "parcels")->counts.ready, 20 - acked);
+        EXPECT_EQUAL(report(world, "parcels")->counts.ready, 20 - acked);
     }
 }
 

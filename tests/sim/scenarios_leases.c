@@ -96,7 +96,7 @@ SCENARIO(a_failed_read_leaves_no_message_leased)
     struct request *failed = request_await(
         request_consume(world, "parcels", (struct consume){.partition = 0, .max = 5}));
     EXPECT_EQUAL(request_delivery_count(failed), 0);
-    EXPECT_EQUAL(describe(world, "parcels")->counts.leased, 0);
+    EXPECT_EQUAL(report(world, "parcels")->counts.leased, 0);
 
     sim_disk_heal(&world->disk);
     EXPECT_EQUAL(expect_woken(world, begin_poll(world, "parcels", 0)).offset, 0);

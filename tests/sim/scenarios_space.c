@@ -31,7 +31,7 @@ SCENARIO(retention_overtakes_a_consumer_in_one_counted_jump)
     world_run_ms(world, 20 * SECOND_MS);
     produce(world, "parcels", 1);
 
-    EXPECT_EQUAL(describe(world, "parcels")->totals.dropped, 100);
+    EXPECT_EQUAL(report(world, "parcels")->totals.dropped, 100);
     EXPECT_EQUAL(consume_one(world, "parcels").offset, 100);
     EXPECT(!settle(world, "parcels", overtaken, SETTLE_ACK));
 }
@@ -45,7 +45,7 @@ SCENARIO(an_idle_topic_expires_on_time_even_after_a_restart)
     EXPECT_EQUAL(audit_count_files(world, SEGMENT_FILES), 1);
 
     world_run_ms(world, 10 * SECOND_MS);
-    EXPECT_EQUAL(audit_count_files(world, SEGMENT_FILES), 0);
+    EXPECT(damage_locate(world, SEGMENT_FILES, message_number(world, 0)).path == NULL);
     EXPECT_EQUAL(describe(world, "parcels")->partitions[0].oldest_offset, 1);
 }
 
@@ -57,7 +57,7 @@ SCENARIO(a_slow_topic_expires_though_it_never_fills_a_segment)
         produce(world, "parcels", 1);
         world_run_ms(world, SECOND_MS);
     }
-    EXPECT(describe(world, "parcels")->counts.ready <= 20);
+    EXPECT(report(world, "parcels")->counts.ready <= 20);
 }
 
 SCENARIO(an_acked_topic_keeps_a_message_however_old)
@@ -67,7 +67,7 @@ SCENARIO(an_acked_topic_keeps_a_message_however_old)
         SETTINGS([TOPIC_RETENTION_POLICY] = RETENTION_ACKED, [TOPIC_RETENTION_MS] = SECOND_MS));
     produce(world, "parcels", 100);
     world_run_ms(world, 10 * MINUTE_MS);
-    EXPECT(describe(world, "parcels")->is_held);
+    EXPECT(g_strcmp0(describe(world, "parcels")->holder, DEFAULT_CONSUMER_NAME) == 0);
 
     EXPECT_EQUAL(ack_all(world, "parcels"), 100);
     WORLD_AWAIT(world, audit_count_files(world, SEGMENT_FILES) == 0);
@@ -103,8 +103,8 @@ SCENARIO(at_its_cap_a_topic_kept_by_age_drops_the_oldest)
     const struct describe *topic = describe(world, "parcels");
     EXPECT(topic->partitions[0].size_bytes <= CAP_BYTES);
     EXPECT(topic->partitions[0].size_bytes >= CAP_BYTES / 2);
-    EXPECT_EQUAL(topic->partitions[0].oldest_offset, topic->totals.dropped);
-    EXPECT_EQUAL(ack_all(world, "parcels"), 2000 - topic->totals.dropped);
+    EXPECT_EQUAL(topic->partitions[0].oldest_offset, model_sole_report(topic)->totals.dropped);
+    EXPECT_EQUAL(ack_all(world, "parcels"), 2000 - model_sole_report(topic)->totals.dropped);
 }
 
 SCENARIO(at_its_cap_an_acked_topic_refuses_produces_until_it_is_drained)

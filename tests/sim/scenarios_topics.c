@@ -41,7 +41,7 @@ SCENARIO(a_purge_takes_effect_exactly_once)
         world, (struct catalog_change){.action = CATALOG_PURGE_TOPIC, .name = SLICE("parcels")});
 
     world_start(world);
-    EXPECT_EQUAL(describe(world, "parcels")->counts.ready, 0);
+    EXPECT_EQUAL(report(world, "parcels")->counts.ready, 0);
     produce(world, "parcels", 7);
     power_cycle(world);
     await_checkpoint(world);

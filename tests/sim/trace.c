@@ -32,6 +32,20 @@ static void append_settlement(GString *line, const struct settlement *item)
                            (uint16_t)item->receipt.nonce, item->settled ? " (settled)" : "");
 }
 
+static void append_describe(GString *line, const struct describe *describe)
+{
+    g_string_append(line, "describe");
+    for (guint i = 0; describe->consumers != NULL && i < describe->consumers->len; i++) {
+        const struct consumer_report *report =
+            &g_array_index(describe->consumers, struct consumer_report, i);
+        g_string_append_printf(line,
+                               " [%s: %" PRIu64 " ready, %" PRIu64 " leased, %" PRIu64
+                               " delayed, %" PRIu64 " blocked]",
+                               report->consumer.name, report->counts.ready, report->counts.leased,
+                               report->counts.delayed, report->counts.blocked);
+    }
+}
+
 static void append_command(GString *line, const struct command *command)
 {
     switch (command->kind) {
@@ -58,11 +72,12 @@ static void append_command(GString *line, const struct command *command)
                                command->browse.exact ? " exactly" : "");
         break;
     case COMMAND_DESCRIBE:
-        g_string_append_printf(line, "describe: %" PRIu64 " ready, %" PRIu64 " leased",
-                               command->describe.counts.ready, command->describe.counts.leased);
+        append_describe(line, &command->describe);
         break;
     case COMMAND_ADMINISTER:
         append_change(line, &command->administer.change);
+        break;
+    default:
         break;
     }
 }
