@@ -12,5 +12,6 @@ enum {
 /* Fails with ERROR_INVALID, in words meant for the client. An empty filter is allowed. */
 bool key_filter_check(struct slice filter, struct error *error);
 
-/* An empty filter matches every key. No other matches an empty key. */
+/* An empty filter matches every key. No other matches an empty key. A key may have empty tokens,
+ * which only a wildcard matches. */
 bool key_filter_matches(struct slice filter, struct slice key);

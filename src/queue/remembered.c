@@ -6,7 +6,7 @@ enum {
 };
 
 struct entry {
-    struct fingerprint id; /* first, so that the index's keys are the entries */
+    struct fingerprint id;
     uint64_t until_ms;
 };
 
@@ -17,26 +17,31 @@ struct page {
     struct entry entries[PAGE_IDS];
 };
 
-static guint hash_fingerprint(gconstpointer id)
+/* The latest entry for `id`, or NULL. */
+static const struct entry *find_entry(const struct remembered *ids, struct fingerprint id)
 {
-    return (guint)((const struct fingerprint *)id)->low;
+    struct id_search search = id_index_search(&ids->index, id);
+    for (uint64_t address; id_search_next(&search, &address);) {
+        const struct entry *entry = GSIZE_TO_POINTER(address);
+        if (fingerprint_equal(entry->id, id))
+            return entry;
+    }
+    return NULL;
 }
 
-static gboolean fingerprints_equal(gconstpointer left, gconstpointer right)
+void remembered_prefetch(const struct remembered *ids, struct fingerprint id)
 {
-    return memcmp(left, right, sizeof(struct fingerprint)) == 0;
+    id_index_prefetch(&ids->index, id);
 }
 
 bool remembered_has(const struct remembered *ids, struct fingerprint id, uint64_t now_ms)
 {
-    const struct entry *entry = ids->index != NULL ? g_hash_table_lookup(ids->index, &id) : NULL;
+    const struct entry *entry = find_entry(ids, id);
     return entry != NULL && now_ms < entry->until_ms;
 }
 
 static struct page *add_page(struct remembered *ids)
 {
-    if (ids->index == NULL)
-        ids->index = g_hash_table_new(hash_fingerprint, fingerprints_equal);
     struct page *page = g_new0(struct page, 1);
     page->number = ids->next_page_number++;
     g_queue_push_tail(&ids->pages, page);
@@ -46,8 +51,11 @@ static struct page *add_page(struct remembered *ids)
 /* An id that comes again after it has lapsed takes its old entry's place in the index. */
 static void add_entry(struct remembered *ids, struct page *page, struct entry entry)
 {
+    const struct entry *earlier = find_entry(ids, entry.id);
     page->entries[page->count] = entry;
-    g_hash_table_add(ids->index, &page->entries[page->count++]);
+    id_index_add(&ids->index, entry.id, GPOINTER_TO_SIZE(&page->entries[page->count++]));
+    if (earlier != NULL)
+        id_index_remove(&ids->index, entry.id, GPOINTER_TO_SIZE(earlier));
     page->until_ms = MAX(page->until_ms, entry.until_ms);
     ids->count++;
 }
@@ -73,13 +81,11 @@ uint64_t remembered_forget_oldest_page(struct remembered *ids)
     if (ids->first_changed == ids->pages.head)
         ids->first_changed = ids->pages.head->next;
     g_autofree struct page *page = g_queue_pop_head(&ids->pages);
-    for (const struct entry *entry = page->entries; entry < page->entries + page->count; entry++) {
-        if (g_hash_table_lookup(ids->index, entry) == entry)
-            g_hash_table_remove(ids->index, entry);
-    }
+    for (size_t i = 0; i < page->count; i++)
+        id_index_prefetch(&ids->index, page->entries[i].id);
+    for (size_t i = 0; i < page->count; i++)
+        id_index_remove(&ids->index, page->entries[i].id, GPOINTER_TO_SIZE(&page->entries[i]));
     ids->count -= page->count;
-    if (ids->count == 0)
-        g_clear_pointer(&ids->index, g_hash_table_unref);
     return page->number;
 }
 
@@ -91,8 +97,7 @@ bool remembered_save_page(struct remembered *ids, uint64_t *number, struct buffe
     ids->first_changed = ids->first_changed->next;
     *number = page->number;
     for (const struct entry *entry = page->entries; entry < page->entries + page->count; entry++) {
-        wire_put_u64(out, entry->id.low);
-        wire_put_u64(out, entry->id.high);
+        fingerprint_put(out, entry->id);
         wire_put_u64(out, entry->until_ms);
     }
     return true;
@@ -105,19 +110,21 @@ bool remembered_restore_page(struct remembered *ids, uint64_t number, struct sli
         return false;
     ids->next_page_number = number;
     struct page *page = add_page(ids);
-    for (struct wire_reader reader = {.rest = saved}; wire_has_more(&reader);) {
-        struct entry entry;
-        entry.id.low = wire_get_u64(&reader);
-        entry.id.high = wire_get_u64(&reader);
-        entry.until_ms = wire_get_u64(&reader);
-        add_entry(ids, page, entry);
+    struct entry entries[PAGE_IDS];
+    size_t count = 0;
+    for (struct wire_reader reader = {.rest = saved}; wire_has_more(&reader); count++) {
+        entries[count].id = fingerprint_get(&reader);
+        entries[count].until_ms = wire_get_u64(&reader);
+        id_index_prefetch(&ids->index, entries[count].id);
     }
+    for (size_t i = 0; i < count; i++)
+        add_entry(ids, page, entries[i]);
     return true;
 }
 
 void remembered_clear(struct remembered *ids)
 {
-    g_clear_pointer(&ids->index, g_hash_table_unref);
+    id_index_clear(&ids->index);
     g_queue_clear_full(&ids->pages, g_free);
     *ids = (struct remembered){0};
 }

@@ -6,18 +6,22 @@
 #pragma once
 
 #include "base/wire.h"
-#include "queue/fingerprint.h"
+#include "queue/id_index.h"
 
 #include <glib.h>
 
 /* Zeroed is empty. */
 struct remembered {
     GQueue pages;
-    GList *first_changed; /* it and all later pages are yet to be saved */
-    GHashTable *index;
+    GList *first_changed;  /* it and all later pages are yet to be saved */
+    struct id_index index; /* to the address of each id's latest entry */
     uint64_t next_page_number;
     uint64_t count; /* includes lapsed ids, until their page goes */
 };
+
+/* Makes a look-up of `id` that follows soon quicker. Call it for a whole batch before looking any
+ * up, so that their cache misses overlap. */
+void remembered_prefetch(const struct remembered *ids, struct fingerprint id);
 
 bool remembered_has(const struct remembered *ids, struct fingerprint id, uint64_t now_ms);
 

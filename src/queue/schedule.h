@@ -13,7 +13,7 @@
 /* Zeroed is empty. */
 struct schedule {
     uint64_t count;
-    uint64_t latest_due_ms; /* none that it holds is due later; 0 while it is empty */
+    uint64_t latest_due_ms; /* of all that it holds; 0 while it is empty */
     struct schedule_parts *parts;
 };
 

@@ -41,7 +41,7 @@ TEST(an_id_that_came_again_outlives_the_page_of_its_first_coming)
 
     remembered_forget_oldest_page(&ids);
     EXPECT_EQUAL(ids.count, 0);
-    EXPECT(ids.index == NULL);
+    EXPECT(ids.index.shards == NULL);
     EXPECT_EQUAL(save_changes(&ids, NULL), 0);
 }
 
@@ -61,4 +61,25 @@ TEST(a_checkpoint_saves_only_the_pages_that_changed)
         EXPECT_EQUAL(remembered_has(&copy, id_of(i), 1000), i > 500);
     remembered_clear(&ids);
     remembered_clear(&copy);
+}
+
+TEST(the_last_word_on_an_id_holds_as_pages_are_forgotten)
+{
+    enum {
+        IDS = 700
+    };
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    uint64_t until_ms[IDS] = {0};
+    struct remembered ids = {0};
+    for (uint64_t now_ms = 1; now_ms < 30000; now_ms++) {
+        int32_t i = g_rand_int_range(random, 0, IDS);
+        remembered_prefetch(&ids, id_of(i));
+        EXPECT_EQUAL(remembered_has(&ids, id_of(i), now_ms), now_ms < until_ms[i]);
+        until_ms[i] = now_ms % 10 == 0 ? 0 : now_ms + g_rand_int_range(random, 1, 1000);
+        remembered_add(&ids, id_of(i), until_ms[i]);
+        while (remembered_oldest_page_lapses_ms(&ids) <= now_ms)
+            remembered_forget_oldest_page(&ids);
+        EXPECT(ids.index.count <= IDS);
+    }
+    remembered_clear(&ids);
 }
