@@ -1,91 +1,16 @@
 /* metrics.c: the node's figures, for Prometheus. Labels come from the route table and from the
  * catalog, never from a request. */
 #include "api/native/routes.h"
+#include "api/native/topic_metrics.h"
 #include "base/prometheus.h"
 #include "net/http_server.h"
 
-/* One topic, as it was when its turn came. */
-struct topic_figures {
-    char *name;
-    struct topic_totals totals;
-    struct consumer_counts counts;
-    uint64_t size_bytes;
-};
-
 struct metrics_call {
     struct call call;
-    GArray *topics; /* of struct topic_figures */
+    struct topic_metrics *topics;
+    uint64_t held_bytes; /* of their text, which counts against the server's memory as it grows */
     char visited_name[TOPIC_MAX_NAME_BYTES + 1];
 };
-
-enum scope {
-    SCOPE_TOPIC,
-    SCOPE_CONSUMER,
-};
-
-struct topic_family {
-    const char *name;
-    enum prometheus_type type;
-    enum scope scope;
-    size_t offset; /* of a uint64_t in struct topic_figures */
-    const char *help;
-};
-
-#define FIGURE(member) offsetof(struct topic_figures, member)
-
-static const struct topic_family topic_families[] = {
-    {"dray_produced_total", PROMETHEUS_COUNTER, SCOPE_TOPIC, FIGURE(totals.produced),
-     "Messages stored."},
-    {"dray_duplicates_total", PROMETHEUS_COUNTER, SCOPE_TOPIC, FIGURE(totals.duplicates),
-     "Messages not stored because their id had been seen."},
-    {"dray_corrupt_total", PROMETHEUS_COUNTER, SCOPE_TOPIC, FIGURE(totals.corrupt),
-     "Messages skipped because they could not be read back."},
-    {"dray_topic_size_bytes", PROMETHEUS_GAUGE, SCOPE_TOPIC, FIGURE(size_bytes),
-     "Size of the topic's segments."},
-    {"dray_delivered_total", PROMETHEUS_COUNTER, SCOPE_CONSUMER, FIGURE(totals.delivered),
-     "Leases given."},
-    {"dray_acked_total", PROMETHEUS_COUNTER, SCOPE_CONSUMER, FIGURE(totals.acked),
-     "Messages acked."},
-    {"dray_nacked_total", PROMETHEUS_COUNTER, SCOPE_CONSUMER, FIGURE(totals.nacked),
-     "Messages nacked."},
-    {"dray_lapsed_total", PROMETHEUS_COUNTER, SCOPE_CONSUMER, FIGURE(totals.lapsed),
-     "Leases that ran out."},
-    {"dray_expired_total", PROMETHEUS_COUNTER, SCOPE_CONSUMER, FIGURE(totals.expired),
-     "Messages passed over because their time to live had run out."},
-    {"dray_dropped_total", PROMETHEUS_COUNTER, SCOPE_CONSUMER, FIGURE(totals.dropped),
-     "Messages removed unacked by retention, the size cap or a purge."},
-    {"dray_ready", PROMETHEUS_GAUGE, SCOPE_CONSUMER, FIGURE(counts.ready),
-     "Messages that a consume could get."},
-    {"dray_leased", PROMETHEUS_GAUGE, SCOPE_CONSUMER, FIGURE(counts.leased),
-     "Messages out on a lease."},
-    {"dray_delayed", PROMETHEUS_GAUGE, SCOPE_CONSUMER, FIGURE(counts.delayed),
-     "Messages that are not yet due."},
-    {"dray_blocked", PROMETHEUS_GAUGE, SCOPE_CONSUMER, FIGURE(counts.blocked),
-     "Messages waiting for their key."},
-};
-
-static void write_topics(struct buffer *out, const struct topic_figures *topics, size_t count)
-{
-    struct prometheus_label labels[3] = {{.name = "topic"}, {.value = "default"}};
-    for (size_t f = 0; f < G_N_ELEMENTS(topic_families); f++) {
-        const struct topic_family *family = &topic_families[f];
-        prometheus_family(out, family->name, family->type, family->help);
-        labels[1].name = family->scope == SCOPE_CONSUMER ? "consumer" : NULL;
-        for (size_t i = 0; i < count; i++) {
-            labels[0].value = topics[i].name;
-            prometheus_count(out, family->name, labels,
-                             G_STRUCT_MEMBER(uint64_t, &topics[i], family->offset));
-        }
-    }
-
-    const char *age = "dray_oldest_ready_age_seconds";
-    prometheus_family(out, age, PROMETHEUS_GAUGE, "Age of the oldest message that is ready.");
-    labels[1].name = "consumer";
-    for (size_t i = 0; i < count; i++) {
-        labels[0].value = topics[i].name;
-        prometheus_duration(out, age, labels, topics[i].counts.oldest_ready_age_ms * 1000);
-    }
-}
 
 static void write_gauge(struct buffer *out, const char *name, uint64_t value, const char *help)
 {
@@ -200,11 +125,12 @@ static void answer(struct metrics_call *self)
 {
     struct call *call = &self->call;
     struct buffer *out = &call->request->answer;
+    http_return_memory(call->request, self->held_bytes);
     write_node(out, call->api);
     write_server(out, call->request->server);
     write_requests(out, call->api->statistics);
-    write_topics(out, (void *)self->topics->data, self->topics->len);
-    g_array_unref(self->topics);
+    topic_metrics_write(self->topics, out);
+    topic_metrics_destroy(self->topics);
     call_answer(call, HTTP_STATUS_OK, PROMETHEUS_CONTENT_TYPE);
 }
 
@@ -222,36 +148,35 @@ static void describe_next_topic(struct metrics_call *self)
         return;
     }
     g_strlcpy(self->visited_name, next->name, sizeof self->visited_name);
-    self->call.command =
-        (struct command){.topic = slice_of_string(self->visited_name), .describe.at_once = true};
+    self->call.command = (struct command){
+        .topic = slice_of_string(self->visited_name),
+        .describe = {.at_once = true, .every_consumer = true},
+    };
     call_submit(&self->call, COMMAND_DESCRIBE, note_topic);
 }
 
 static void note_topic(struct command *command)
 {
     struct metrics_call *self = CONTAINER_OF(call_of(command), struct metrics_call, call);
-    const struct describe *found = &command->describe;
-    if (command->error.code == ERROR_NONE) {
-        struct topic_figures figures = {g_strdup(self->visited_name), found->totals, found->counts,
-                                        0};
-        for (size_t i = 0; i < found->topic.settings.values[TOPIC_PARTITIONS]; i++)
-            figures.size_bytes += found->partitions[i].size_bytes;
-        g_array_append_val(self->topics, figures);
-    }
+    size_t added_bytes = 0;
+    if (command->error.code == ERROR_NONE)
+        added_bytes = topic_metrics_add(self->topics, &command->describe);
     command_clear(command);
-    describe_next_topic(self);
-}
 
-static void clear_figures(void *figures)
-{
-    g_free(((struct topic_figures *)figures)->name);
+    struct error error;
+    if (!http_take_memory(self->call.request, added_bytes, &error)) {
+        topic_metrics_destroy(self->topics);
+        call_fail(&self->call, &error);
+        return;
+    }
+    self->held_bytes += added_bytes;
+    describe_next_topic(self);
 }
 
 static void run(struct call *call)
 {
     struct metrics_call *self = CONTAINER_OF(call, struct metrics_call, call);
-    self->topics = g_array_new(FALSE, FALSE, sizeof(struct topic_figures));
-    g_array_set_clear_func(self->topics, clear_figures);
+    self->topics = topic_metrics_create();
     describe_next_topic(self);
 }
 

@@ -1,69 +1,51 @@
 /* topic_changes.c: create, alter, purge and delete. */
+#include "api/native/change_call.h"
 #include "api/native/routes.h"
 #include "api/native/topic_json.h"
 
-static void answer_change(struct command *command)
+static void answer_created(struct command *command)
 {
     struct call *call = call_of(command);
     if (call_answer_failure(call))
         return;
+    const struct catalog_topic *created = &command->administer.topic;
+    json_t *topic = topic_json(created, broker_catalog(call->api->options.broker));
 
-    enum catalog_action action = command->administer.change.action;
-    if (action == CATALOG_CREATE_TOPIC) {
-        /* Clients of the base API get a role in every answer but this one. */
-        json_t *topic = topic_json(&command->administer.topic);
+    /* Clients of the base API get a role in every answer but this one. */
+    if (created->link.parent_id == 0)
         json_object_del(topic, "role");
-        call_answer_document(call, HTTP_STATUS_CREATED, topic);
-    } else if (action == CATALOG_ALTER_TOPIC) {
-        call_answer_document(call, HTTP_STATUS_OK, topic_json(&command->administer.topic));
-    } else {
-        call_answer_empty(call, HTTP_STATUS_NO_CONTENT);
-    }
-}
-
-static void submit_change(struct call *call, enum catalog_action action)
-{
-    call->command.administer.change.action = action;
-    call_submit(call, COMMAND_ADMINISTER, answer_change);
-}
-
-/* If the body is bad, answers and returns false. */
-static bool read_body(struct call *call, enum topic_request request)
-{
-    struct error error;
-    if (topic_json_read(buffer_slice(&call->request->body), request,
-                        &call->api->options.topic_defaults, &call->command.administer.change,
-                        &call->decoded_topic, &error))
-        return true;
-    call_fail(call, &error);
-    return false;
+    call_answer_document(call, HTTP_STATUS_CREATED, topic);
 }
 
 static void run_create(struct call *call)
 {
-    if (!read_body(call, TOPIC_REQUEST_CREATE))
+    const struct catalog_change *change = change_call_read(call, CATALOG_CREATE_TOPIC);
+    if (change == NULL)
         return;
-    call->command.topic = buffer_slice(&call->decoded_topic);
-    submit_change(call, CATALOG_CREATE_TOPIC);
+    call->command.topic = change->name;
+    change_call_submit(call, change, answer_created);
 }
 
 static void run_alter(struct call *call)
 {
-    if (read_body(call, TOPIC_REQUEST_PATCH))
-        submit_change(call, CATALOG_ALTER_TOPIC);
+    const struct catalog_change *change = change_call_read(call, CATALOG_ALTER_TOPIC);
+    if (change != NULL)
+        change_call_submit(call, change, change_call_answer_topic);
 }
 
 static void run_purge(struct call *call)
 {
-    submit_change(call, CATALOG_PURGE_TOPIC);
+    struct catalog_change change = {.action = CATALOG_PURGE_TOPIC};
+    change_call_submit(call, &change, change_call_answer_empty);
 }
 
 static void run_delete(struct call *call)
 {
-    submit_change(call, CATALOG_DELETE_TOPIC);
+    struct catalog_change change = {.action = CATALOG_DELETE_TOPIC};
+    change_call_submit(call, &change, change_call_answer_empty);
 }
 
-const struct operation create_topic_operation = {.run = run_create};
-const struct operation alter_topic_operation = {.run = run_alter};
+const struct operation create_topic_operation = {CHANGE_OPERATION(run_create)};
+const struct operation alter_topic_operation = {CHANGE_OPERATION(run_alter)};
 const struct operation purge_topic_operation = {.run = run_purge};
 const struct operation delete_topic_operation = {.run = run_delete};

@@ -1,144 +1,61 @@
 #include "api/native/topic_json.h"
 
-#include "api/native/json_body.h"
-#include "api/native/status.h"
+#include "api/native/consumer_json.h"
+#include "api/native/document.h"
+#include "catalog/settings_json.h"
 
 #include <inttypes.h>
 
-enum {
-    MAX_FIELDS = 64,
-};
-
-static bool is_field(const char *field, const char *name)
+static void set_id(json_t *object, const char *field, uint64_t id)
 {
-    return g_ascii_strcasecmp(field, name) == 0;
+    json_object_set_new(object, field, json_sprintf("%016" PRIx64, id));
 }
 
-/* Clients that always send every field send these for the ones they do not use. */
-static bool is_unset(const json_t *value)
+static void set_link(json_t *object, const struct catalog_link *link, const char *parent_name)
 {
-    return json_is_null(value) || (json_is_string(value) && json_string_length(value) == 0) ||
-           (json_is_integer(value) && json_integer_value(value) == 0);
+    document_set_text(object, "parent", parent_name);
+    set_id(object, "attach_epoch", link->epoch);
+    json_t *offsets = json_array();
+    for (uint32_t i = 0; i < link->offset_count; i++)
+        json_array_append_new(offsets, json_integer((json_int_t)link->offsets[i]));
+    json_object_set_new(object, "attach_offsets", offsets);
+    if (link->delay_ms > 0)
+        document_set_number(object, "fanout_delay_ms", link->delay_ms);
+    document_set_text(object, "filter", link->filter);
 }
 
-static bool refuse_feature(const char *field, struct error *error)
+/* `topic` may be a copy that is older than the catalog. If its parent has gone since, so has the
+ * link. */
+static void set_role(json_t *object, const struct catalog_topic *topic,
+                     const struct catalog *catalog)
 {
-    return error_set(error, ERROR_INVALID, "%s " NOT_SUPPORTED, field);
-}
-
-static bool read_create_field(const char *field, const json_t *value, struct buffer *name,
-                              struct error *error)
-{
-    if (is_field(field, "parent") || is_field(field, "fanout_delay_ms"))
-        return is_unset(value) || refuse_feature(field, error);
-    if (!is_field(field, "name") && !is_field(field, "owner"))
-        return json_body_refuse_field(slice_of_string(field), error);
-    if (!json_is_string(value) && !json_is_null(value))
-        return error_set(error, ERROR_INVALID_JSON, "invalid json: %s must be a string", field);
-
-    /* Nobody chooses a topic's owner. */
-    if (is_field(field, "name")) {
-        name->size = 0;
-        buffer_append(name, slice_of(json_string_value(value), json_string_length(value)));
+    const struct catalog_topic *parent = catalog_find_id(catalog, topic->link.parent_id);
+    const struct catalog_topic *child = catalog_next_child(catalog, topic->id, 0);
+    if (parent != NULL) {
+        document_set_text(object, "role", "child");
+        set_link(object, &topic->link, parent->name);
+    } else if (child != NULL) {
+        document_set_text(object, "role", "parent");
+        json_t *names = json_array();
+        for (; child != NULL; child = catalog_next_child(catalog, topic->id, child->link.epoch))
+            json_array_append_new(names, json_string(child->name));
+        json_object_set_new(object, "children", names);
+    } else {
+        document_set_text(object, "role", "standalone");
     }
-    return true;
 }
 
-static bool read_other_field(const char *field, const json_t *value, enum topic_request request,
-                             struct buffer *name, struct error *error)
-{
-    if (is_field(field, "schema"))
-        return refuse_feature(field, error);
-    if (request == TOPIC_REQUEST_CREATE)
-        return read_create_field(field, value, name, error);
-    if (is_field(field, "schema_base_version"))
-        return is_unset(value) || refuse_feature(field, error);
-    return json_body_refuse_field(slice_of_string(field), error);
-}
-
-/* Jansson's tree can be 80 times the size of its text, so it gets only a few flat members. No field
- * takes an array or an object: an empty array stands in for one, and earns the same refusal. */
-static bool flatten_object(struct slice text, struct buffer *flat, struct error *error)
-{
-    struct json_scanner scanner = json_scanner_of(text);
-    struct json_span name;
-    struct json_span value;
-    if (json_scan_peek(&scanner) != JSON_KIND_OBJECT) {
-        json_scan_value(&scanner, &value);
-        return json_scan_finish(&scanner, error) &&
-               error_set(error, ERROR_INVALID_JSON, "invalid json: expected an object");
-    }
-
-    json_scan_enter(&scanner, JSON_KIND_OBJECT);
-    buffer_append_byte(flat, '{');
-    for (size_t i = 0; json_scan_member(&scanner, &name) && json_scan_value(&scanner, &value);
-         i++) {
-        if (i == MAX_FIELDS)
-            return error_set(error, ERROR_INVALID_JSON,
-                             "invalid json: more than %d fields: send only the topic's settings, "
-                             "each once",
-                             MAX_FIELDS);
-        if (i > 0)
-            buffer_append_byte(flat, ',');
-        buffer_append(flat, name.text);
-        buffer_append_byte(flat, ':');
-        bool is_nested = value.kind == JSON_KIND_ARRAY || value.kind == JSON_KIND_OBJECT;
-        buffer_append(flat, is_nested ? SLICE("[]") : value.text);
-    }
-    buffer_append_byte(flat, '}');
-    return json_scan_finish(&scanner, error);
-}
-
-static json_t *load_object(struct slice body, struct error *error)
-{
-    struct slice text = {0};
-    struct buffer flat = {0};
-    json_t *object = NULL;
-    if (json_body_text(body, &text, error) && flatten_object(text, &flat, error)) {
-        json_error_t problem;
-        object = json_loadb(flat.data, flat.size, JSON_ALLOW_NUL, &problem);
-        if (object == NULL)
-            error_set(error, ERROR_INVALID_JSON, "invalid json: %s", problem.text);
-    }
-    buffer_free(&flat);
-    return object;
-}
-
-bool topic_json_read(struct slice body, enum topic_request request,
-                     const struct topic_settings *defaults, struct catalog_change *change,
-                     struct buffer *name, struct error *error)
-{
-    json_t *object = load_object(body, error);
-    uint32_t given = 0;
-    bool is_valid = object != NULL && topic_settings_take(object, request, defaults,
-                                                          &change->settings, &given, error);
-    const char *field;
-    json_t *value;
-    json_object_foreach (object, field, value)
-        is_valid = is_valid && read_other_field(field, value, request, name, error);
-    json_decref(object);
-    change->altered = request == TOPIC_REQUEST_PATCH ? given : 0;
-    return is_valid;
-}
-
-static void set_number(json_t *object, const char *field, uint64_t number)
-{
-    json_object_set_new(object, field, json_integer((json_int_t)number));
-}
-
-static void set_text(json_t *object, const char *field, const char *text)
-{
-    json_object_set_new(object, field, json_string(text));
-}
-
-json_t *topic_json(const struct catalog_topic *topic)
+json_t *topic_json(const struct catalog_topic *topic, const struct catalog *catalog)
 {
     json_t *object = json_object();
-    set_text(object, "name", topic->name);
-    json_object_set_new(object, "id", json_sprintf("%016" PRIx64, topic->id));
+    document_set_text(object, "name", topic->name);
+    set_id(object, "id", topic->id);
     topic_settings_write(&topic->settings, TOPIC_ALL_SETTINGS, object);
-    set_number(object, "created_at", topic->created_at_ms / SECOND_MS);
-    set_text(object, "role", "standalone");
+    retry_settings_write(&topic->retry, object);
+    document_set_number(object, "created_at", topic->created_at_ms / SECOND_MS);
+    if (topic->is_system)
+        json_object_set_new(object, "system", json_true());
+    set_role(object, topic, catalog);
     return object;
 }
 
@@ -146,37 +63,30 @@ static json_t *partition_json(uint32_t index, const struct partition_report *rep
                               const char *node_id)
 {
     json_t *object = json_object();
-    set_number(object, "index", index);
-    set_number(object, "segments", report->segments);
-    set_number(object, "oldest_offset", report->oldest_offset);
-    set_number(object, "next_offset", report->next_offset);
-    set_number(object, "high_watermark", report->high_watermark);
-    set_number(object, "size_bytes", report->size_bytes);
+    document_set_number(object, "index", index);
+    document_set_number(object, "segments", report->segments);
+    document_set_number(object, "oldest_offset", report->oldest_offset);
+    document_set_number(object, "next_offset", report->next_offset);
+    document_set_number(object, "high_watermark", report->high_watermark);
+    document_set_number(object, "size_bytes", report->size_bytes);
     if (report->oldest_segment_at_ms > 0)
-        set_number(object, "oldest_segment_at", report->oldest_segment_at_ms / SECOND_MS);
-    set_text(object, "owner_node", node_id);
-    set_text(object, "status", "ok");
+        document_set_number(object, "oldest_segment_at", report->oldest_segment_at_ms / SECOND_MS);
+    document_set_text(object, "owner_node", node_id);
+    document_set_text(object, "status", "ok");
     return object;
 }
 
-static json_t *counts_json(const struct consumer_counts *counts)
+json_t *topic_json_details(const struct describe *found, const struct catalog *catalog,
+                           uint32_t partition, const char *node_id)
 {
-    json_t *object = json_object();
-    set_number(object, "ready", counts->ready);
-    set_number(object, "leased", counts->leased);
-    set_number(object, "delayed", counts->delayed);
-    set_number(object, "blocked", counts->blocked);
-    set_number(object, "oldest_ready_age_ms", counts->oldest_ready_age_ms);
-    return object;
-}
-
-json_t *topic_json_details(const struct describe *found, uint32_t partition, const char *node_id)
-{
-    json_t *object = topic_json(&found->topic);
-    set_number(object, "schema_version", 0);
-    json_object_set_new(object, "counts", counts_json(&found->counts));
-    if (found->is_held)
-        set_text(object, "holding", "default");
+    json_t *object = topic_json(&found->topic, catalog);
+    document_set_number(object, "schema_version", 0);
+    if (found->consumers->len > 0) {
+        const struct consumer_report *default_consumer = (void *)found->consumers->data;
+        json_object_set_new(object, "counts", consumer_json_counts(&default_consumer->counts));
+    }
+    document_set_number(object, "scheduled", found->scheduled);
+    document_set_text(object, "holding", found->holder);
 
     json_t *partitions = json_array();
     for (uint32_t i = 0; i < found->topic.settings.values[TOPIC_PARTITIONS]; i++) {
@@ -184,5 +94,55 @@ json_t *topic_json_details(const struct describe *found, uint32_t partition, con
             json_array_append_new(partitions, partition_json(i, &found->partitions[i], node_id));
     }
     json_object_set_new(object, "partition_stats", partitions);
+    return object;
+}
+
+static const struct catalog_topic *next_listed(const struct catalog *catalog, struct slice after,
+                                               bool with_system)
+{
+    const struct catalog_topic *next = catalog_next(catalog, after);
+    while (next != NULL && next->is_system && !with_system)
+        next = catalog_next(catalog, slice_of_string(next->name));
+    return next;
+}
+
+json_t *topic_json_page(const struct catalog *catalog, struct slice after, size_t limit,
+                        bool with_system)
+{
+    const struct catalog_topic *next = next_listed(catalog, after, with_system);
+    const char *last_name = "";
+    json_t *topics = json_array();
+    while (next != NULL && json_array_size(topics) < limit) {
+        json_array_append_new(topics, topic_json(next, catalog));
+        last_name = next->name;
+        next = next_listed(catalog, slice_of_string(last_name), with_system);
+    }
+    return json_pack("{ss so}", "next_page_token", next != NULL ? last_name : "", "topics", topics);
+}
+
+static json_t *child_json(const struct child_report *child)
+{
+    json_t *object = json_object();
+    document_set_text(object, "name", child->name);
+    document_set_number(object, "delay_ms", child->delay_ms);
+    document_set_text(object, "filter", child->filter);
+    document_set_number(object, "lag_messages", child->lag_messages);
+
+    /* One node owns every partition, so none can be missing from the count. */
+    json_object_set_new(object, "lag_complete", json_true());
+    document_set_number(object, "due_lag_ms", child->due_lag_ms);
+    return object;
+}
+
+json_t *topic_json_children(const struct describe *found)
+{
+    json_t *object = json_object();
+    document_set_text(object, "parent", found->topic.name);
+    set_id(object, "parent_id", found->topic.id);
+    json_t *children = json_array();
+    for (guint i = 0; i < found->children->len; i++)
+        json_array_append_new(children,
+                              child_json(&g_array_index(found->children, struct child_report, i)));
+    json_object_set_new(object, "children", children);
     return object;
 }

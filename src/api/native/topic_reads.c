@@ -13,6 +13,7 @@ struct list_call {
     struct call call;
     uint64_t limit;
     struct slice after;
+    bool with_system;
 };
 
 struct describe_call {
@@ -25,7 +26,8 @@ static bool prepare_list(struct call *call, const struct query *query, struct er
     struct list_call *self = CONTAINER_OF(call, struct list_call, call);
     self->limit = DEFAULT_PAGE_TOPICS;
     return query_number(query, PARAMETER_LIMIT, 1, INT64_MAX, &self->limit, error) &&
-           query_text(query, PARAMETER_PAGE_TOKEN, &self->after, error);
+           query_text(query, PARAMETER_PAGE_TOKEN, &self->after, error) &&
+           query_flag(query, PARAMETER_SYSTEM, &self->with_system, error);
 }
 
 static void run_list(struct call *call)
@@ -35,17 +37,9 @@ static void run_list(struct call *call)
         return;
 
     const struct catalog *catalog = broker_catalog(call->api->options.broker);
-    const struct catalog_topic *next = catalog_next(catalog, self->after);
-    const char *last_name = "";
-    json_t *topics = json_array();
-    while (next != NULL && json_array_size(topics) < MIN(self->limit, (uint64_t)MAX_PAGE_TOPICS)) {
-        json_array_append_new(topics, topic_json(next));
-        last_name = next->name;
-        next = catalog_next(catalog, slice_of_string(last_name));
-    }
-    call_answer_document(
-        call, HTTP_STATUS_OK,
-        json_pack("{ss so}", "next_page_token", next != NULL ? last_name : "", "topics", topics));
+    size_t limit = MIN(self->limit, (uint64_t)MAX_PAGE_TOPICS);
+    call_answer_document(call, HTTP_STATUS_OK,
+                         topic_json_page(catalog, self->after, limit, self->with_system));
 }
 
 const struct operation list_topics_operation = {
@@ -73,7 +67,9 @@ static void answer_details(struct command *command)
                   partition_count - 1);
     if (call_answer_failure(call))
         return;
-    json_t *details = topic_json_details(&command->describe, partition, call->api->options.node_id);
+    const struct api_options *options = &call->api->options;
+    json_t *details = topic_json_details(&command->describe, broker_catalog(options->broker),
+                                         partition, options->node_id);
     call_answer_document(call, HTTP_STATUS_OK, details);
 }
 

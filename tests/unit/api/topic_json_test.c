@@ -2,59 +2,106 @@
 
 #include "unit/test.h"
 
-static bool read_body(const char *text, enum topic_request request, struct catalog_change *change,
-                      struct error *error)
+static const struct catalog_topic *find(const struct catalog *catalog, const char *name)
 {
-    struct topic_settings defaults = topic_default_settings();
-    struct buffer name = {0};
-    bool is_valid =
-        topic_json_read(slice_of_string(text), request, &defaults, change, &name, error);
-    if (is_valid && request == TOPIC_REQUEST_CREATE)
-        EXPECT_TEXT(buffer_slice(&name), "jobs");
-    buffer_free(&name);
-    return is_valid;
+    return catalog_find(catalog, slice_of_string(name));
 }
 
-TEST(a_create_takes_a_saved_file_and_the_unset_fields_of_a_client)
+static void apply(struct catalog *catalog, const struct catalog_change *change)
 {
-    struct catalog_change change = {0};
+    struct buffer entry = {0};
+    struct catalog_verdict verdict;
     struct error error;
-    EXPECT(read_body("\xef\xbb\xbf{\"Name\":\"jobs\",\r\n\"partitions\":5,\"owner\":\"x\","
-                     "\"parent\":\"\",\"fanout_delay_ms\":0}\r\n",
-                     TOPIC_REQUEST_CREATE, &change, &error));
-    EXPECT_EQUAL(change.settings.values[TOPIC_PARTITIONS], 5);
+    catalog_change_encode(change, &entry);
+    EXPECT(catalog_apply(catalog, buffer_slice(&entry), &verdict, &error));
+    EXPECT_EQUAL(verdict.rejection.code, ERROR_NONE);
+    buffer_free(&entry);
 }
 
-TEST(a_patch_alters_only_what_it_names_and_cannot_rename)
+static void create(struct catalog *catalog, const char *name, const char *parent)
 {
-    struct catalog_change change = {0};
-    struct error error;
-    EXPECT(read_body("{\"retention_ms\":0,\"partitions\":null}", TOPIC_REQUEST_PATCH, &change,
-                     &error));
-    EXPECT_EQUAL(change.altered, TOPIC_BIT(TOPIC_RETENTION_MS));
-    EXPECT(!read_body("{\"name\":\"jobs\"}", TOPIC_REQUEST_PATCH, &change, &error));
-    EXPECT_CONTAINS(error.message, "invalid json: unknown field \"name\"");
-}
-
-TEST(a_field_that_cannot_be_honoured_is_refused_rather_than_ignored)
-{
-    static const char *const bodies[][2] = {
-        {"{\"name\":\"jobs\",\"schema\":true}", "schema is not supported"},
-        {"{\"name\":\"jobs\",\"parent\":\"p\"}", "parent is not supported"},
-        {"{\"name\":\"jobs\",\"ordered\":true}", "invalid json: unknown field \"ordered\""},
-        {"{\"name\":7}", "invalid json: name must be a string"},
-        {"{\"name\":[{},{}]}", "invalid json: name must be a string"},
-        {"{\"name\":\"jobs\",\"schema\":{\"type\":[1]}}", "schema is not supported"},
-        {"{\"name\":\"jobs\",\"parent\":{}}", "parent is not supported"},
-        {"{\"name\":\"jobs\",\"partitions\":[1]}", "partitions"},
-        {"{\"name\":\"jobs\",\"tags\":[1]}", "invalid json: unknown field \"tags\""},
-        {"[]", "invalid json: expected an object"},
-        {"{} {}", "invalid json: "},
+    static uint64_t offsets[] = {4, 0, 9};
+    struct catalog_change change = {
+        .action = CATALOG_CREATE_TOPIC,
+        .name = slice_of_string(name),
+        .settings = topic_default_settings(),
+        .topic_id = 100 + catalog_revision(catalog),
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(bodies); i++) {
-        struct catalog_change change = {0};
-        struct error error;
-        EXPECT(!read_body(bodies[i][0], TOPIC_REQUEST_CREATE, &change, &error));
-        EXPECT_CONTAINS(error.message, bodies[i][1]);
-    }
+    if (parent != NULL)
+        change.link = (struct link_change){
+            .other_name = slice_of_string(parent),
+            .other_id = find(catalog, parent)->id,
+            .delay_ms = 60,
+            .offsets = offsets,
+            .offset_count = G_N_ELEMENTS(offsets),
+        };
+    apply(catalog, &change);
+}
+
+/* Takes the reference to `document`. */
+static void expect_part(json_t *document, const char *part)
+{
+    char *text = json_dumps(document, JSON_COMPACT);
+    EXPECT_CONTAINS(text, part);
+    free(text);
+    json_decref(document);
+}
+
+/* `expected` has the names with spaces after them, and then the token in brackets. */
+static void expect_page(json_t *page, const char *expected)
+{
+    struct buffer summary = {0};
+    size_t index;
+    json_t *topic;
+    json_array_foreach (json_object_get(page, "topics"), index, topic)
+        buffer_printf(&summary, "%s ", json_string_value(json_object_get(topic, "name")));
+    buffer_printf(&summary, "[%s]", json_string_value(json_object_get(page, "next_page_token")));
+    EXPECT_TEXT(buffer_slice(&summary), expected);
+    buffer_free(&summary);
+    json_decref(page);
+}
+
+TEST(a_hidden_topic_neither_shortens_a_page_nor_promises_another)
+{
+    struct catalog *catalog = catalog_create();
+    expect_page(topic_json_page(catalog, SLICE(""), 1, false), "[]");
+    create(catalog, "A", NULL);
+    expect_page(topic_json_page(catalog, SLICE(""), 1, false), "A []");
+    expect_page(topic_json_page(catalog, SLICE(""), 1, true), "A [A]");
+
+    create(catalog, "b", NULL);
+    create(catalog, "c", NULL);
+    expect_page(topic_json_page(catalog, SLICE(""), 2, false), "A b [b]");
+    expect_page(topic_json_page(catalog, SLICE("A"), 1, false), "b [b]");
+    expect_page(topic_json_page(catalog, SLICE("b"), 2, false), "c []");
+    expect_page(topic_json_page(catalog, SLICE("A"), 2, true), "_events b [b]");
+    catalog_destroy(catalog);
+}
+
+TEST(a_parent_names_its_children_in_the_order_of_attaching)
+{
+    struct catalog *catalog = catalog_create();
+    create(catalog, "jobs", NULL);
+    expect_part(topic_json(find(catalog, "jobs"), catalog), "\"role\":\"standalone\"}");
+    create(catalog, "z", "jobs");
+    create(catalog, "a", "jobs");
+    expect_part(topic_json(find(catalog, "jobs"), catalog),
+                "\"role\":\"parent\",\"children\":[\"z\",\"a\"]}");
+    expect_part(topic_json(find(catalog, "a"), catalog),
+                "\"role\":\"child\",\"parent\":\"jobs\",\"attach_epoch\":\"0000000000000003\","
+                "\"attach_offsets\":[4,0,9],\"fanout_delay_ms\":60}");
+    catalog_destroy(catalog);
+}
+
+TEST(a_child_whose_parent_was_deleted_since_its_describe_is_standalone)
+{
+    struct catalog *catalog = catalog_create();
+    create(catalog, "jobs", NULL);
+    create(catalog, "late", "jobs");
+    struct catalog_topic described = catalog_topic_copy(find(catalog, "late"));
+    apply(catalog, &(struct catalog_change){.action = CATALOG_DELETE_TOPIC,
+                                            .topic_id = find(catalog, "jobs")->id});
+    expect_part(topic_json(&described, catalog), "\"role\":\"standalone\"}");
+    catalog_topic_clear(&described);
+    catalog_destroy(catalog);
 }

@@ -1,0 +1,247 @@
+/* The catalog's readers take the settings out of a body. The table here reads what is left. */
+#include "api/native/change_body.h"
+
+#include "api/native/flat_object.h"
+#include "api/native/json_body.h"
+#include "api/native/status.h"
+#include "catalog/settings_json.h"
+
+#include <glib.h>
+#include <inttypes.h>
+
+_Static_assert((int)FLAT_OBJECT_MAX_ELEMENTS > (int)BACKOFF_MAX_STEPS,
+               "a backoff that was cut must still be too long");
+
+/* One member of the body. Its name is spelled as in the table. */
+struct member {
+    const char *name;
+    const json_t *value;
+};
+
+typedef bool member_reader(struct member member, struct catalog_change *change,
+                           struct error *error);
+
+/* Null is empty. */
+static bool read_text(struct member member, struct slice *text, struct error *error)
+{
+    *text = slice_of(json_string_value(member.value), json_string_length(member.value));
+    return json_is_string(member.value) || json_is_null(member.value) ||
+           error_set(error, ERROR_INVALID_JSON, "invalid json: %s must be a string", member.name);
+}
+
+static bool read_topic_name(struct member member, struct catalog_change *change,
+                            struct error *error)
+{
+    return read_text(member, &change->name, error);
+}
+
+static bool read_consumer_name(struct member member, struct catalog_change *change,
+                               struct error *error)
+{
+    return read_text(member, &change->consumer.name, error);
+}
+
+static bool read_linked_name(struct member member, struct catalog_change *change,
+                             struct error *error)
+{
+    return read_text(member, &change->link.other_name, error);
+}
+
+/* Nobody chooses a topic's owner. */
+static bool ignore_text(struct member member, struct catalog_change *change, struct error *error)
+{
+    (void)change;
+    struct slice ignored;
+    return read_text(member, &ignored, error);
+}
+
+static bool read_link_delay(struct member member, struct catalog_change *change,
+                            struct error *error)
+{
+    if (!json_is_integer(member.value) && !json_is_null(member.value))
+        return error_set(error, ERROR_INVALID_JSON, "invalid json: %s must be a whole number",
+                         member.name);
+    change->link.delay_ms = (uint64_t)json_integer_value(member.value);
+    return change->link.delay_ms <= TOPIC_MAX_LINK_DELAY_MS ||
+           error_set(error, ERROR_INVALID, "%s must be from 0 to %" PRIu64, member.name,
+                     TOPIC_MAX_LINK_DELAY_MS);
+}
+
+static bool read_link_start(struct member member, struct catalog_change *change,
+                            struct error *error)
+{
+    struct slice text;
+    if (!read_text(member, &text, error))
+        return false;
+    change->link.from_earliest = slice_equal(text, SLICE("earliest"));
+    return change->link.from_earliest || text.size == 0 || slice_equal(text, SLICE("latest")) ||
+           error_set(error, ERROR_INVALID, "from must be \"latest\" or \"earliest\"");
+}
+
+static bool read_link_filter(struct member member, struct catalog_change *change,
+                             struct error *error)
+{
+    struct slice text;
+    if (!read_text(member, &text, error))
+        return false;
+    if (text.size > 0 && memchr(text.data, '\0', text.size) != NULL)
+        return error_set(error, ERROR_INVALID, "filter cannot hold \\u0000: leave that out");
+    g_free(change->link.filter);
+    change->link.filter = text.size > 0 ? g_strndup(text.data, text.size) : NULL;
+    return true;
+}
+
+static bool refuse(struct member member, struct catalog_change *change, struct error *error)
+{
+    (void)change;
+    return error_set(error, ERROR_INVALID, "%s " NOT_SUPPORTED, member.name);
+}
+
+/* Clients that always send every field send these for the ones they do not use. */
+static bool is_unset(const json_t *value)
+{
+    return json_is_null(value) || json_is_false(value) ||
+           (json_is_string(value) && json_string_length(value) == 0) ||
+           (json_is_integer(value) && json_integer_value(value) == 0);
+}
+
+static bool refuse_if_set(struct member member, struct catalog_change *change, struct error *error)
+{
+    return is_unset(member.value) || refuse(member, change, error);
+}
+
+static bool refuse_remote(struct member member, struct catalog_change *change, struct error *error)
+{
+    (void)change;
+    return is_unset(member.value) ||
+           error_set(error, ERROR_INVALID,
+                     "%s is for a child on another cluster, which " NOT_SUPPORTED, member.name);
+}
+
+static const struct {
+    enum catalog_action action;
+    const char *name;
+    member_reader *read;
+} other_fields[] = {
+    {CATALOG_CREATE_TOPIC, "name", read_topic_name},
+    {CATALOG_CREATE_TOPIC, "owner", ignore_text},
+    {CATALOG_CREATE_TOPIC, "schema", refuse},
+    {CATALOG_CREATE_TOPIC, "parent", read_linked_name},
+    {CATALOG_CREATE_TOPIC, "fanout_delay_ms", read_link_delay},
+    {CATALOG_CREATE_TOPIC, "from", read_link_start},
+    {CATALOG_CREATE_TOPIC, "filter", read_link_filter},
+
+    {CATALOG_ALTER_TOPIC, "schema", refuse},
+    {CATALOG_ALTER_TOPIC, "schema_base_version", refuse_if_set},
+
+    {CATALOG_CREATE_CONSUMER, "name", read_consumer_name},
+
+    {CATALOG_ATTACH_CHILD, "child", read_linked_name},
+    {CATALOG_ATTACH_CHILD, "delay_ms", read_link_delay},
+    {CATALOG_ATTACH_CHILD, "from", read_link_start},
+    {CATALOG_ATTACH_CHILD, "filter", read_link_filter},
+    {CATALOG_ATTACH_CHILD, "remote", refuse_remote},
+    {CATALOG_ATTACH_CHILD, "remote_topic", refuse_remote},
+    {CATALOG_ATTACH_CHILD, "lanes", refuse_remote},
+    {CATALOG_ATTACH_CHILD, "dry_run", refuse_remote},
+};
+
+static bool read_other_field(const char *name, const json_t *value, struct catalog_change *change,
+                             struct error *error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(other_fields); i++) {
+        if (other_fields[i].action == change->action &&
+            g_ascii_strcasecmp(name, other_fields[i].name) == 0)
+            return other_fields[i].read((struct member){other_fields[i].name, value}, change,
+                                        error);
+    }
+    return json_body_refuse_field(slice_of_string(name), error);
+}
+
+/* Of all that the reader of consumer settings would take, a seek has only this one. */
+static bool check_only_start(json_t *object, struct error *error)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (object, name, value) {
+        if (g_ascii_strcasecmp(name, "start") != 0)
+            return json_body_refuse_field(slice_of_string(name), error);
+    }
+    return true;
+}
+
+static bool take_settings(json_t *object, const struct topic_settings *defaults,
+                          struct catalog_change *change, struct error *error)
+{
+    struct consumer_change *consumer = &change->consumer;
+    switch (change->action) {
+    case CATALOG_CREATE_TOPIC:
+    case CATALOG_ALTER_TOPIC:
+        return topic_settings_take(object,
+                                   change->action == CATALOG_CREATE_TOPIC ? TOPIC_REQUEST_CREATE
+                                                                          : TOPIC_REQUEST_PATCH,
+                                   defaults, &change->settings, &change->altered, error) &&
+               retry_settings_take(object, &change->retry, &change->retry_given, error);
+    case CATALOG_CREATE_CONSUMER:
+    case CATALOG_ALTER_CONSUMER:
+        return consumer_settings_take(object, &consumer->settings, &consumer->given, error) &&
+               retry_settings_take(object, &change->retry, &change->retry_given, error);
+    case CATALOG_SEEK_CONSUMER:
+        return check_only_start(object, error) &&
+               consumer_settings_take(object, &consumer->settings, &consumer->given, error);
+    default:
+        return true;
+    }
+}
+
+/* A field of the link that a create has set; NULL if there is none. */
+static const char *find_link_field(const struct link_change *link)
+{
+    if (link->delay_ms > 0)
+        return "fanout_delay_ms";
+    if (link->filter != NULL)
+        return "filter";
+    return link->from_earliest ? "from" : NULL;
+}
+
+static bool check_complete(const struct catalog_change *change, struct error *error)
+{
+    if (change->action == CATALOG_SEEK_CONSUMER && change->consumer.given == 0)
+        return error_set(error, ERROR_INVALID,
+                         "start required: give \"earliest\", \"latest\" or a Unix time in "
+                         "milliseconds");
+    if (change->link.other_name.size > 0)
+        return true;
+    if (change->action == CATALOG_ATTACH_CHILD)
+        return error_set(error, ERROR_INVALID,
+                         "child required: name the topic that gets the copies");
+    const char *stray = find_link_field(&change->link);
+    return stray == NULL ||
+           error_set(error, ERROR_INVALID,
+                     "%s is only for a child: give parent too, or leave it out", stray);
+}
+
+bool change_body_read(struct slice text, const struct topic_settings *defaults,
+                      struct change_body *body, struct error *error)
+{
+    body->object = flat_object_load(text, error);
+    if (body->object == NULL || !take_settings(body->object, defaults, &body->change, error))
+        return false;
+
+    const char *name;
+    json_t *value;
+    json_object_foreach (body->object, name, value) {
+        if (!read_other_field(name, value, &body->change, error))
+            return false;
+    }
+    return check_complete(&body->change, error);
+}
+
+void change_body_clear(struct change_body *body)
+{
+    g_free(body->change.retry.dead_letter_topic);
+    g_free(body->change.consumer.settings.filter);
+    g_free(body->change.link.filter);
+    json_decref(body->object);
+    *body = (struct change_body){0};
+}
