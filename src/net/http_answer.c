@@ -48,7 +48,7 @@ void http_answer_head_append(struct buffer *out, const struct http_answer_head *
         buffer_append(out, SLICE("\r\nContent-Type: "));
         buffer_append(out, slice_of_string(head->content_type));
     }
-    if (head->status != HTTP_STATUS_NO_CONTENT) {
+    if (head->status != HTTP_STATUS_NO_CONTENT && !head->is_length_unknown) {
         buffer_append(out, SLICE("\r\nContent-Length: "));
         buffer_append_decimal(out, head->body_bytes);
     }

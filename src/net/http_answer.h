@@ -17,6 +17,7 @@ struct http_answer_head {
     const struct http_date *date;
     const char *content_type; /* or NULL */
     uint64_t body_bytes;
+    bool is_length_unknown;
     struct slice other_headers; /* whole lines */
 };
 

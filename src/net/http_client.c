@@ -98,6 +98,8 @@ static struct curl_slist *prepare(struct http_client *client,
         headers = curl_slist_append(headers, type);
         headers = curl_slist_append(headers, "Expect:"); /* saves a round trip */
     }
+    for (const char *const *line = request->headers; line != NULL && *line != NULL; line++)
+        headers = curl_slist_append(headers, *line);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
     return headers;
 }

@@ -22,6 +22,7 @@ struct http_client_request {
     const char *target; /* the path and the query, already escaped */
     struct slice body;  /* empty for none */
     const char *content_type;
+    const char *const *headers; /* lines as CURLOPT_HTTPHEADER takes them, then NULL; may be NULL */
     uint64_t timeout_ms;
     uint64_t cancel_grace_ms; /* how long to go on waiting once `cancel_fd` is readable */
 };

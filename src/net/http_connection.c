@@ -5,12 +5,14 @@
 /* Reading stops once this much waits for its turn. */
 #define MAX_AHEAD_BYTES (64 * KIB)
 
-/* An unwanted body up to this size costs less to read than a new connection does. */
-#define MAX_SKIPPED_BYTES (64 * KIB)
-
 static struct http_connection *connection_of_stream(struct stream *stream)
 {
     return CONTAINER_OF(stream, struct http_connection, stream);
+}
+
+static bool is_sending(const struct http_connection *connection)
+{
+    return connection->phase == PHASE_STREAMING || connection->phase == PHASE_WRITING;
 }
 
 void http_connection_enter(struct http_connection *connection, enum http_phase phase)
@@ -34,6 +36,7 @@ static void end_exchange(struct http_connection *connection, bool sent)
     buffer_free(&exchange->request.body);
     buffer_free(&exchange->request.answer);
     buffer_free(&exchange->answer_headers);
+    buffer_free(&exchange->part_head);
     memory_share_set(&connection->exchange_memory, 0);
 }
 
@@ -96,7 +99,7 @@ static void face_end_of_input(struct http_connection *connection)
         http_connection_refuse(connection, &error);
     } else if (connection->phase == PHASE_HANDLING) {
         http_connection_interrupt(connection);
-    } else if (connection->phase != PHASE_WRITING) {
+    } else if (!is_sending(connection)) {
         http_connection_close(connection);
     }
 }
@@ -130,58 +133,22 @@ static void finish_answer(struct http_connection *connection)
         read_what_waited(connection);
 }
 
-void http_add_header(struct http_request *request, const char *name, struct slice value)
-{
-    struct buffer *out = &http_connection_of(request)->exchange.answer_headers;
-    buffer_append(out, slice_of_string(name));
-    buffer_append(out, SLICE(": "));
-    buffer_append(out, value);
-    buffer_append(out, SLICE("\r\n"));
-}
-
-static void decide_keep_alive(struct http_connection *connection)
+void http_connection_send(struct http_connection *connection, struct slice head,
+                          enum http_phase phase)
 {
     struct http_exchange *exchange = &connection->exchange;
-    struct http_framing *framing = &exchange->framing;
-    bool is_skippable = !exchange->request.awaits_continue && !framing->is_chunked &&
-                        framing->body_bytes <= MAX_SKIPPED_BYTES;
-    if (connection->server->is_stopping || (exchange->is_body_unread && !is_skippable))
-        framing->keep_alive = false;
+    struct buffer *answer = &exchange->request.answer;
+    buffer_free(&exchange->request.body);
+    memory_share_set(&connection->exchange_memory, exchange->head_bytes + answer->size);
 
-    if (!framing->keep_alive)
-        http_add_header(&exchange->request, "Connection", SLICE("close"));
-    else if (framing->is_version_1_0)
-        http_add_header(&exchange->request, "Connection", SLICE("keep-alive"));
-}
-
-void http_answer(struct http_request *request, llhttp_status_t status, const char *content_type)
-{
-    struct http_connection *connection = http_connection_of(request);
-    struct http_exchange *exchange = &connection->exchange;
-    ASSERT(connection->phase >= PHASE_HEAD && connection->phase <= PHASE_HANDLING);
-    decide_keep_alive(connection);
-
-    struct buffer *head = &connection->server->answer_head;
-    head->size = 0;
-    http_answer_head_append(head, &(struct http_answer_head){
-                                      .status = status,
-                                      .date = &connection->server->date,
-                                      .content_type = content_type,
-                                      .body_bytes = request->answer.size,
-                                      .other_headers = buffer_slice(&exchange->answer_headers),
-                                  });
-    if (request->method == HTTP_HEAD)
-        buffer_free(&request->answer);
-    buffer_free(&request->body);
-    memory_share_set(&connection->exchange_memory, exchange->head_bytes + request->answer.size);
-
-    enum stream_outcome outcome =
-        stream_send(&connection->stream, buffer_slice(head), &request->answer);
+    enum stream_outcome outcome = phase == PHASE_STREAMING
+                                      ? stream_queue(&connection->stream, head, answer)
+                                      : stream_send(&connection->stream, head, answer);
     if (outcome == STREAM_SENT) {
         finish_answer(connection);
         return;
     }
-    http_connection_enter(connection, PHASE_WRITING);
+    http_connection_enter(connection, phase);
     if (outcome == STREAM_QUEUED) {
         exchange->progress_mark = stream_unsent_bytes(&connection->stream);
     } else {
@@ -190,12 +157,23 @@ void http_answer(struct http_request *request, llhttp_status_t status, const cha
     }
 }
 
+static void finish_part(struct http_connection *connection)
+{
+    struct http_exchange *exchange = &connection->exchange;
+    memory_share_set(&connection->exchange_memory, exchange->head_bytes);
+    http_connection_enter(connection, PHASE_HANDLING);
+    if (connection->server->is_stopping || connection->stream.has_ended)
+        http_send_last_part(&exchange->request);
+    else
+        exchange->part_drained(&exchange->request);
+}
+
 static void time_out_writing(struct http_connection *connection)
 {
     uint64_t unsent_bytes = stream_unsent_bytes(&connection->stream);
     if (unsent_bytes + HTTP_PROGRESS_BYTES <= connection->exchange.progress_mark) {
         connection->exchange.progress_mark = unsent_bytes;
-        http_connection_enter(connection, PHASE_WRITING);
+        http_connection_enter(connection, connection->phase);
     } else {
         connection->server->timeouts_total++;
         http_connection_close(connection);
@@ -210,7 +188,7 @@ void http_connection_time_out(struct http_connection *connection)
                   connection->phase == PHASE_HEAD ? "headers" : "body");
         connection->server->timeouts_total++;
         http_connection_refuse(connection, &error);
-    } else if (connection->phase == PHASE_WRITING) {
+    } else if (is_sending(connection)) {
         time_out_writing(connection);
     } else {
         http_connection_close(connection);
@@ -249,7 +227,9 @@ static void on_ended(struct stream *stream)
 static void on_drained(struct stream *stream)
 {
     struct http_connection *connection = connection_of_stream(stream);
-    if (connection->phase == PHASE_WRITING) /* or else it was a 100 Continue */
+    if (connection->phase == PHASE_STREAMING)
+        finish_part(connection);
+    else if (connection->phase == PHASE_WRITING) /* or else it was a 100 Continue */
         finish_answer(connection);
 }
 

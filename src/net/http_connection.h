@@ -1,7 +1,10 @@
-/* http_connection.h: the HTTP server's insides, shared by its three parts: http_server.c accepts
- * connections and keeps time, http_connection.c takes each through its phases, and http_request.c
- * reads requests.
+/* http_connection.h: the HTTP server's insides, shared by its four parts: http_server.c accepts
+ * connections and keeps time, http_connection.c takes each through its phases, http_request.c
+ * reads requests, and http_sending.c frames answers.
  *
+ *                             STREAMING
+ *                               ^   | for each part but the last
+ *                               |   v
  *     IDLE -> HEAD -> BODY -> HANDLING -> WRITING -> IDLE, for the next request
  *               |       |                   ^     -> SKIPPING -> IDLE
  *               +-------+-------------------+     -> LINGERING -> CLOSED
@@ -28,6 +31,7 @@ enum http_phase {
     PHASE_HEAD,
     PHASE_BODY,
     PHASE_HANDLING,  /* lasts until the answer, even if the stream is closed meanwhile */
+    PHASE_STREAMING, /* the kernel has not taken the whole of an answer's latest part */
     PHASE_WRITING,   /* the kernel has not taken the whole answer */
     PHASE_SKIPPING,  /* a small body that nobody wanted */
     PHASE_LINGERING, /* closing with input unread would reset the connection, and lose the answer */
@@ -67,6 +71,8 @@ struct http_exchange {
     struct http_request request;
     struct http_framing framing;
     struct buffer answer_headers;
+    struct buffer part_head; /* what goes before the next part */
+    void (*part_drained)(struct http_request *request);
     uint64_t head_bytes;
     uint64_t max_body_bytes;
     uint64_t progress_mark; /* bytes received, or unsent, when the time-out last started */
@@ -115,6 +121,11 @@ void http_connection_enter(struct http_connection *connection, enum http_phase p
 
 /* Has the handler answer `error`, and takes no more requests. */
 void http_connection_refuse(struct http_connection *connection, const struct error *error);
+
+/* Sends `head` and the request's answer. `phase` is PHASE_STREAMING if more is to come, and
+ * otherwise PHASE_WRITING. */
+void http_connection_send(struct http_connection *connection, struct slice head,
+                          enum http_phase phase);
 
 /* Ends the phase, or starts its time-out again. */
 void http_connection_time_out(struct http_connection *connection);

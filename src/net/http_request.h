@@ -76,3 +76,18 @@ void http_add_header(struct http_request *request, const char *name, struct slic
 /* Sends `request->answer`; `content_type` may be NULL if that is empty. `finished` may run inside
  * this call, so the caller must not touch the request afterwards. */
 void http_answer(struct http_request *request, llhttp_status_t status, const char *content_type);
+
+/* An answer of unknown length goes out in parts: chunked, or for HTTP/1.0 until the connection
+ * closes. This takes the place of http_answer, and its head leaves with the first part. Not for a
+ * HEAD request. */
+void http_begin_parts(struct http_request *request, llhttp_status_t status,
+                      const char *content_type);
+
+/* Sends `request->answer`, which must not be empty. As with http_answer, the caller must not touch
+ * the request afterwards. Once the kernel has taken the part, `drained` hands the request back, on
+ * a later turn, as `handle` did. If the client leaves or reads too slowly, or the server is
+ * stopping, the answer ends and `finished` runs instead. */
+void http_send_part(struct http_request *request, void (*drained)(struct http_request *request));
+
+/* Sends `request->answer`, which may be empty, and ends the answer as http_answer does. */
+void http_send_last_part(struct http_request *request);

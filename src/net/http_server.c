@@ -77,6 +77,7 @@ static uint64_t timeout_ms_of(const struct http_server *server, enum http_phase 
     case PHASE_WRITING:
     case PHASE_SKIPPING:
         return limits->transfer_timeout_ms;
+    case PHASE_STREAMING:
     case PHASE_LINGERING:
         return server->is_stopping ? server->tick_ms : limits->transfer_timeout_ms;
     default:

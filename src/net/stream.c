@@ -133,6 +133,14 @@ enum stream_outcome stream_send(struct stream *stream, struct slice head, struct
     return failed ? STREAM_FAILED : STREAM_SENT;
 }
 
+enum stream_outcome stream_queue(struct stream *stream, struct slice head, struct buffer *body)
+{
+    if (stream_is_open(stream))
+        return queue_rest(stream, head, body, 0);
+    buffer_free(body);
+    return STREAM_FAILED;
+}
+
 uint64_t stream_unsent_bytes(const struct stream *stream)
 {
     int in_kernel = 0;

@@ -43,6 +43,10 @@ enum stream_outcome {
  * left empty, and `head` need not last. */
 enum stream_outcome stream_send(struct stream *stream, struct slice head, struct buffer *body);
 
+/* Like stream_send, but never STREAM_SENT: even if the kernel has room, `drained` comes on a later
+ * turn. So a sender that waits for it cannot keep the loop to itself. */
+enum stream_outcome stream_queue(struct stream *stream, struct slice head, struct buffer *body);
+
 /* What the peer has yet to receive, the kernel's part included. */
 uint64_t stream_unsent_bytes(const struct stream *stream);
 

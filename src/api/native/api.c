@@ -144,7 +144,8 @@ static void on_finished(void *api, struct http_request *request, bool sent)
     struct call *call = request->state;
     if (call->operation->finish != NULL)
         call->operation->finish(call, sent && !call->is_answer_dropped);
-    quota_return(&call->claim);
+    quota_return(&call->consume_claim);
+    quota_return(&call->produce_claim);
     buffer_free(&call->decoded_topic);
     buffer_free(&call->decoded_name);
     buffer_free(&call->decoded_query);

@@ -1,10 +1,7 @@
 #include "api/native/batch.h"
 
-#include "api/native/json_body.h"
+#include "api/native/json_fields.h"
 #include "api/native/message_options.h"
-#include "api/native/status.h"
-#include "base/base64.h"
-#include "base/split.h"
 #include "store/headers.h"
 
 enum {
@@ -14,164 +11,97 @@ enum {
 enum field {
     FIELD_PAYLOAD,
     FIELD_KEY,
+    FIELD_ID,
     FIELD_PAYLOAD_ENCODING,
     FIELD_KEY_ENCODING,
     FIELD_PARTITION,
-    FIELD_ID,
     FIELD_TTL_MS,
     FIELD_HEADERS,
     FIELD_DELAY_MS,
     FIELD_DELIVER_AT_MS,
+    FIELD_TOPIC, /* last, as only a hand-off has it */
     FIELD_COUNT,
-    FIELD_FIRST_UNSUPPORTED = FIELD_DELAY_MS,
 };
 
 static const struct slice field_names[FIELD_COUNT] = {
     [FIELD_PAYLOAD] = {SLICE_PARTS("payload")},
     [FIELD_KEY] = {SLICE_PARTS("key")},
+    [FIELD_ID] = {SLICE_PARTS("id")},
     [FIELD_PAYLOAD_ENCODING] = {SLICE_PARTS("payload_encoding")},
     [FIELD_KEY_ENCODING] = {SLICE_PARTS("key_encoding")},
     [FIELD_PARTITION] = {SLICE_PARTS("partition")},
-    [FIELD_ID] = {SLICE_PARTS("id")},
-    [FIELD_DELAY_MS] = {SLICE_PARTS("delay_ms")},
-    [FIELD_DELIVER_AT_MS] = {SLICE_PARTS("deliver_at_ms")},
     [FIELD_TTL_MS] = {SLICE_PARTS("ttl_ms")},
     [FIELD_HEADERS] = {SLICE_PARTS("headers")},
+    [FIELD_DELAY_MS] = {SLICE_PARTS("delay_ms")},
+    [FIELD_DELIVER_AT_MS] = {SLICE_PARTS("deliver_at_ms")},
+    [FIELD_TOPIC] = {SLICE_PARTS("topic")},
 };
 
-/* One element of the list, as it was written. */
-struct entry {
-    struct json_span fields[FIELD_FIRST_UNSUPPORTED]; /* zeroed if absent */
-    const char *unsupported;                          /* the name of such a field, or NULL */
+static const enum json_field_type field_types[FIELD_COUNT] = {
+    [FIELD_PAYLOAD] = JSON_FIELD_VERBATIM, [FIELD_PARTITION] = JSON_FIELD_INTEGER,
+    [FIELD_TTL_MS] = JSON_FIELD_INTEGER,   [FIELD_HEADERS] = JSON_FIELD_OBJECT,
+    [FIELD_DELAY_MS] = JSON_FIELD_INTEGER, [FIELD_DELIVER_AT_MS] = JSON_FIELD_INTEGER,
 };
 
 struct decoder {
     struct buffer *body;
     struct batch *batch;
+    bool is_hand_off;
 };
 
-static bool check_type(enum field field, struct json_span value, struct error *error)
+static bool decode_payload(struct buffer *body, const struct json_span *fields,
+                           struct message *content, struct error *error)
 {
-    if (field == FIELD_PAYLOAD || value.kind == JSON_KIND_NULL)
-        return true;
-    int64_t number;
-    const char *wanted = NULL;
-    if (field == FIELD_PARTITION || field == FIELD_TTL_MS)
-        wanted = json_span_integer(value, &number) ? NULL : "a whole number";
-    else if (field == FIELD_HEADERS)
-        wanted = value.kind == JSON_KIND_OBJECT ? NULL : "an object";
-    else
-        wanted = value.kind == JSON_KIND_STRING ? NULL : "a string";
-    return wanted == NULL || error_set(error, ERROR_INVALID_JSON, "invalid json: %s must be %s",
-                                       field_names[field].data, wanted);
-}
-
-static bool scan_entry(struct json_scanner *scanner, struct entry *entry, struct error *error)
-{
-    struct json_span name;
-    struct json_span value;
-    if (json_scan_peek(scanner) == JSON_KIND_NULL) {
-        json_scan_value(scanner, &value);
-        return true;
-    }
-    json_scan_enter(scanner, JSON_KIND_OBJECT);
-    while (json_scan_member(scanner, &name) && json_scan_value(scanner, &value)) {
-        enum field field = (enum field)json_body_find_field(name, field_names, FIELD_COUNT);
-        bool is_absent = value.kind == JSON_KIND_NULL && field != FIELD_PAYLOAD;
-        if (field == FIELD_COUNT)
-            return json_body_refuse_field(json_span_inside(name), error);
-        if (field >= FIELD_FIRST_UNSUPPORTED)
-            entry->unsupported = is_absent ? entry->unsupported : field_names[field].data;
-        else if (check_type(field, value, error))
-            entry->fields[field] = is_absent ? (struct json_span){0} : value;
-        else
-            return false;
-    }
-    return true;
-}
-
-/* Empty if the field is absent. */
-static struct slice text_of(struct buffer *body, struct json_span string)
-{
-    return string.kind == JSON_KIND_NONE ? (struct slice){0} : json_body_string(body, string);
-}
-
-static bool read_encoding(struct buffer *body, const struct entry *entry, enum field field,
-                          bool *is_base64, struct error *error)
-{
-    struct slice encoding = text_of(body, entry->fields[field]);
-    *is_base64 = slice_equal(encoding, SLICE("base64"));
-    return *is_base64 || encoding.size == 0 ||
-           error_set(error, ERROR_INVALID, "unknown %s: give \"base64\", or leave it out",
-                     field_names[field].data);
-}
-
-static bool decode_base64(struct buffer *body, const struct entry *entry, enum field field,
-                          struct slice *bytes, struct error *error)
-{
-    struct json_span value = entry->fields[field];
-    if (value.kind == JSON_KIND_NONE)
-        return true;
-    if (value.kind == JSON_KIND_STRING) {
-        struct slice text = json_body_string(body, value);
-        if (base64_decode(text, body->data + (text.data - body->data), bytes))
-            return true;
-    }
-    return error_set(error, ERROR_INVALID,
-                     "%s is not valid base64: give a string in the standard alphabet, padded "
-                     "with = and without line breaks",
-                     field_names[field].data);
-}
-
-static bool decode_key(struct buffer *body, const struct entry *entry, struct message *content,
-                       struct error *error)
-{
-    bool is_base64;
-    if (!read_encoding(body, entry, FIELD_KEY_ENCODING, &is_base64, error))
+    bool is_base64 = false;
+    if (!json_fields_encoding("payload_encoding", body, fields[FIELD_PAYLOAD_ENCODING], &is_base64,
+                              error))
         return false;
     if (is_base64)
-        return decode_base64(body, entry, FIELD_KEY, &content->key, error);
-    content->key = text_of(body, entry->fields[FIELD_KEY]);
-    return true;
-}
-
-static bool decode_payload(struct buffer *body, const struct entry *entry, struct message *content,
-                           struct error *error)
-{
-    bool is_base64;
-    if (!read_encoding(body, entry, FIELD_PAYLOAD_ENCODING, &is_base64, error))
-        return false;
-    if (is_base64)
-        return decode_base64(body, entry, FIELD_PAYLOAD, &content->payload, error);
-    content->payload = entry->fields[FIELD_PAYLOAD].text;
+        return json_fields_base64("payload", body, fields[FIELD_PAYLOAD], &content->payload, error);
+    content->payload = fields[FIELD_PAYLOAD].text;
     content->is_json = content->payload.size > 0;
     return true;
 }
 
-static bool decode_partition(const struct entry *entry, uint32_t *partition, struct error *error)
-{
-    struct json_span field = entry->fields[FIELD_PARTITION];
-    int64_t number;
-    if (!json_span_integer(field, &number))
-        return true;
-    if (number < 0 || number >= ANY_PARTITION)
-        return error_set(error, ERROR_INVALID, "no topic has a partition %.*s: they count from 0",
-                         SLICE_FORMAT(field.text));
-    *partition = (uint32_t)number;
-    return true;
-}
-
-static bool decode_id_and_ttl(struct buffer *body, const struct entry *entry,
+static bool decode_id_and_ttl(struct buffer *body, const struct json_span *fields,
                               struct new_message *message, struct error *error)
 {
     int64_t ttl_ms = 0;
-    json_span_integer(entry->fields[FIELD_TTL_MS], &ttl_ms);
+    json_span_integer(fields[FIELD_TTL_MS], &ttl_ms);
     if (ttl_ms != 0 && !message_options_check_ttl("ttl_ms", ttl_ms, error))
         return false;
     message->ttl_ms = (uint64_t)ttl_ms;
-    message->content.id = text_of(body, entry->fields[FIELD_ID]);
-    return entry->fields[FIELD_ID].kind == JSON_KIND_NONE ||
+    message->content.id = json_fields_text(body, fields[FIELD_ID]);
+    return !json_fields_has(fields[FIELD_ID]) ||
            message_options_check_id(message->content.id, error);
+}
+
+static bool decode_timing(const struct json_span *fields, struct new_message *message,
+                          struct error *error)
+{
+    struct json_span delay = fields[FIELD_DELAY_MS];
+    struct json_span time = fields[FIELD_DELIVER_AT_MS];
+    if (json_fields_has(delay) && json_fields_has(time))
+        return error_set(error, ERROR_INVALID, "delay_ms " MESSAGE_OPTIONS_TWO_TIMES);
+    if (json_fields_has(delay)) {
+        message->timing = TIMING_DELAY;
+        return json_fields_number("delay_ms", delay, 0, TOPIC_MAX_DELAY_MS, &message->timing_ms,
+                                  error);
+    }
+    if (json_fields_has(time)) {
+        message->timing = TIMING_AT;
+        return json_fields_number("deliver_at_ms", time, 0, INT64_MAX, &message->timing_ms, error);
+    }
+    return true;
+}
+
+static bool decode_topic(struct buffer *body, const struct json_span *fields,
+                         struct new_message *message, struct error *error)
+{
+    message->topic = json_fields_text(body, fields[FIELD_TOPIC]);
+    return message->topic.size > 0 ||
+           error_set(error, ERROR_INVALID,
+                     "topic required: each message of a hand-off names its own");
 }
 
 /* One past the limit is enough for the broker to refuse them. */
@@ -198,14 +128,15 @@ static bool decode_own_headers(struct decoder *decoder, struct json_span object,
 }
 
 /* Their buffer is still growing, so this notes only their size. */
-static bool decode_headers(struct decoder *decoder, const struct entry *entry,
+static bool decode_headers(struct decoder *decoder, struct json_span object,
                            struct message *content, struct error *error)
 {
     struct buffer *all = &decoder->batch->headers;
     size_t start = all->size;
-    struct json_span object = entry->fields[FIELD_HEADERS];
-    if (object.kind != JSON_KIND_NONE && !decode_own_headers(decoder, object, error))
+    if (json_fields_has(object) && !decode_own_headers(decoder, object, error)) {
+        all->size = start;
         return false;
+    }
 
     struct wire_reader shared = {.rest = buffer_slice(&decoder->batch->shared_headers)};
     for (struct header header; headers_next(&shared, &header);) {
@@ -216,7 +147,7 @@ static bool decode_headers(struct decoder *decoder, const struct entry *entry,
     return true;
 }
 
-static void point_at_headers(struct batch *batch)
+void batch_seal(struct batch *batch)
 {
     struct wire_reader all = {.rest = buffer_slice(&batch->headers)};
     for (size_t i = 0; i < batch->count; i++) {
@@ -225,21 +156,43 @@ static void point_at_headers(struct batch *batch)
     }
 }
 
-static bool decode_message(struct decoder *decoder, const struct entry *entry,
+static bool decode_message(struct decoder *decoder, const struct json_span *fields,
                            struct new_message *message, struct error *error)
 {
     struct buffer *body = decoder->body;
+    struct message *content = &message->content;
     *message = (struct new_message){.partition = ANY_PARTITION};
-    if (entry->unsupported != NULL)
-        return error_set(error, ERROR_INVALID, "%s " NOT_SUPPORTED, entry->unsupported);
-    return decode_partition(entry, &message->partition, error) &&
-           decode_key(body, entry, &message->content, error) &&
-           decode_payload(body, entry, &message->content, error) &&
-           decode_id_and_ttl(body, entry, message, error) &&
-           decode_headers(decoder, entry, &message->content, error);
+    return (!decoder->is_hand_off || decode_topic(body, fields, message, error)) &&
+           json_fields_partition(fields[FIELD_PARTITION], &message->partition, error) &&
+           json_fields_key(body, fields[FIELD_KEY], fields[FIELD_KEY_ENCODING], &content->key,
+                           error) &&
+           decode_payload(body, fields, content, error) &&
+           decode_id_and_ttl(body, fields, message, error) &&
+           decode_timing(fields, message, error) &&
+           decode_headers(decoder, fields[FIELD_HEADERS], content, error);
 }
 
-static bool read_message(void *context, size_t index, struct json_scanner *scanner,
+static bool read_message(struct decoder *decoder, struct json_scanner *scanner, struct error *error)
+{
+    struct json_object_reader reader = {.names = field_names,
+                                        .types = field_types,
+                                        .count = decoder->is_hand_off ? FIELD_COUNT : FIELD_TOPIC};
+    struct json_span fields[FIELD_COUNT] = {0};
+    if (!json_fields_read(scanner, &reader, fields, error))
+        return false;
+
+    struct batch *batch = decoder->batch;
+    if (batch->fault.code != ERROR_NONE)
+        return true;
+    if (batch->count == batch->capacity) {
+        batch->capacity = MAX(2 * batch->count, (size_t)MIN_CAPACITY);
+        batch->messages = g_renew(struct new_message, batch->messages, batch->capacity);
+    }
+    decode_message(decoder, fields, &batch->messages[batch->count++], &batch->fault);
+    return true;
+}
+
+static bool read_element(void *context, size_t index, struct json_scanner *scanner,
                          struct error *error)
 {
     struct decoder *decoder = context;
@@ -247,38 +200,43 @@ static bool read_message(void *context, size_t index, struct json_scanner *scann
     if (index == COMMAND_MAX_ITEMS)
         return error_set(error, ERROR_INVALID, "too many messages: send at most %d in a batch",
                          COMMAND_MAX_ITEMS);
-
-    struct entry entry = {0};
-    if (!scan_entry(scanner, &entry, error)) {
-        struct error cause = *error;
-        return error_set(error, cause.code, "%s, in messages[%zu]", cause.message, index);
-    }
-
     if (index == 0) {
         batch->fault.code = ERROR_NONE;
-        batch->headers.size = 0;
+        batch->count = batch->headers.size = 0;
     }
-    if (batch->fault.code != ERROR_NONE)
-        return true;
-    if (index == batch->capacity) {
-        batch->capacity = MAX(2 * index, (size_t)MIN_CAPACITY);
-        batch->messages = g_renew(struct new_message, batch->messages, batch->capacity);
-    }
-    batch->count = index + 1;
-    decode_message(decoder, &entry, &batch->messages[index], &batch->fault);
-    return true;
+    return read_message(decoder, scanner, error) || json_fields_locate(error, "messages", index);
 }
 
 bool batch_decode(struct buffer *body, struct batch *batch, struct error *error)
 {
-    struct decoder decoder = {body, batch};
-    struct json_list_reader reader = {SLICE("messages"), &decoder, read_message};
+    struct decoder decoder = {.body = body, .batch = batch};
+    struct json_list_reader reader = {SLICE("messages"), &decoder, read_element};
     size_t count;
     if (!json_body_read_list(buffer_slice(body), &reader, &count, error))
         return false;
-    point_at_headers(batch);
+    batch_seal(batch);
     return count > 0 || error_set(error, ERROR_INVALID,
                                   "messages required: send {\"messages\":[{\"payload\":...}]}");
+}
+
+bool batch_read_hand_off(struct buffer *body, struct json_scanner *scanner, struct batch *batch,
+                         struct error *error)
+{
+    struct decoder decoder = {.body = body, .batch = batch, .is_hand_off = true};
+    return read_message(&decoder, scanner, error);
+}
+
+void batch_append_duplicates(struct buffer *out, const struct produce *produce)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < produce->count; i++) {
+        if (!produce->messages[i].is_duplicate)
+            continue;
+        buffer_append(out, count++ == 0 ? SLICE(",\"duplicates\":[") : SLICE(","));
+        buffer_append_decimal(out, i);
+    }
+    if (count > 0)
+        buffer_append_byte(out, ']');
 }
 
 void batch_free(struct batch *batch)

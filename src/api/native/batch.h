@@ -1,7 +1,12 @@
-/* batch.h: the body of a batch produce. Pure, and safe on any thread. */
+/* batch.h: the messages of a batch produce, or of a settle's hand-offs. Pure, and safe on any
+ * thread. */
 #pragma once
 
+#include "base/json_scan.h"
 #include "broker/command.h"
+
+/* About half a millisecond's work. A larger body is decoded off the loop. */
+#define BATCH_MAX_DECODED_ON_LOOP_BYTES (512 * KIB)
 
 /* A zeroed batch is empty. */
 struct batch {
@@ -18,5 +23,16 @@ struct batch {
 /* Decodes in place: the messages point into `body`, which is no longer JSON afterwards. Fails only
  * for what is wrong with the body as a whole. */
 bool batch_decode(struct buffer *body, struct batch *batch, struct error *error);
+
+/* Takes one message that names its topic from `scanner`, which is in `body`, and adds it as
+ * batch_decode would. The caller may clear `fault` to go on with the messages of another list. */
+bool batch_read_hand_off(struct buffer *body, struct json_scanner *scanner, struct batch *batch,
+                         struct error *error);
+
+/* Points the messages at their headers, after the last batch_read_hand_off. */
+void batch_seal(struct batch *batch);
+
+/* Appends a comma and the member "duplicates" of an answer, if there were any. */
+void batch_append_duplicates(struct buffer *out, const struct produce *produce);
 
 void batch_free(struct batch *batch);

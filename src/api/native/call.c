@@ -1,5 +1,7 @@
 #include "api/native/call.h"
 
+#include "base/duration.h"
+
 #include <inttypes.h>
 
 #define JSON_CONTENT_TYPE "application/json"
@@ -31,9 +33,10 @@ bool call_require_ready(struct call *call)
     return is_ready;
 }
 
-static bool open_within(struct call *call, struct quota *quota, size_t weight, const char *work)
+static bool open_within(struct call *call, struct quota *quota, size_t weight,
+                        struct quota_claim *claim, const char *work)
 {
-    if (quota_take(quota, call->request->client_address, weight, &call->claim))
+    if (quota_take(quota, call->request->client_address, weight, claim))
         return true;
     struct error error;
     error_set(&error, ERROR_TOO_MANY_REQUESTS,
@@ -45,19 +48,66 @@ static bool open_within(struct call *call, struct quota *quota, size_t weight, c
 
 bool call_open_consume(struct call *call)
 {
-    return open_within(call, &call->api->consumes, 1, "consumes");
+    return open_within(call, &call->api->consumes, 1, &call->consume_claim, "consumes");
 }
 
 bool call_open_produce(struct call *call, size_t message_count)
 {
-    return open_within(call, &call->api->produces, message_count, "produces");
+    return open_within(call, &call->api->produces, message_count, &call->produce_claim, "produces");
 }
 
-static void send_answer(struct call *call, llhttp_status_t status, const char *content_type)
+uint64_t call_clamp_wait(struct call *call, int64_t wait_ms)
+{
+    uint64_t max_wait_ms = call->api->options.max_wait_ms;
+    if (wait_ms <= 0 || (uint64_t)wait_ms <= max_wait_ms)
+        return (uint64_t)MAX(wait_ms, 0);
+    struct buffer text = {0};
+    duration_append(&text, max_wait_ms);
+    http_add_header(call->request, "X-Narad-Wait-Clamped", buffer_slice(&text));
+    buffer_free(&text);
+    return max_wait_ms;
+}
+
+const struct catalog_topic *call_find_topic(const struct call *call, struct error *error)
+{
+    const struct catalog_topic *topic =
+        catalog_find(broker_catalog(call->api->options.broker), call->command.topic);
+    if (topic == NULL)
+        topic_not_found(error);
+    return topic;
+}
+
+const struct catalog_consumer *call_find_consumer(const struct call *call, struct slice name,
+                                                  struct error *error)
+{
+    const struct catalog_topic *topic = call_find_topic(call, error);
+    if (topic == NULL)
+        return NULL;
+    if (name.size == 0)
+        name = SLICE(DEFAULT_CONSUMER_NAME);
+    const struct catalog_consumer *consumer =
+        catalog_find_consumer(broker_catalog(call->api->options.broker), topic->id, name);
+    if (consumer == NULL)
+        consumer_not_found(name, error);
+    return consumer;
+}
+
+static void count_answer(struct call *call, llhttp_status_t status)
 {
     uint64_t now_us = runtime_steady_us(call->api->options.runtime);
     histogram_record(&call->statistics->latency, now_us - call->started_us);
     call->statistics->answers[(int)status - FIRST_STATUS]++;
+}
+
+void call_begin_parts(struct call *call, const char *content_type)
+{
+    count_answer(call, HTTP_STATUS_OK);
+    http_begin_parts(call->request, HTTP_STATUS_OK, content_type);
+}
+
+static void send_answer(struct call *call, llhttp_status_t status, const char *content_type)
+{
+    count_answer(call, status);
 
     /* A slow reader keeps the call alive, and must not keep the messages twice over. */
     command_clear(&call->command);

@@ -41,7 +41,8 @@ struct call {
     struct buffer decoded_topic;
     struct buffer decoded_name;
     struct buffer decoded_query;
-    struct quota_claim claim;
+    struct quota_claim consume_claim;
+    struct quota_claim produce_claim;
 };
 
 /* What a route does. Only `run` is required. */
@@ -78,6 +79,17 @@ bool call_require_ready(struct call *call);
  * false. */
 bool call_open_consume(struct call *call);
 bool call_open_produce(struct call *call, size_t message_count);
+
+/* Shortens a wait to the node's cap, and says so in the answer's head. A negative one is 0. */
+uint64_t call_clamp_wait(struct call *call, int64_t wait_ms);
+
+/* These two return NULL for none, and lend as the catalog does. An empty name is the default. */
+const struct catalog_topic *call_find_topic(const struct call *call, struct error *error);
+const struct catalog_consumer *call_find_consumer(const struct call *call, struct slice name,
+                                                  struct error *error);
+
+/* Begins a 200 answer that the operation goes on with by http_send_part. */
+void call_begin_parts(struct call *call, const char *content_type);
 
 /* The rest answer the call. */
 

@@ -4,6 +4,7 @@
 #include "base/base64.h"
 #include "base/json_scan.h"
 #include "base/json_write.h"
+#include "base/split.h"
 #include "base/utf8.h"
 #include "store/headers.h"
 
@@ -32,14 +33,23 @@ static void append_bytes(struct buffer *out, struct slice bytes, bool as_text,
     buffer_append(out, base64_label);
 }
 
-static void append_payload(struct buffer *out, const struct message *message, bool always_base64)
+/* JSON may have these between its tokens. Either ends an event's line, and a client that joins data
+ * lines puts LF for both, so only base64 keeps such a payload exact. */
+static bool has_line_break(struct slice text)
+{
+    return slice_contains(text, '\n') || slice_contains(text, '\r');
+}
+
+static void append_payload(struct buffer *out, const struct message *message,
+                           struct message_style style)
 {
     struct slice payload = message->payload;
+    bool is_json = !style.always_base64 && (message->is_json || json_is_valid(payload));
     buffer_append(out, SLICE(",\"payload\":"));
-    if (!always_base64 && (message->is_json || json_is_valid(payload)))
+    if (is_json && !(style.as_events && has_line_break(payload)))
         buffer_append(out, payload);
     else
-        append_bytes(out, payload, !always_base64 && utf8_is_valid(payload),
+        append_bytes(out, payload, !style.always_base64 && !is_json && utf8_is_valid(payload),
                      SLICE(",\"payload_encoding\":\"base64\""));
 }
 
@@ -63,21 +73,36 @@ static void append_options(struct buffer *out, const struct message *message)
     buffer_append_byte(out, '}');
 }
 
+void message_json_append_key(struct buffer *out, struct slice key)
+{
+    if (key.size > 0) {
+        buffer_append(out, SLICE(",\"key\":"));
+        append_bytes(out, key, utf8_is_valid(key), SLICE(",\"key_encoding\":\"base64\""));
+    }
+}
+
+static void append_place(struct buffer *out, struct slice topic, uint32_t partition)
+{
+    buffer_append(out, SLICE("{\"topic\":"));
+    json_write_string(out, topic);
+    append_number(out, SLICE(",\"partition\":"), partition);
+}
+
+static void append_content(struct buffer *out, struct message_style style,
+                           const struct message *message)
+{
+    message_json_append_key(out, message->key);
+    append_options(out, message);
+    append_payload(out, message, style);
+}
+
 static void append_message(struct buffer *out, struct message_style style,
                            const struct delivery *delivery)
 {
     const struct message *message = &delivery->message;
-    buffer_append(out, SLICE("{\"topic\":"));
-    json_write_string(out, style.topic);
-    append_number(out, SLICE(",\"partition\":"), delivery->receipt.partition);
+    append_place(out, style.topic, delivery->receipt.partition);
     append_number(out, SLICE(",\"offset\":"), message->offset);
-    if (message->key.size > 0) {
-        buffer_append(out, SLICE(",\"key\":"));
-        append_bytes(out, message->key, utf8_is_valid(message->key),
-                     SLICE(",\"key_encoding\":\"base64\""));
-    }
-    append_options(out, message);
-    append_payload(out, message, style.always_base64);
+    append_content(out, style, message);
     append_number(out, SLICE(",\"timestamp\":"), message->time_ms / SECOND_MS);
     append_number(out, SLICE(",\"timestamp_ms\":"), message->time_ms);
     if (delivery->deliveries > 0) {
@@ -99,13 +124,26 @@ size_t message_json_append(struct buffer *out, struct message_style style,
 
     for (size_t i = 0; i < count; i++) {
         size_t size_before = out->size;
-        if (i > 0)
+        if (style.as_events)
+            buffer_append(out, SLICE("data: "));
+        else if (i > 0)
             buffer_append_byte(out, ',');
         append_message(out, style, &deliveries[i]);
+        if (style.as_events)
+            buffer_append(out, SLICE("\n\n"));
         if (i > 0 && out->size + CLOSING_BYTES > MESSAGE_JSON_MAX_ANSWER_BYTES) {
             out->size = size_before;
             return i;
         }
     }
     return count;
+}
+
+void message_json_append_scheduled(struct buffer *out, struct message_style style,
+                                   const struct delivery *delivery)
+{
+    append_place(out, style.topic, delivery->receipt.partition);
+    append_content(out, style, &delivery->message);
+    append_number(out, SLICE(",\"deliver_at_ms\":"), delivery->message.due_ms);
+    buffer_append_byte(out, '}');
 }

@@ -9,9 +9,17 @@
 struct message_style {
     struct slice topic;
     bool always_base64; /* for payloads */
+    bool as_events;     /* each is a Server-Sent Event of one data line */
 };
 
-/* Appends the deliveries as objects with commas between, and returns how many. It stops early
- * rather than fill the answer past its bound, but never before the first. */
+/* Appends the deliveries as events, or as objects with commas between, and returns how many. It
+ * stops early rather than fill the answer past its bound, but never before the first. */
 size_t message_json_append(struct buffer *out, struct message_style style,
                            const struct delivery *deliveries, size_t count);
+
+/* Appends a message that is not yet due, and so has a due time in place of an offset. */
+void message_json_append_scheduled(struct buffer *out, struct message_style style,
+                                   const struct delivery *delivery);
+
+/* Appends a comma and the members for a key, unless it is empty. */
+void message_json_append_key(struct buffer *out, struct slice key);

@@ -91,6 +91,19 @@ static bool take_id(struct slice id, struct message *content, struct error *erro
     return message_options_check_id(id, error);
 }
 
+static bool read_timing(const struct query *query, struct new_message *message, struct error *error)
+{
+    bool has_time = query_has(query, PARAMETER_DELIVER_AT_MS);
+    if (has_time)
+        message->timing = TIMING_AT;
+    else if (query_has(query, PARAMETER_DELAY))
+        message->timing = TIMING_DELAY;
+    return (!has_time || query_forbid(query, PARAMETER_BIT(PARAMETER_DELAY),
+                                      MESSAGE_OPTIONS_TWO_TIMES, error)) &&
+           query_delay(query, &message->timing_ms, error) &&
+           query_number(query, PARAMETER_DELIVER_AT_MS, 0, INT64_MAX, &message->timing_ms, error);
+}
+
 static bool read_query(const struct query *query, struct new_message *message, struct error *error)
 {
     struct slice id = {0};
@@ -106,7 +119,7 @@ static bool read_query(const struct query *query, struct new_message *message, s
 bool message_options_read(const struct http_request *request, const struct query *query,
                           struct new_message *message, struct buffer *headers, struct error *error)
 {
-    if (!read_query(query, message, error))
+    if (!read_query(query, message, error) || !read_timing(query, message, error))
         return false;
     size_t count = 0; /* one past the limit is enough for the broker to refuse them */
     struct http_header header;
@@ -132,6 +145,7 @@ bool message_options_read_shared(const struct http_request *request, const struc
                              SLICE_FORMAT(header.name));
     }
     add_traces(request, headers);
-    return query_forbid(query, PARAMETER_BIT(PARAMETER_ID) | PARAMETER_BIT(PARAMETER_TTL),
-                        IN_EACH_MESSAGE, error);
+    uint32_t options = PARAMETER_BIT(PARAMETER_ID) | PARAMETER_BIT(PARAMETER_TTL) |
+                       PARAMETER_BIT(PARAMETER_DELAY) | PARAMETER_BIT(PARAMETER_DELIVER_AT_MS);
+    return query_forbid(query, options, IN_EACH_MESSAGE, error);
 }

@@ -1,10 +1,13 @@
-/* message_options.h: a message's id, time to live and headers, as a request's head gives them.
- * Failures are ERROR_INVALID. */
+/* message_options.h: a message's id, timing, time to live and headers, as a request's head gives
+ * them. Failures are ERROR_INVALID. */
 #pragma once
 
 #include "api/native/query.h"
 #include "broker/command.h"
 #include "net/http_request.h"
+
+/* Follows the name of a delay. */
+#define MESSAGE_OPTIONS_TWO_TIMES "and deliver_at_ms both say when it is due: give only one"
 
 /* For a single produce. Its headers are put in `headers`, which the caller frees. */
 bool message_options_read(const struct http_request *request, const struct query *query,

@@ -1,4 +1,4 @@
-/* produce.c: storing one message, or a batch. */
+/* produce.c: storing one message, replacing a scheduled one, or storing a batch. */
 #include "api/native/batch.h"
 #include "api/native/decompress.h"
 #include "api/native/message_options.h"
@@ -12,8 +12,7 @@ enum {
     ROOM_GROWTH = 4,
 };
 
-/* Each is about half a millisecond's work. More than that is done off the loop. */
-#define MAX_DECODED_ON_LOOP_BYTES (512 * KIB)
+/* About half a millisecond's work. More than that is done off the loop. */
 #define MAX_DECOMPRESSED_ON_LOOP_BYTES (256 * KIB)
 
 struct produce_call {
@@ -36,17 +35,8 @@ struct batch_call {
 /* Spares a client that asked first the upload of a body that has nowhere to go. */
 static bool check_topic_early(const struct call *call, struct error *error)
 {
-    const struct broker *broker = call->api->options.broker;
-    if (!call->request->awaits_continue || !broker_is_ready(broker) ||
-        catalog_find(broker_catalog(broker), call->command.topic) != NULL)
-        return true;
-    return error_set(error, ERROR_TOPIC_NOT_FOUND, "topic not found");
-}
-
-static bool check_head(const struct call *call, const struct query *query, struct error *error)
-{
-    uint32_t unsupported = PARAMETER_BIT(PARAMETER_DELAY) | PARAMETER_BIT(PARAMETER_DELIVER_AT_MS);
-    return query_forbid(query, unsupported, NOT_SUPPORTED, error) && check_topic_early(call, error);
+    return !call->request->awaits_continue || !broker_is_ready(call->api->options.broker) ||
+           call_find_topic(call, error) != NULL;
 }
 
 static struct produce_call *produce_call_of(struct call *call)
@@ -62,7 +52,7 @@ static bool prepare_single(struct call *call, const struct query *query, struct 
     return query_text(query, PARAMETER_KEY, &message->content.key, error) &&
            query_partition(query, &message->partition, error) &&
            message_options_read(call->request, query, message, &self->headers, error) &&
-           check_head(call, query, error);
+           check_topic_early(call, error);
 }
 
 static void answer_single(struct command *command)
@@ -79,7 +69,8 @@ static void run_single(struct call *call)
 {
     struct new_message *message = &produce_call_of(call)->message;
     message->content.payload = buffer_slice(&call->request->body);
-    call->command.produce = (struct produce){.messages = message, .count = 1};
+    call->command.produce.messages = message;
+    call->command.produce.count = 1;
     if (call_open_produce(call, 1))
         call_submit(call, COMMAND_PRODUCE, answer_single);
 }
@@ -98,6 +89,27 @@ const struct operation produce_operation = {
     .finish = finish_single,
 };
 
+static bool prepare_replacement(struct call *call, const struct query *query, struct error *error)
+{
+    struct message *content = &produce_call_of(call)->message.content;
+    if (!message_options_check_id(call->name, error) || !prepare_single(call, query, error))
+        return false;
+    if (content->id.size > 0 && !slice_equal(content->id, call->name))
+        return error_set(error, ERROR_INVALID,
+                         "id or Idempotency-Key disagrees with the id in the path: leave it out");
+    content->id = call->name;
+    call->command.produce.replaces = true;
+    return true;
+}
+
+const struct operation put_scheduled_operation = {
+    .call_bytes = sizeof(struct produce_call),
+    .max_body_bytes = MESSAGE_MAX_PAYLOAD_BYTES,
+    .prepare = prepare_replacement,
+    .run = run_single,
+    .finish = finish_single,
+};
+
 static struct batch_call *batch_call_of(struct call *call)
 {
     return CONTAINER_OF(call, struct batch_call, call);
@@ -111,21 +123,7 @@ static bool prepare_batch(struct call *call, const struct query *query, struct e
                                   &batch_call_of(call)->encoding, error) &&
            message_options_read_shared(call->request, query,
                                        &batch_call_of(call)->batch.shared_headers, error) &&
-           check_head(call, query, error);
-}
-
-/* Nothing if there are none. */
-static void append_duplicates(struct buffer *out, const struct batch *batch)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < batch->count; i++) {
-        if (!batch->messages[i].is_duplicate)
-            continue;
-        buffer_append(out, count++ == 0 ? SLICE(",\"duplicates\":[") : SLICE(","));
-        buffer_append_decimal(out, i);
-    }
-    if (count > 0)
-        buffer_append_byte(out, ']');
+           check_topic_early(call, error);
 }
 
 static void answer_batch(struct command *command)
@@ -140,7 +138,7 @@ static void answer_batch(struct command *command)
     struct buffer *out = &call->request->answer;
     buffer_append(out, SLICE("{\"accepted\":"));
     buffer_append_decimal(out, batch->count);
-    append_duplicates(out, batch);
+    batch_append_duplicates(out, &command->produce);
     buffer_append_byte(out, '}');
     call_answer_json(call, HTTP_STATUS_ACCEPTED);
 }
@@ -200,7 +198,7 @@ static void run_batch(struct call *call)
         return;
 
     self->unpacking = (struct job){.work = unpack, .done = submit_unpacked};
-    if (body_bytes > MAX_DECODED_ON_LOOP_BYTES ||
+    if (body_bytes > BATCH_MAX_DECODED_ON_LOOP_BYTES ||
         self->room_bytes > MAX_DECOMPRESSED_ON_LOOP_BYTES) {
         runtime_submit(call->api->options.runtime, &self->unpacking, LANE_POOL);
     } else {

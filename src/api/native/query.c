@@ -30,6 +30,7 @@ static const struct slice names[PARAMETER_COUNT] = {
     [PARAMETER_MAX_IN_FLIGHT] = {SLICE_PARTS("max_in_flight")},
     [PARAMETER_PEEK] = {SLICE_PARTS("peek")},
     [PARAMETER_SYSTEM] = {SLICE_PARTS("system")},
+    [PARAMETER_TO] = {SLICE_PARTS("to")},
 };
 
 /* Replaces `*text` with what it stands for, which is added to `decoded` if it differs. Forms write
@@ -175,6 +176,46 @@ bool query_lease(const struct query *query, uint64_t *lease_ms, struct error *er
                          COMMAND_MAX_LEASE_MS / HOUR_MS);
     *lease_ms = (uint64_t)given_ms;
     return true;
+}
+
+bool query_delay(const struct query *query, uint64_t *delay_ms, struct error *error)
+{
+    int64_t given_ms = 0;
+    if (!query_has(query, PARAMETER_DELAY))
+        return true;
+    if (!query_duration(query, PARAMETER_DELAY, &given_ms, error))
+        return false;
+    if (given_ms < 0 || (uint64_t)given_ms > TOPIC_MAX_DELAY_MS)
+        return error_set(error, ERROR_INVALID, "delay must be from 0 to %" PRIu64 "d",
+                         TOPIC_MAX_DELAY_MS / DAY_MS);
+    *delay_ms = (uint64_t)given_ms;
+    return true;
+}
+
+bool query_encoding(const struct query *query, bool *is_base64, struct error *error)
+{
+    struct slice encoding = {0};
+    if (!query_text(query, PARAMETER_ENCODING, &encoding, error))
+        return false;
+    *is_base64 = slice_equal(encoding, SLICE("base64"));
+    return *is_base64 || encoding.size == 0 ||
+           error_set(error, ERROR_INVALID, "unknown encoding: give base64, or leave it out");
+}
+
+bool query_consume(const struct query *query, struct consume *consume, struct error *error)
+{
+    uint64_t max_per_key = 0;
+    consume->partition = ANY_PARTITION;
+    if (!query_text(query, PARAMETER_CONSUMER, &consume->consumer, error) ||
+        !query_partition(query, &consume->partition, error) ||
+        !query_lease(query, &consume->lease_ms, error) ||
+        !query_number(query, PARAMETER_MAX_PER_KEY, 1, COMMAND_MAX_ITEMS, &max_per_key, error))
+        return false;
+    consume->max_per_key = (uint32_t)max_per_key;
+
+    /* An empty name is more likely an unset variable than a wish for the default consumer. */
+    return consume->consumer.size > 0 || !query_has(query, PARAMETER_CONSUMER) ||
+           error_set(error, ERROR_INVALID, "consumer is empty: give a name, or leave it out");
 }
 
 bool query_forbid(const struct query *query, uint32_t parameters, const char *why,

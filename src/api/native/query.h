@@ -7,6 +7,8 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+struct consume;
+
 enum parameter {
     PARAMETER_KEY,
     PARAMETER_PARTITION,
@@ -30,11 +32,13 @@ enum parameter {
     PARAMETER_MAX_IN_FLIGHT,
     PARAMETER_PEEK,
     PARAMETER_SYSTEM,
+    PARAMETER_TO,
     PARAMETER_COUNT,
 };
 
 /* Sets of parameters have a bit for each. */
 #define PARAMETER_BIT(parameter) (UINT32_C(1) << (parameter))
+#define EVERY_PARAMETER (PARAMETER_BIT(PARAMETER_COUNT) - 1)
 
 struct query {
     uint32_t present;
@@ -60,9 +64,14 @@ bool query_duration(const struct query *query, enum parameter parameter, int64_t
 bool query_flag(const struct query *query, enum parameter parameter, bool *flag,
                 struct error *error);
 
-/* These two read parameters that several routes share. */
+/* These read parameters that several routes share. */
 bool query_partition(const struct query *query, uint32_t *partition, struct error *error);
 bool query_lease(const struct query *query, uint64_t *lease_ms, struct error *error);
+bool query_delay(const struct query *query, uint64_t *delay_ms, struct error *error);
+bool query_encoding(const struct query *query, bool *is_base64, struct error *error);
+
+/* Reads what a consume and a stream share: consumer, partition, lease and max_per_key. */
+bool query_consume(const struct query *query, struct consume *consume, struct error *error);
 
 /* Fails if any of `parameters` is present, with a message of its name and then `why`. */
 bool query_forbid(const struct query *query, uint32_t parameters, const char *why,

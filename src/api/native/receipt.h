@@ -1,4 +1,5 @@
-/* receipt.h: a receipt as clients see it: the handle "partition:offset:nonce", in decimal. */
+/* receipt.h: a receipt as clients see it: the handle "partition:offset:nonce", in decimal, and
+ * then ":consumer_id" unless that is the default consumer. */
 #pragma once
 
 #include "broker/command.h"

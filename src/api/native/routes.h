@@ -40,7 +40,7 @@ extern const struct operation put_scheduled_operation;
 extern const struct operation get_scheduled_operation;
 extern const struct operation cancel_scheduled_operation;
 
-/* consume.c, browse.c, event_stream.c */
+/* consume.c, event_stream.c */
 extern const struct operation consume_operation;
 extern const struct operation browse_operation;
 extern const struct operation stream_operation;

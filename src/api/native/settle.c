@@ -1,33 +1,15 @@
 /* settle.c: ack, extend and nack, for one handle or for a list. */
 #include "api/native/json_body.h"
-#include "api/native/receipt.h"
 #include "api/native/routes.h"
+#include "api/native/settlements.h"
 
 #define MAX_BODY_BYTES (64 * KIB)
-
-enum {
-    RESULT_FRAME_BYTES = 64, /* what surrounds the text of one error in a list's answer */
-};
 
 struct settle_call {
     struct call call;
     bool is_list;
     struct settlement single; /* in a list, the pattern for each item */
-
-    GArray *items; /* of struct settlement: one for each handle that is well formed */
-    size_t handle_count;
-    bool *is_malformed; /* for each handle */
-};
-
-static const struct error malformed_handle = {
-    ERROR_INVALID,
-    "malformed receipt handle: send a consumed message's receipt_handle unchanged",
-};
-
-static const struct error lease_gone = {
-    ERROR_LEASE_GONE,
-    "receipt handle no longer matches an active reservation: consume again for a new "
-    "one, and ack or extend it in time",
+    struct settlements list;
 };
 
 static struct settle_call *settle_call_of(struct call *call)
@@ -53,26 +35,31 @@ static bool read_action(const struct query *query, enum settle_action *action, s
     return true;
 }
 
+static bool read_options(const struct query *query, struct settlement *item, struct error *error)
+{
+    if (item->action != SETTLE_EXTEND &&
+        !query_forbid(query, PARAMETER_BIT(PARAMETER_LEASE), "goes only with extend=true", error))
+        return false;
+    if (item->action != SETTLE_NACK &&
+        !query_forbid(query, PARAMETER_BIT(PARAMETER_DELAY) | PARAMETER_BIT(PARAMETER_REASON),
+                      "goes only with a nack, which is extend=0", error))
+        return false;
+    item->has_delay = query_has(query, PARAMETER_DELAY);
+    return query_lease(query, &item->lease_ms, error) &&
+           query_delay(query, &item->delay_ms, error) &&
+           query_text(query, PARAMETER_REASON, &item->reason, error) &&
+           settlement_check_reason(item->reason, error);
+}
+
 static bool prepare(struct call *call, const struct query *query, struct error *error)
 {
     struct settle_call *self = settle_call_of(call);
     struct settlement *single = &self->single;
-    if (!query_forbid(query, PARAMETER_BIT(PARAMETER_DELAY), NOT_SUPPORTED, error) ||
-        !read_action(query, &single->action, error) ||
-        !query_lease(query, &single->lease_ms, error))
-        return false;
-    if (single->action != SETTLE_EXTEND &&
-        !query_forbid(query, PARAMETER_BIT(PARAMETER_LEASE), "goes only with extend=true", error))
-        return false;
-
-    self->is_list = !query_has(query, PARAMETER_RECEIPT_HANDLE);
     struct slice handle = {0};
-    if (!query_text(query, PARAMETER_RECEIPT_HANDLE, &handle, error))
-        return false;
-    if (self->is_list || receipt_parse(handle, &single->receipt))
-        return true;
-    *error = malformed_handle;
-    return false;
+    self->is_list = !query_has(query, PARAMETER_RECEIPT_HANDLE);
+    return read_action(query, &single->action, error) && read_options(query, single, error) &&
+           query_text(query, PARAMETER_RECEIPT_HANDLE, &handle, error) &&
+           (self->is_list || settlement_read_handle(single, handle, error));
 }
 
 static void answer_single(struct command *command)
@@ -80,47 +67,25 @@ static void answer_single(struct command *command)
     struct call *call = call_of(command);
     if (call_answer_failure(call))
         return;
-    if (settle_call_of(call)->single.settled)
+    const struct error *failure = settlement_failure(&settle_call_of(call)->single);
+    if (failure == NULL)
         call_answer_empty(call, HTTP_STATUS_NO_CONTENT);
     else
-        call_fail(call, &lease_gone);
-}
-
-static void append_result(struct buffer *out, const struct error *failure)
-{
-    if (failure == NULL) {
-        buffer_append(out, SLICE("{\"status\":204}"));
-        return;
-    }
-    buffer_append(out, SLICE("{\"status\":"));
-    buffer_append_decimal(out, status_of_error(failure->code));
-    buffer_append_byte(out, ',');
-    status_append_error(out, failure);
-    buffer_append_byte(out, '}');
+        call_fail(call, failure);
 }
 
 static void answer_list(struct command *command)
 {
     struct call *call = call_of(command);
-    const struct settle_call *self = settle_call_of(call);
     bool lacks_topic = command->error.code == ERROR_TOPIC_NOT_FOUND;
     if (!lacks_topic && call_answer_failure(call))
         return;
 
     struct buffer *out = &call->request->answer;
-    buffer_append(out, SLICE("{\"results\":["));
-    const struct settlement *item = command->settle.items;
-    for (size_t i = 0; i < self->handle_count; i++) {
-        if (i > 0)
-            buffer_append_byte(out, ',');
-        if (self->is_malformed[i])
-            append_result(out, &malformed_handle);
-        else if (lacks_topic)
-            append_result(out, &command->error);
-        else
-            append_result(out, (item++)->settled ? NULL : &lease_gone);
-    }
-    buffer_append(out, SLICE("]}"));
+    buffer_append_byte(out, '{');
+    settlements_append_results(out, &settle_call_of(call)->list,
+                               lacks_topic ? &command->error : NULL);
+    buffer_append_byte(out, '}');
     call_answer_json(call, HTTP_STATUS_OK);
 }
 
@@ -129,23 +94,20 @@ static bool read_handle(void *context, size_t index, struct json_scanner *scanne
 {
     struct settle_call *self = context;
     struct json_span handle;
-    if (index == COMMAND_MAX_ITEMS)
-        return error_set(error, ERROR_INVALID, "too many receipt handles: send at most %d at once",
-                         COMMAND_MAX_ITEMS);
+    if (index == 0)
+        settlements_free(&self->list);
+    if (!settlements_check_room(&self->list, error))
+        return false;
     if (!json_scan_value(scanner, &handle))
         return true;
     if (handle.kind != JSON_KIND_STRING && handle.kind != JSON_KIND_NULL)
         return error_set(error, ERROR_INVALID_JSON,
                          "invalid json: receipt_handles[%zu] must be a string", index);
 
-    if (index == 0)
-        g_array_set_size(self->items, 0);
     struct settlement item = self->single;
-    self->is_malformed[index] =
-        handle.kind == JSON_KIND_NULL ||
-        !receipt_parse(json_body_string(&self->call.request->body, handle), &item.receipt);
-    if (!self->is_malformed[index])
-        g_array_append_val(self->items, item);
+    struct buffer *body = &self->call.request->body;
+    settlements_add(&self->list, &item,
+                    handle.kind == JSON_KIND_NULL ? SLICE("") : json_body_string(body, handle));
     return true;
 }
 
@@ -153,24 +115,15 @@ static bool read_handles(struct settle_call *self, struct error *error)
 {
     struct slice body = buffer_slice(&self->call.request->body);
     struct json_list_reader reader = {SLICE("receipt_handles"), self, read_handle};
-    self->items = g_array_new(FALSE, FALSE, sizeof(struct settlement));
-    self->is_malformed = g_new(bool, COMMAND_MAX_ITEMS);
-    if (body.size > 0 && !json_body_read_list(body, &reader, &self->handle_count, error))
+    size_t count = 0;
+    if (body.size > 0 && !json_body_read_list(body, &reader, &count, error))
         return false;
-    return self->handle_count > 0 ||
-           error_set(error, ERROR_INVALID,
-                     "receipt_handle required: put one in the query, or send the body "
-                     "{\"receipt_handles\":[...]}");
+    return count > 0 || error_set(error, ERROR_INVALID,
+                                  "receipt_handle required: put one in the query, or send the body "
+                                  "{\"receipt_handles\":[...]}");
 }
 
-/* The answer can be far larger than the body, and cannot be refused once the work is done. */
-static bool take_answer_memory(struct settle_call *self, struct error *error)
-{
-    size_t longest_bytes = MAX(strlen(lease_gone.message), strlen(malformed_handle.message));
-    return http_take_memory(self->call.request,
-                            self->handle_count * (RESULT_FRAME_BYTES + longest_bytes), error);
-}
-
+/* A list's answer can be far larger than its body, and cannot be refused once the work is done. */
 static void run(struct call *call)
 {
     struct settle_call *self = settle_call_of(call);
@@ -178,9 +131,9 @@ static void run(struct call *call)
     if (!self->is_list) {
         call->command.settle = (struct settle){.items = &self->single, .count = 1};
         call_submit(call, COMMAND_SETTLE, answer_single);
-    } else if (read_handles(self, &error) && take_answer_memory(self, &error)) {
-        call->command.settle.items = (void *)self->items->data;
-        call->command.settle.count = self->items->len;
+    } else if (read_handles(self, &error) &&
+               http_take_memory(call->request, settlements_result_bytes(&self->list), &error)) {
+        call->command.settle = settlements_command(&self->list);
         call_submit(call, COMMAND_SETTLE, answer_list);
     } else {
         call_fail(call, &error);
@@ -190,9 +143,7 @@ static void run(struct call *call)
 static void finish(struct call *call, bool sent)
 {
     (void)sent;
-    struct settle_call *self = settle_call_of(call);
-    g_clear_pointer(&self->items, g_array_unref);
-    g_free(self->is_malformed);
+    settlements_free(&settle_call_of(call)->list);
 }
 
 const struct operation settle_operation = {
