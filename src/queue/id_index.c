@@ -160,6 +160,8 @@ void id_index_prefetch(const struct id_index *index, struct fingerprint id)
     size_t next_line = MIN(home + CACHE_LINE_BYTES / sizeof(struct slot), shard->capacity - 1);
     __builtin_prefetch(&shard->slots[home]);
     __builtin_prefetch(&shard->slots[next_line]);
+    /* GCC 12 takes a function that only prefetches to have no effect, and drops calls to it. */
+    __asm__ volatile("");
 }
 
 size_t id_index_size_bytes(const struct id_index *index)
