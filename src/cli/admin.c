@@ -1,9 +1,16 @@
 #include "cli/admin.h"
 
-#define FIRST_PAGE "/v1/topics?limit=1000"
+#include "cli/help.h"
+#include "cli/print.h"
 
-enum {
-    SUGGEST_TIMEOUT_MS = 1000, /* someone is waiting at a prompt */
+const struct flag admin_flag_consumer = {
+    .name = "consumer",
+    .letter = 'c',
+    .kind = FLAG_TEXT,
+    .placeholder = "NAME",
+    .help = "Which of the topic's consumers",
+    .fallback = ADMIN_DEFAULT_CONSUMER,
+    .suggest = suggest_consumers,
 };
 
 uint64_t admin_number(const json_t *object, const char *field)
@@ -18,6 +25,52 @@ const char *admin_text(const json_t *object, const char *field)
     return text != NULL ? text : "";
 }
 
+bool admin_is_on(const json_t *object, const char *field)
+{
+    return json_is_true(json_object_get(object, field));
+}
+
+struct formatted admin_count(const json_t *object, const char *field)
+{
+    return format_count(admin_number(object, field));
+}
+
+struct formatted admin_digits(const json_t *object, const char *field)
+{
+    return format_number(admin_number(object, field));
+}
+
+struct formatted admin_duration(const json_t *object, const char *field)
+{
+    uint64_t duration_ms = admin_number(object, field);
+    return duration_ms > 0 ? format_duration(duration_ms) : (struct formatted){"none"};
+}
+
+void admin_add_text_row(struct table *table, const char *label, const json_t *object,
+                        const char *field)
+{
+    const char *text = admin_text(object, field);
+    if (text[0] != '\0')
+        TABLE_ADD_ROW(table, label, text);
+}
+
+void admin_set_name(json_t *body, const char *field, const char *name)
+{
+    g_autofree char *text = g_utf8_make_valid(name, -1);
+    json_object_set_new(body, field, json_string(text));
+}
+
+static json_t *durations_of(const struct call *call, const struct flag *flag)
+{
+    g_autoptr(GArray) durations =
+        flag_parse_durations(flag, call_text(call, flag), &(struct error){0});
+    json_t *list = json_array();
+    for (size_t i = 0; i < durations->len; i++)
+        json_array_append_new(list,
+                              json_integer((json_int_t)g_array_index(durations, uint64_t, i)));
+    return list;
+}
+
 static json_t *value_of(const struct call *call, const struct flag *flag)
 {
     switch (flag->kind) {
@@ -27,10 +80,10 @@ static json_t *value_of(const struct call *call, const struct flag *flag)
     case FLAG_SIZE:
     case FLAG_DURATION:
         return json_integer((json_int_t)call_number(call, flag));
-    default: {
-        g_autofree char *text = g_utf8_make_valid(call_text(call, flag), -1);
-        return json_string(text);
-    }
+    case FLAG_DURATIONS:
+        return durations_of(call, flag);
+    default:
+        return json_string(call_text(call, flag));
     }
 }
 
@@ -44,13 +97,31 @@ json_t *admin_body_of_flags(const struct call *call)
     return body;
 }
 
+bool admin_check_change(const struct call *call, const json_t *body, struct error *error)
+{
+    if (json_object_size(body) > 0)
+        return true;
+    error_set(error, ERROR_INVALID, "there is nothing to change: give at least one setting");
+    return help_advise_usage(call->verb, error);
+}
+
 bool admin_blame_flag(const struct call *call, struct error *error)
 {
-    struct slice subject = slice_of(error->message, strcspn(error->message, " "));
+    struct slice subject = slice_of(error->message, strcspn(error->message, " :["));
     for (const struct flag *const *flag = call->verb->flags; *flag != NULL; flag++) {
         if ((*flag)->field != NULL && slice_equal(subject, slice_of_string((*flag)->field)))
             return error_prefix(error, "--%s", (*flag)->name);
     }
+    return false;
+}
+
+bool admin_blame_topic(struct client *client, const char *other, struct error *error)
+{
+    struct error lookup = {0};
+    if (error->code == ERROR_TOPIC_NOT_FOUND && other != NULL &&
+        !client_send(client, (struct request){.topic = other}, NULL, &lookup) &&
+        lookup.code == ERROR_TOPIC_NOT_FOUND)
+        *error = lookup;
     return false;
 }
 
@@ -59,13 +130,14 @@ json_t *admin_describe_topic(struct client *client, const char *topic, struct er
     return client_exchange(client, (struct request){.topic = topic}, NULL, error);
 }
 
-json_t *admin_list_topics(struct client *client, struct error *error)
+json_t *admin_list_topics(struct client *client, bool with_system, struct error *error)
 {
     json_auto_t *topics = json_array();
     g_autofree char *token = g_strdup("");
     do {
         g_autofree char *escaped = g_uri_escape_string(token, NULL, false);
-        g_autofree char *path = g_strconcat(FIRST_PAGE "&page_token=", escaped, NULL);
+        g_autofree char *path = g_strconcat(ADMIN_TOPICS_PATH "&page_token=", escaped,
+                                            with_system ? "&system=true" : "", NULL);
         json_auto_t *page = client_exchange(client, (struct request){.path = path}, NULL, error);
         if (page == NULL)
             return NULL;
@@ -81,12 +153,37 @@ json_t *admin_list_topics(struct client *client, struct error *error)
     return json_incref(topics);
 }
 
+json_t *admin_fetch_list(struct client *client, struct request request, const char *field,
+                         struct error *error)
+{
+    json_auto_t *answer = client_exchange(client, request, NULL, error);
+    json_t *list = json_object_get(answer, field);
+    if (json_is_array(list))
+        return json_incref(list);
+    if (answer != NULL)
+        client_refuse_answer(error);
+    return NULL;
+}
+
+void admin_print_list(const struct call *call, const json_t *list, void (*print)(const json_t *),
+                      const char *nothing)
+{
+    if (call_has(call, &flag_json))
+        print_json(list);
+    else if (json_array_size(list) == 0)
+        print_note("%s", nothing);
+    else
+        print(list);
+}
+
 struct topic_usage admin_topic_usage(const json_t *details)
 {
     const json_t *counts = json_object_get(details, "counts");
     struct topic_usage usage = {
         .ready = admin_number(counts, "ready"),
         .leased = admin_number(counts, "leased"),
+        .delayed = admin_number(counts, "delayed"),
+        .blocked = admin_number(counts, "blocked"),
     };
     size_t index = 0;
     const json_t *partition = NULL;
@@ -96,17 +193,4 @@ struct topic_usage admin_topic_usage(const json_t *details)
         usage.size_bytes += admin_number(partition, "size_bytes");
     }
     return usage;
-}
-
-void admin_suggest_topics(struct call *call, GPtrArray *words)
-{
-    struct error ignored = {0};
-    if (!call_connect(call, &ignored))
-        return;
-    struct request request = {.path = FIRST_PAGE, .timeout_ms = SUGGEST_TIMEOUT_MS};
-    json_auto_t *page = client_exchange(call->client, request, NULL, &ignored);
-    size_t index = 0;
-    const json_t *topic = NULL;
-    json_array_foreach (json_object_get(page, "topics"), index, topic)
-        g_ptr_array_add(words, g_strdup(admin_text(topic, "name")));
 }

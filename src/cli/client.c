@@ -24,10 +24,8 @@ enum {
 
 /* The API's own name for a failure wins; its status serves for names that are not here. */
 static const enum error_code named_codes[] = {
-    ERROR_TOPIC_NOT_FOUND,
-    ERROR_TOPIC_NAME_COLLISION,
-    ERROR_TOPIC_FULL,
-    ERROR_OUTCOME_UNKNOWN,
+    ERROR_TOPIC_NOT_FOUND, ERROR_TOPIC_EXISTS, ERROR_TOPIC_NAME_COLLISION, ERROR_CONSUMER_NOT_FOUND,
+    ERROR_CONSUMER_EXISTS, ERROR_TOPIC_FULL,   ERROR_OUTCOME_UNKNOWN,
 };
 
 static const struct {
@@ -35,7 +33,7 @@ static const struct {
     enum error_code code;
 } status_codes[] = {
     {400, ERROR_INVALID},           {401, ERROR_FORBIDDEN}, {403, ERROR_FORBIDDEN},
-    {404, ERROR_NOT_FOUND},         {408, ERROR_BUSY},      {409, ERROR_TOPIC_EXISTS},
+    {404, ERROR_NOT_FOUND},         {408, ERROR_BUSY},      {409, ERROR_CONFLICT},
     {410, ERROR_OFFSET_GONE},       {413, ERROR_TOO_LARGE}, {421, ERROR_BUSY},
     {429, ERROR_TOO_MANY_REQUESTS}, {431, ERROR_TOO_LARGE}, {500, ERROR_OUTCOME_UNKNOWN},
     {502, ERROR_OUTCOME_UNKNOWN},   {503, ERROR_BUSY},      {504, ERROR_OUTCOME_UNKNOWN},
@@ -61,17 +59,30 @@ struct client *client_create(const struct endpoint *endpoint, const struct stop 
     return client;
 }
 
-bool client_advise(const struct client *client, struct error *error, const char *purpose,
-                   const char *verb, const char *topic)
+char *client_command(const struct client *client, const char *verb, const char *const *operands)
 {
-    g_autoptr(GString) command = g_string_new(verb);
+    GString *command = g_string_new("dray ");
+    g_string_append(command, verb);
     if (client->endpoint->origin == ENDPOINT_FROM_FLAG) {
         g_autofree char *server = format_shell_word(client->endpoint->server);
         g_string_append_printf(command, " -s %s", server);
     }
-    g_autofree char *name = format_shell_word(topic);
-    return failure_advise(error, "%s: dray %s %s%s", purpose, command->str,
-                          topic[0] == '-' ? "-- " : "", name);
+    for (bool flags_ended = false; *operands != NULL; operands++) {
+        if (!flags_ended && (*operands)[0] == '-') {
+            g_string_append(command, " --");
+            flags_ended = true;
+        }
+        g_autofree char *word = format_shell_word(*operands);
+        g_string_append_printf(command, " %s", word);
+    }
+    return g_string_free(command, false);
+}
+
+bool client_advise(const struct client *client, struct error *error, const char *purpose,
+                   const char *verb, const char *const *operands)
+{
+    g_autofree char *command = client_command(client, verb, operands);
+    return failure_advise(error, "%s: %s", purpose, command);
 }
 
 bool client_refuse_answer(struct error *error)
@@ -134,7 +145,13 @@ static bool explain_refusal(const struct client *client, const struct request *r
                                      "with: dray ctx add");
     if (error->code == ERROR_TOPIC_NOT_FOUND && request->topic != NULL) {
         error_set(error, ERROR_TOPIC_NOT_FOUND, "there is no topic \"%s\"", request->topic);
-        client_advise(client, error, "To add it", "topic add", request->topic);
+        client_advise(client, error, "To add it", "topic add", WORDS(request->topic));
+    }
+    if (error->code == ERROR_CONSUMER_NOT_FOUND && request->topic != NULL) {
+        if (request->consumer != NULL)
+            error_set(error, error->code, "topic \"%s\" has no consumer \"%s\"", request->topic,
+                      request->consumer);
+        client_advise(client, error, "To list them", "consumer ls", WORDS(request->topic));
     }
     return false;
 }
@@ -144,7 +161,10 @@ static char *target_of(const struct request *request)
     if (request->topic == NULL)
         return g_strdup(request->path);
     g_autofree char *topic = g_uri_escape_string(request->topic, NULL, false);
-    return g_strconcat("/v1/topics/", topic, request->path, NULL);
+    if (request->consumer == NULL)
+        return g_strconcat("/v1/topics/", topic, request->path, NULL);
+    g_autofree char *consumer = g_uri_escape_string(request->consumer, NULL, false);
+    return g_strconcat("/v1/topics/", topic, "/consumers/", consumer, request->path, NULL);
 }
 
 bool client_send(struct client *client, struct request request, struct slice *body,
@@ -154,6 +174,7 @@ bool client_send(struct client *client, struct request request, struct slice *bo
     struct http_client_request http = {
         .method = request.method != NULL ? request.method : "GET",
         .target = target,
+        .headers = request.headers,
         .body = request.body,
         .content_type = request.is_payload ? "application/octet-stream" : "application/json",
         .timeout_ms = request.wait_ms + (request.timeout_ms > 0 ? request.timeout_ms : TIMEOUT_MS),
@@ -209,7 +230,7 @@ bool client_insist(struct client *client, struct request request, uint64_t patie
 
 json_t *client_parse_object(struct slice body, struct error *error)
 {
-    json_t *answer = json_loadb(body.data, body.size, 0, NULL);
+    json_t *answer = json_loadb(body.data, body.size, JSON_ALLOW_NUL, NULL); /* keys may hold one */
     if (json_is_object(answer))
         return answer;
     json_decref(answer);
@@ -217,18 +238,25 @@ json_t *client_parse_object(struct slice body, struct error *error)
     return NULL;
 }
 
-json_t *client_exchange(struct client *client, struct request request, const json_t *body,
-                        struct error *error)
+bool client_send_json(struct client *client, struct request request, const json_t *json,
+                      struct slice *body, struct error *error)
 {
     char *text = NULL;
-    if (body != NULL) {
-        text = json_dumps(body, JSON_COMPACT);
+    if (json != NULL) {
+        text = json_dumps(json, JSON_COMPACT);
         ASSERT(text != NULL);
         request.body = slice_of_string(text);
     }
-    struct slice answer = {0};
-    bool answered = client_send(client, request, &answer, error);
+    bool answered = client_send(client, request, body, error);
     free(text);
+    return answered;
+}
+
+json_t *client_exchange(struct client *client, struct request request, const json_t *body,
+                        struct error *error)
+{
+    struct slice answer = {0};
+    bool answered = client_send_json(client, request, body, &answer, error);
     return answered ? client_parse_object(answer, error) : NULL;
 }
 

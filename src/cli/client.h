@@ -18,9 +18,11 @@ enum {
 struct client;
 
 struct request {
-    const char *method; /* NULL for GET */
-    const char *topic;  /* if set, `path` follows /v1/topics/{topic} */
-    const char *path;   /* with its query, escaped; NULL for none */
+    const char *method;         /* NULL for GET */
+    const char *topic;          /* if set, `path` follows /v1/topics/{topic} */
+    const char *consumer;       /* if set too, it follows /consumers/{consumer} after that */
+    const char *path;           /* with its query, escaped; NULL for none */
+    const char *const *headers; /* more lines for libcurl, and then NULL; may be NULL */
     struct slice body;
     bool is_payload;     /* the body is a message's bytes rather than JSON */
     uint64_t wait_ms;    /* how long the server is asked to hold it */
@@ -40,17 +42,25 @@ bool client_send(struct client *client, struct request request, struct slice *bo
 bool client_insist(struct client *client, struct request request, uint64_t patience_ms,
                    struct slice *body, struct error *error);
 
-/* For answers that hold no messages. `body`, if any, is sent as JSON. Returns a new object, or NULL
- * and fills `error`. */
+/* Like client_send, with `json`, if any, as the request's body. */
+bool client_send_json(struct client *client, struct request request, const json_t *json,
+                      struct slice *body, struct error *error);
+
+/* The same, for answers that hold no payloads. Returns a new object, or NULL and fills `error`. */
 json_t *client_exchange(struct client *client, struct request request, const json_t *body,
                         struct error *error);
 
 /* Parses an answer. Returns a new object, or NULL and fills `error`. */
 json_t *client_parse_object(struct slice body, struct error *error);
 
-/* Adds "<purpose>: dray <verb> <topic>" below `error`, aimed at the same server. Returns false. */
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* "dray <verb> <operands>" for a shell, aimed at the same server. The caller frees it. */
+char *client_command(const struct client *client, const char *verb, const char *const *operands);
+
+/* Adds "<purpose>: <that command>" below `error`. Returns false. */
 bool client_advise(const struct client *client, struct error *error, const char *purpose,
-                   const char *verb, const char *topic);
+                   const char *verb, const char *const *operands);
 
 /* Fills `error` for an answer that Dray would not give, and returns false. */
 bool client_refuse_answer(struct error *error);

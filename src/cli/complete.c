@@ -45,21 +45,37 @@ static void offer_flags(const struct completion *completion, const GArray *flags
     }
 }
 
+/* `outline` has no flag that lacks its value. */
+static void offer_suggestions(const struct completion *completion, const struct outline *outline,
+                              void (*suggest)(struct call *call, GPtrArray *words))
+{
+    g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
+    struct call call = call_of(outline->verb);
+    if (call_parse(&call, outline, &(struct error){0}) && !call_has(&call, &flag_password_stdin))
+        suggest(&call, words);
+    call_free(&call);
+    for (size_t i = 0; i < words->len; i++)
+        offer(completion, words->pdata[i], NULL);
+}
+
 static void offer_operand(const struct completion *completion, const struct outline *outline)
 {
     const struct operand *operand = verb_operand(outline->verb, outline->operand_count);
     if (operand == NULL)
         return;
     offer_choices(completion, operand->choices);
-    if (operand->suggest == NULL)
-        return;
-    g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
-    struct call call = call_of(outline->verb);
-    if (call_parse(&call, outline, &(struct error){0}) && !call_has(&call, &flag_password_stdin))
-        operand->suggest(&call, words);
-    call_free(&call);
-    for (size_t i = 0; i < words->len; i++)
-        offer(completion, words->pdata[i], NULL);
+    if (operand->suggest != NULL)
+        offer_suggestions(completion, outline, operand->suggest);
+}
+
+/* Takes the flag that lacks its value off `outline`. */
+static void offer_value(const struct completion *completion, struct outline *outline)
+{
+    const struct flag *flag = g_steal_pointer(&outline->pending);
+    g_ptr_array_remove_index(outline->rest, outline->rest->len - 1);
+    offer_choices(completion, flag->choices);
+    if (flag->suggest != NULL)
+        offer_suggestions(completion, outline, flag->suggest);
 }
 
 void complete_words(char *const *words, struct buffer *out)
@@ -73,7 +89,7 @@ void complete_words(char *const *words, struct buffer *out)
     if (outline.pending != NULL && outline.pending->kind == FLAG_PATH)
         buffer_append(out, SLICE(COMPLETE_FILES "\n"));
     else if (outline.pending != NULL)
-        offer_choices(&completion, outline.pending->choices);
+        offer_value(&completion, &outline);
     else if (typed[0] == '-')
         offer_flags(&completion, outline.flags);
     else if (outline.verb != NULL)

@@ -53,8 +53,11 @@ const char *display_query(const struct display *display)
 
 static void append_heading(struct buffer *out, const struct incoming_message *message)
 {
-    buffer_printf(out, "%s  %" PRIu64 ":%" PRIu64 "  ", format_time(message->timestamp_ms).text,
-                  message->partition, message->offset);
+    if (message->deliver_at_ms > 0)
+        buffer_printf(out, "due %s  ", format_time(message->deliver_at_ms).text);
+    else
+        buffer_printf(out, "%s  %" PRIu64 ":%" PRIu64 "  ", format_time(message->timestamp_ms).text,
+                      message->partition, message->offset);
     if (message->deliveries > 1)
         buffer_printf(out, "delivery=%" PRIu64 "  ", message->deliveries);
     if (message->key.size > 0) {

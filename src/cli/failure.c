@@ -14,10 +14,13 @@ static enum exit_code exit_code_for(enum error_code code)
         return EXIT_BAD_INPUT;
     case ERROR_NOT_FOUND:
     case ERROR_TOPIC_NOT_FOUND:
+    case ERROR_CONSUMER_NOT_FOUND:
     case ERROR_OFFSET_GONE:
         return EXIT_NOT_FOUND;
     case ERROR_TOPIC_EXISTS:
     case ERROR_TOPIC_NAME_COLLISION:
+    case ERROR_CONSUMER_EXISTS:
+    case ERROR_CONFLICT:
         return EXIT_CONFLICT;
     case ERROR_TOO_MANY_REQUESTS:
     case ERROR_BUSY:

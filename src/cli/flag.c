@@ -6,8 +6,6 @@
 #include "cli/endpoint.h"
 #include "cli/format.h"
 
-#include <glib.h>
-
 const struct flag flag_server = {
     .name = "server",
     .letter = 's',
@@ -72,10 +70,30 @@ static bool check_range(const struct flag *flag, const char *text, uint64_t numb
     return true;
 }
 
+static bool is_choice(const struct flag *flag, const char *text)
+{
+    return flag->choices != NULL && g_strv_contains(flag->choices, text);
+}
+
+GArray *flag_parse_durations(const struct flag *flag, const char *text, struct error *error)
+{
+    g_autoptr(GArray) durations = g_array_new(false, false, sizeof(uint64_t));
+    g_auto(GStrv) parts = g_strsplit(is_choice(flag, text) ? "" : text, ",", -1);
+    for (size_t i = 0; parts[i] != NULL; i++) {
+        uint64_t duration_ms = 0;
+        if (!parse_amount(FLAG_DURATION, g_strstrip(parts[i]), &duration_ms, error)) {
+            error_prefix(error, "--%s", flag->name);
+            return NULL;
+        }
+        g_array_append_val(durations, duration_ms);
+    }
+    return g_steal_pointer(&durations);
+}
+
 bool flag_parse(const struct flag *flag, const char *text, uint64_t *number, struct error *error)
 {
     *number = 0;
-    if (flag->choices != NULL && g_strv_contains(flag->choices, text))
+    if (is_choice(flag, text))
         return true;
     switch (flag->kind) {
     case FLAG_CHOICE: {
@@ -89,7 +107,12 @@ bool flag_parse(const struct flag *flag, const char *text, uint64_t *number, str
         return (parse_amount(flag->kind, text, number, error) &&
                 check_range(flag, text, *number, error)) ||
                error_prefix(error, "--%s", flag->name);
+    case FLAG_DURATIONS: {
+        g_autoptr(GArray) durations = flag_parse_durations(flag, text, error);
+        return durations != NULL;
+    }
     default:
-        return true;
+        return flag->field == NULL || g_utf8_validate(text, -1, NULL) ||
+               error_set(error, ERROR_INVALID, "--%s must be UTF-8", flag->name);
     }
 }

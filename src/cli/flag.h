@@ -3,7 +3,10 @@
 
 #include "base/error.h"
 
+#include <glib.h>
 #include <stdint.h>
+
+struct call;
 
 enum flag_kind {
     FLAG_SWITCH,
@@ -12,8 +15,9 @@ enum flag_kind {
     FLAG_PATH,
     FLAG_CHOICE,
     FLAG_NUMBER,
-    FLAG_SIZE,     /* read as bytes */
-    FLAG_DURATION, /* read as milliseconds */
+    FLAG_SIZE,      /* read as bytes */
+    FLAG_DURATION,  /* read as milliseconds */
+    FLAG_DURATIONS, /* with commas between them */
 };
 
 struct flag {
@@ -29,8 +33,11 @@ struct flag {
     uint64_t max; /* 0 for as much as fits */
 
     /* The values of a FLAG_CHOICE. Any other flag takes these words as well, and they read as the
-     * number 0. The list ends with NULL. */
+     * number 0 or an empty list. The list ends with NULL. */
     const char *const *choices;
+
+    /* Adds, to an array of owned strings, other words that completion should offer. */
+    void (*suggest)(struct call *call, GPtrArray *words);
 
     const char *field; /* the field of a request's JSON body that it sets, if any */
 };
@@ -40,6 +47,9 @@ struct flag {
 
 /* Checks `text`. For the kinds that are numbers, also sets `number`. */
 bool flag_parse(const struct flag *flag, const char *text, uint64_t *number, struct error *error);
+
+/* The values of a FLAG_DURATIONS, as a new array of uint64_t. Returns NULL on failure. */
+GArray *flag_parse_durations(const struct flag *flag, const char *text, struct error *error);
 
 /* Flags that several verbs share. */
 extern const struct flag flag_server;

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <time.h>
 
-__attribute__((format(printf, 1, 2))) static struct formatted formatted(const char *format, ...)
+struct formatted format_text(const char *format, ...)
 {
     struct formatted result;
     va_list arguments;
@@ -19,7 +19,7 @@ __attribute__((format(printf, 1, 2))) static struct formatted formatted(const ch
 
 struct formatted format_number(uint64_t number)
 {
-    return formatted("%" PRIu64, number);
+    return format_text("%" PRIu64, number);
 }
 
 struct formatted format_count(uint64_t count)
@@ -38,7 +38,7 @@ struct formatted format_count(uint64_t count)
 
 struct formatted format_quantity(uint64_t count, const char *noun)
 {
-    return formatted("%s %s%s", format_count(count).text, noun, count == 1 ? "" : "s");
+    return format_text("%s %s%s", format_count(count).text, noun, count == 1 ? "" : "s");
 }
 
 struct formatted format_size(uint64_t bytes)
@@ -46,24 +46,35 @@ struct formatted format_size(uint64_t bytes)
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     size_t power = (g_bit_storage(bytes) - 1) / 10;
     uint64_t unit = UINT64_C(1) << (10 * power);
-    return formatted("%.*f %s", bytes % unit == 0 ? 0 : 1, (double)bytes / (double)unit,
-                     units[power]);
+    return format_text("%.*f %s", bytes % unit == 0 ? 0 : 1, (double)bytes / (double)unit,
+                       units[power]);
 }
 
 struct formatted format_duration(uint64_t duration_ms)
 {
     struct buffer text = {0};
     duration_append(&text, duration_ms);
-    struct formatted result = formatted("%.*s", SLICE_FORMAT(buffer_slice(&text)));
+    struct formatted result = format_text("%.*s", SLICE_FORMAT(buffer_slice(&text)));
     buffer_free(&text);
     return result;
+}
+
+struct formatted format_age(uint64_t duration_ms)
+{
+    return format_duration(duration_ms - (duration_ms < SECOND_MS ? 0 : duration_ms % SECOND_MS));
+}
+
+struct formatted format_relative(uint64_t unix_ms, uint64_t now_ms)
+{
+    return unix_ms > now_ms ? format_text("in %s", format_age(unix_ms - now_ms).text)
+                            : format_text("%s ago", format_age(now_ms - unix_ms).text);
 }
 
 struct formatted format_latency(uint64_t duration_us)
 {
     double duration_ms = (double)duration_us / 1000;
-    return duration_ms < 1000 ? formatted("%.2f ms", duration_ms)
-                              : formatted("%.2f s", duration_ms / 1000);
+    return duration_ms < 1000 ? format_text("%.2f ms", duration_ms)
+                              : format_text("%.2f s", duration_ms / 1000);
 }
 
 struct formatted format_time(uint64_t unix_ms)

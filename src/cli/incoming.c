@@ -8,7 +8,7 @@
 
 /* The fields of a message that are of use here. */
 struct fields {
-    struct json_span partition, offset, timestamp_ms, deliveries, handle;
+    struct json_span partition, offset, timestamp_ms, deliver_at_ms, deliveries, handle;
     struct json_span key, key_encoding, payload, payload_encoding;
 };
 
@@ -19,6 +19,7 @@ static const struct {
     {"\"partition\"", offsetof(struct fields, partition)},
     {"\"offset\"", offsetof(struct fields, offset)},
     {"\"timestamp_ms\"", offsetof(struct fields, timestamp_ms)},
+    {"\"deliver_at_ms\"", offsetof(struct fields, deliver_at_ms)},
     {"\"deliveries\"", offsetof(struct fields, deliveries)},
     {"\"receipt_handle\"", offsetof(struct fields, handle)},
     {"\"key\"", offsetof(struct fields, key)},
@@ -68,6 +69,7 @@ static bool decode_message(struct incoming *batch, struct json_scanner *scanner)
         .partition = number_of(fields.partition),
         .offset = number_of(fields.offset),
         .timestamp_ms = number_of(fields.timestamp_ms),
+        .deliver_at_ms = number_of(fields.deliver_at_ms),
         .deliveries = number_of(fields.deliveries),
         .payload = fields.payload.text,
         .handle = fields.handle.text,
@@ -107,7 +109,14 @@ static bool decode_answer(struct incoming *batch)
     return has_list && json_scan_finish(&scanner, &(struct error){0});
 }
 
-bool incoming_decode(struct incoming *batch, struct slice body, struct error *error)
+static bool decode_scheduled(struct incoming *batch)
+{
+    struct json_scanner scanner = json_scanner_of(buffer_slice(&batch->source));
+    return decode_message(batch, &scanner) && json_scan_finish(&scanner, &(struct error){0});
+}
+
+static bool load(struct incoming *batch, struct slice body, bool (*decode)(struct incoming *),
+                 struct error *error)
 {
     batch->count = 0;
     batch->next_offset = 0;
@@ -118,10 +127,21 @@ bool incoming_decode(struct incoming *batch, struct slice body, struct error *er
     batch->source.size = 0;
     buffer_append(&batch->source, body);
     buffer_reserve(&batch->decoded, body.size);
-    if (decode_answer(batch))
+    if (decode(batch))
         return true;
     batch->count = 0;
     return client_refuse_answer(error);
+}
+
+bool incoming_decode(struct incoming *batch, struct slice body, struct error *error)
+{
+    return load(batch, body, decode_answer, error);
+}
+
+bool incoming_decode_scheduled(struct incoming *batch, struct slice body, struct error *error)
+{
+    return load(batch, body, decode_scheduled, error) &&
+           (batch->count == 1 || client_refuse_answer(error));
 }
 
 void incoming_free(struct incoming *batch)

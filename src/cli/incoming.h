@@ -8,6 +8,7 @@ struct incoming_message {
     uint64_t partition;
     uint64_t offset;
     uint64_t timestamp_ms;
+    uint64_t deliver_at_ms; /* 0 unless it is still scheduled, and then it has no offset */
     uint64_t deliveries;
     struct slice key;
     struct slice payload; /* the stored bytes if they came as base64, and else their JSON form */
@@ -27,5 +28,8 @@ struct incoming {
 
 /* An empty `body` holds no messages. */
 bool incoming_decode(struct incoming *batch, struct slice body, struct error *error);
+
+/* `body` is one scheduled message, which becomes the batch. */
+bool incoming_decode_scheduled(struct incoming *batch, struct slice body, struct error *error);
 
 void incoming_free(struct incoming *batch);

@@ -133,10 +133,10 @@ static bool verify(struct worker *worker, struct slice payload, struct tally *ta
     return true;
 }
 
-static bool settle(struct worker *worker, const char *path, struct error *error)
+static bool settle(struct worker *worker, enum settle_action action, struct error *error)
 {
     const struct incoming *batch = &worker->incoming;
-    struct request request = settle_request(worker->phase->plan->topic, path, batch->messages,
+    struct request request = settle_request(worker->phase->plan->topic, action, batch->messages,
                                             batch->count, &worker->scratch);
     struct slice answer;
     if (!client_send(worker->client, request, &answer, error))
@@ -177,11 +177,11 @@ static bool consume_step(struct worker *worker, struct error *error)
     for (size_t i = 0; i < worker->incoming.count; i++) {
         if (!verify(worker, worker->incoming.messages[i].payload, &tally, error)) {
             end_phase(worker->phase, error);
-            settle(worker, SETTLE_NACK_PATH, &(struct error){0});
+            settle(worker, SETTLE_RELEASE, &(struct error){0});
             return false;
         }
     }
-    if (!settle(worker, SETTLE_ACK_PATH, error))
+    if (!settle(worker, SETTLE_ACK, error))
         return false;
     record(worker->phase, sent_us, tally);
     return true;

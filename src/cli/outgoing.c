@@ -13,6 +13,14 @@ static bool is_exactly_one_value(struct slice payload)
     return json_scan_value(&scanner, &value) && value.text.size == payload.size;
 }
 
+static void append_number(struct buffer *body, struct slice quoted_name, uint64_t number)
+{
+    buffer_append(body, quoted_name);
+    buffer_append_byte(body, ':');
+    buffer_append_decimal(body, number);
+    buffer_append_byte(body, ',');
+}
+
 static void append_options(struct buffer *body, const struct envelope *envelope)
 {
     if (envelope->id.size > 0) {
@@ -20,11 +28,12 @@ static void append_options(struct buffer *body, const struct envelope *envelope)
         json_write_string(body, envelope->id);
         buffer_append_byte(body, ',');
     }
-    if (envelope->ttl_ms > 0) {
-        buffer_append(body, SLICE("\"ttl_ms\":"));
-        buffer_append_decimal(body, envelope->ttl_ms);
-        buffer_append_byte(body, ',');
-    }
+    if (envelope->timing == ENVELOPE_DELAY)
+        append_number(body, SLICE("\"delay_ms\""), envelope->timing_ms);
+    if (envelope->timing == ENVELOPE_AT)
+        append_number(body, SLICE("\"deliver_at_ms\""), envelope->timing_ms);
+    if (envelope->ttl_ms > 0)
+        append_number(body, SLICE("\"ttl_ms\""), envelope->ttl_ms);
     if (envelope->headers.size > 0) {
         buffer_append(body, SLICE("\"headers\":"));
         buffer_append(body, envelope->headers);
@@ -41,11 +50,8 @@ void outgoing_add(struct outgoing *batch, struct slice payload, const struct env
         base64_append(body, envelope->key);
         buffer_append(body, SLICE("\","));
     }
-    if (envelope->has_partition) {
-        buffer_append(body, SLICE("\"partition\":"));
-        buffer_append_decimal(body, envelope->partition);
-        buffer_append_byte(body, ',');
-    }
+    if (envelope->has_partition)
+        append_number(body, SLICE("\"partition\""), envelope->partition);
     append_options(body, envelope);
     if (is_exactly_one_value(payload)) {
         buffer_append(body, SLICE("\"payload\":"));

@@ -3,12 +3,20 @@
 
 #include "base/buffer.h"
 
+enum envelope_timing {
+    ENVELOPE_NO_TIMING, /* the topic's delay applies */
+    ENVELOPE_DELAY,
+    ENVELOPE_AT,
+};
+
 /* Where messages go, and with what. A zeroed one leaves all that to the server. */
 struct envelope {
     struct slice key;
     bool has_partition;
     uint64_t partition;
     struct slice id; /* UTF-8 */
+    enum envelope_timing timing;
+    uint64_t timing_ms; /* the delay, or the Unix time */
     uint64_t ttl_ms;
     struct slice headers; /* a JSON object */
 };

@@ -4,6 +4,7 @@
 #include "base/duration.h"
 #include "cli/admin.h"
 #include "cli/failure.h"
+#include "cli/moment.h"
 
 #include <inttypes.h>
 
@@ -50,7 +51,7 @@ static uint64_t end_of(const struct peek *peek, size_t partition)
 static bool find_offset_by_age(struct reader *reader, size_t partition, uint64_t age_ms,
                                uint64_t *offset, struct error *error)
 {
-    uint64_t now_ms = (uint64_t)g_get_real_time() / 1000;
+    uint64_t now_ms = moment_now_ms();
     g_autofree char *path = g_strdup_printf("/messages?partition=%zu&since_ms=%" PRIu64 "&max=1",
                                             partition, now_ms - MIN(age_ms, now_ms));
     if (!reader_fetch(reader, path, 0, error))
@@ -88,11 +89,7 @@ static bool catch_up(struct peek *peek, struct error *error)
 static bool look_again(struct peek *peek, struct error *error)
 {
     struct reader *reader = peek->reader;
-    struct slice answer;
-    if (!client_insist(reader->call->client, (struct request){.topic = reader->topic},
-                       reader->max_outage_ms, &answer, error))
-        return false;
-    json_t *details = client_parse_object(answer, error);
+    json_t *details = reader_describe(reader, (struct request){.topic = reader->topic}, error);
     if (details == NULL)
         return false;
     bool was_recreated = !g_str_equal(admin_text(details, "id"), admin_text(reader->details, "id"));

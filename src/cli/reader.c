@@ -43,6 +43,14 @@ uint64_t reader_patience_ms(const struct reader *reader, uint64_t most_ms)
     return spent_ms >= reader->idle_ms ? 0 : MIN(most_ms, reader->idle_ms - spent_ms);
 }
 
+json_t *reader_describe(const struct reader *reader, struct request request, struct error *error)
+{
+    struct slice answer;
+    bool answered =
+        client_insist(reader->call->client, request, reader->max_outage_ms, &answer, error);
+    return answered ? client_parse_object(answer, error) : NULL;
+}
+
 bool reader_fetch(struct reader *reader, const char *path, uint64_t wait_ms, struct error *error)
 {
     g_autofree char *query = g_strconcat(path, display_query(&reader->display), NULL);

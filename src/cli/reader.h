@@ -31,7 +31,11 @@ uint64_t reader_appetite(const struct reader *reader, uint64_t most);
 /* How much longer to wait for a message, up to `most_ms`. */
 uint64_t reader_patience_ms(const struct reader *reader, uint64_t most_ms);
 
-/* Replaces `batch` with the answer to `path`, and rides out an outage of up to `max_outage_ms`. */
+/* The JSON answer to a GET, as a new object or NULL. It rides out an outage of up to
+ * `max_outage_ms`. */
+json_t *reader_describe(const struct reader *reader, struct request request, struct error *error);
+
+/* Replaces `batch` with the answer to `path`, and rides out an outage likewise. */
 bool reader_fetch(struct reader *reader, const char *path, uint64_t wait_ms, struct error *error);
 
 /* Counts the batch that the display has in hand, as far as it was printed. */

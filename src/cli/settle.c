@@ -2,22 +2,34 @@
 
 #include "base/json_scan.h"
 
-struct request settle_request(const char *topic, const char *path,
+#define RELEASE "{\"action\":\"release\",\"receipt_handle\":"
+
+/* The body is `start`, the handles with `between` them, and `end`. */
+static const struct form {
+    const char *path, *start, *between, *end;
+} forms[] = {
+    [SETTLE_ACK] = {"/ack", "{\"receipt_handles\":[", ",", "]}"},
+    [SETTLE_EXTEND] = {"/ack?extend=true", "{\"receipt_handles\":[", ",", "]}"},
+    [SETTLE_RELEASE] = {"/settle", "{\"settle\":[" RELEASE, "}," RELEASE, "}]}"},
+};
+
+struct request settle_request(const char *topic, enum settle_action action,
                               const struct incoming_message *messages, size_t count,
                               struct buffer *body)
 {
+    const struct form *form = &forms[action];
     body->size = 0;
-    buffer_append(body, SLICE("{\"receipt_handles\":["));
+    buffer_append(body, slice_of_string(form->start));
     for (size_t i = 0; i < count; i++) {
         if (i > 0)
-            buffer_append_byte(body, ',');
+            buffer_append(body, slice_of_string(form->between));
         buffer_append(body, messages[i].handle);
     }
-    buffer_append(body, SLICE("]}"));
+    buffer_append(body, slice_of_string(form->end));
     return (struct request){
         .method = "POST",
         .topic = topic,
-        .path = path,
+        .path = form->path,
         .body = buffer_slice(body),
     };
 }

@@ -1,15 +1,18 @@
-/* settle.h: acking, nacking and extending leased messages. */
+/* settle.h: acking, extending and handing back leased messages. */
 #pragma once
 
 #include "cli/client.h"
 #include "cli/incoming.h"
 
-#define SETTLE_ACK_PATH "/ack"
-#define SETTLE_NACK_PATH "/ack?extend=0"
-#define SETTLE_EXTEND_PATH "/ack?extend=true"
+enum settle_action {
+    SETTLE_ACK,
+    SETTLE_EXTEND,
+    SETTLE_RELEASE, /* unlike a nack, it brings a message no nearer to being a dead letter */
+};
 
-/* Replaces `body` with the handles of `count` messages, and returns a request that sends it. */
-struct request settle_request(const char *topic, const char *path,
+/* Replaces `body` with the handles of `count` messages, at least one, and returns a request that
+ * sends it. */
+struct request settle_request(const char *topic, enum settle_action action,
                               const struct incoming_message *messages, size_t count,
                               struct buffer *body);
 

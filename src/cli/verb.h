@@ -6,10 +6,6 @@
 
 #include "cli/flag.h"
 
-#include <glib.h>
-
-struct call;
-
 enum {
     VERB_MAX_OPERANDS = 3,
 };

@@ -74,7 +74,7 @@ def test_listings_show_settings_and_backlog(cli, topic):
     assert re.search(r"^Ready +2$.*^Leased +1$.*^ +0 +0 +3 ", info, re.M | re.S)
     assert json.loads(cli.ok("topic", "info", topic.name, "--json"))["id"] == topic.details()["id"]
 
-    assert re.search(rf"^{topic.name} +2 +1 +3 ", cli.ok("server", "report").decode(), re.M)
+    assert re.search(rf"^{topic.name} +2 +1 +0 +0 +3 ", cli.ok("server", "report").decode(), re.M)
     report = {row["name"]: row for row in json.loads(cli.ok("server", "report", "--json"))}
     assert report[topic.name]["size_bytes"] == topic.details()["partition_stats"][0]["size_bytes"]
 

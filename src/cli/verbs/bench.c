@@ -179,7 +179,7 @@ const struct verb verb_bench = {
                "that of one produce request, or of one consume request and its ack.",
     .examples = "dray bench --consume\n"
                 "dray bench --count 1000000 --batch 100 --size 1KiB --consume",
-    .operands = {{.name = "TOPIC", .optional = true, .suggest = admin_suggest_topics}},
+    .operands = {{.name = "TOPIC", .optional = true, .suggest = suggest_topics}},
     .flags = FLAGS(&count_flag, &size_flag, &workers_flag, &batch_flag, &consume_flag, &flag_json),
     .uses_server = true,
     .stops_itself = true,

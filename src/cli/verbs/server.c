@@ -116,21 +116,23 @@ const struct verb verb_config = {
 
 static json_t *usage_as_json(const char *topic, struct topic_usage usage)
 {
-    return json_pack("{s:s, s:I, s:I, s:I, s:I}", "name", topic, "messages",
+    return json_pack("{s:s, s:I, s:I, s:I, s:I, s:I, s:I}", "name", topic, "messages",
                      (json_int_t)usage.messages, "ready", (json_int_t)usage.ready, "leased",
-                     (json_int_t)usage.leased, "size_bytes", (json_int_t)usage.size_bytes);
+                     (json_int_t)usage.leased, "delayed", (json_int_t)usage.delayed, "blocked",
+                     (json_int_t)usage.blocked, "size_bytes", (json_int_t)usage.size_bytes);
 }
 
 static void add_usage_row(struct table *table, const char *name, struct topic_usage usage)
 {
     TABLE_ADD_ROW(table, name, format_count(usage.ready).text, format_count(usage.leased).text,
+                  format_count(usage.delayed).text, format_count(usage.blocked).text,
                   format_count(usage.messages).text, format_size(usage.size_bytes).text);
 }
 
 static void print_report(const json_t *described)
 {
-    struct table *table = table_create("<>>>>");
-    TABLE_ADD_ROW(table, "TOPIC", "READY", "LEASED", "STORED", "SIZE");
+    struct table *table = table_create("<>>>>>>");
+    TABLE_ADD_ROW(table, "TOPIC", "READY", "LEASED", "DELAYED", "BLOCKED", "STORED", "SIZE");
     struct topic_usage total = {0};
     size_t index = 0;
     const json_t *details = NULL;
@@ -139,6 +141,8 @@ static void print_report(const json_t *described)
         add_usage_row(table, admin_text(details, "name"), usage);
         total.ready += usage.ready;
         total.leased += usage.leased;
+        total.delayed += usage.delayed;
+        total.blocked += usage.blocked;
         total.messages += usage.messages;
         total.size_bytes += usage.size_bytes;
     }
@@ -148,7 +152,7 @@ static void print_report(const json_t *described)
 
 static bool run_report(struct call *call, struct error *error)
 {
-    json_auto_t *topics = admin_list_topics(call->client, error);
+    json_auto_t *topics = admin_list_topics(call->client, false, error);
     if (topics == NULL)
         return false;
     json_auto_t *described = json_array();

@@ -62,11 +62,11 @@ struct subscriber {
 };
 
 /* Of the batch's messages from `first` up to `end`. */
-static struct request request_for(struct subscriber *subscriber, const char *path, size_t first,
-                                  size_t end)
+static struct request request_for(struct subscriber *subscriber, enum settle_action action,
+                                  size_t first, size_t end)
 {
     const struct reader *reader = subscriber->reader;
-    return settle_request(reader->topic, path, reader->batch.messages + first, end - first,
+    return settle_request(reader->topic, action, reader->batch.messages + first, end - first,
                           &subscriber->handles);
 }
 
@@ -77,7 +77,7 @@ static bool ack_printed(struct subscriber *subscriber, struct error *error)
     if (count == 0 || !subscriber->acks)
         return true;
     struct request request =
-        request_for(subscriber, SETTLE_ACK_PATH, subscriber->acked, reader->display.printed);
+        request_for(subscriber, SETTLE_ACK, subscriber->acked, reader->display.printed);
     struct slice answer;
     struct error failure = {0};
     if (!client_insist(reader->call->client, request, reader->max_outage_ms, &answer, &failure)) {
@@ -96,13 +96,13 @@ static bool ack_printed(struct subscriber *subscriber, struct error *error)
     return true;
 }
 
-/* Nacks or extends. If that fails the leases lapse, which loses nothing. */
-static void settle_unprinted(struct subscriber *subscriber, const char *path)
+/* Releases or extends. If that fails the leases lapse, which loses nothing. */
+static void settle_unprinted(struct subscriber *subscriber, enum settle_action action)
 {
     const struct reader *reader = subscriber->reader;
     if (reader->display.printed < reader->batch.count)
         client_send(reader->call->client,
-                    request_for(subscriber, path, reader->display.printed, reader->batch.count),
+                    request_for(subscriber, action, reader->display.printed, reader->batch.count),
                     NULL, &(struct error){0});
 }
 
@@ -116,8 +116,7 @@ static enum display_result deliver(struct subscriber *subscriber, struct error *
         result = display_flush(&reader->display, subscriber->tend_interval_ms, error);
         if (!ack_printed(subscriber, error))
             result = DISPLAY_FAILED;
-        settle_unprinted(subscriber,
-                         result == DISPLAY_SLOW ? SETTLE_EXTEND_PATH : SETTLE_NACK_PATH);
+        settle_unprinted(subscriber, result == DISPLAY_SLOW ? SETTLE_EXTEND : SETTLE_RELEASE);
     }
     reader_count_printed(reader);
     return result;
@@ -127,15 +126,37 @@ static bool poll_once(struct reader *reader, uint64_t max, uint64_t wait_ms, str
 {
     g_autoptr(GString) path = g_string_new(NULL);
     g_string_printf(path, "/consume?max=%" PRIu64 "&wait=%" PRIu64 "ms", max, wait_ms);
+    g_string_append(path, "&consumer=");
+    g_string_append_uri_escaped(path, call_text(reader->call, &admin_flag_consumer), NULL, false);
+    /* Messages are printed in turn, so a run of one key keeps its order. */
+    if (admin_is_on(reader->details, "ordered"))
+        g_string_append_printf(path, "&max_per_key=%" PRIu64, max);
     if (call_has(reader->call, &partition_flag))
         g_string_append_printf(path, "&partition=%" PRIu64,
                                call_number(reader->call, &partition_flag));
     return reader_fetch(reader, path->str, wait_ms, error);
 }
 
+static bool meet_consumer(const struct reader *reader, uint64_t *lease_ms, struct error *error)
+{
+    struct client *client = reader->call->client;
+    const char *name = call_text(reader->call, &admin_flag_consumer);
+    struct request request = {.topic = reader->topic, .consumer = name};
+    json_auto_t *consumer = reader_describe(reader, request, error);
+    if (admin_is_on(consumer, "paused")) {
+        g_autofree char *command =
+            client_command(client, "consumer resume", WORDS(reader->topic, name));
+        print_note("dray: consumer \"%s\" is paused. To resume it: %s", name, command);
+    }
+    *lease_ms = admin_number(consumer, "visibility_timeout_ms");
+    return consumer != NULL;
+}
+
 static bool consume(struct reader *reader, struct error *error)
 {
-    uint64_t lease_ms = admin_number(reader->details, "visibility_timeout_ms");
+    uint64_t lease_ms = 0;
+    if (!meet_consumer(reader, &lease_ms, error))
+        return false;
     struct subscriber subscriber = {
         .reader = reader,
         .acks = !call_has(reader->call, &no_ack_flag),
@@ -195,8 +216,10 @@ static bool run(struct call *call, struct error *error)
     struct peek_start start;
     if (call_has(call, &from_flag) && !call_has(call, &peek_flag))
         return error_set(error, ERROR_INVALID,
-                         "--from needs --peek: a consumer always goes on from where it was");
+                         "--from needs --peek: a consumer goes on from where it was, unless it is "
+                         "moved with dray consumer seek");
     if (!call_forbid_together(call, &peek_flag, &no_ack_flag, error) ||
+        !call_forbid_together(call, &peek_flag, &admin_flag_consumer, error) ||
         !peek_parse_start(call_text(call, &from_flag), &start, error))
         return false;
     struct reader reader;
@@ -211,15 +234,17 @@ const struct verb verb_sub = {
     .name = "sub",
     .alias = "subscribe",
     .summary = "Consume messages and print them, or watch with --peek",
-    .details = "A message is acked once it is printed, and no other consumer gets it then. What\n"
-               "could not be printed goes straight back. It waits out a restart of the broker,\n"
-               "but with --idle only for that long.",
+    .details = "A message is acked once it is printed, and no other worker of that consumer gets\n"
+               "it then. What could not be printed goes straight back, uncounted. It waits out a\n"
+               "restart of the broker, but with --idle only for that long.",
     .examples = "dray sub orders\n"
+                "dray sub orders --consumer billing\n"
                 "dray sub orders --raw --idle 1s > orders.jsonl\n"
                 "dray sub orders --peek --from 10m",
     .operands = {ADMIN_TOPIC_OPERAND},
-    .flags = FLAGS(&count_flag, &idle_flag, &display_flag_raw, &display_flag_no_newline, &flag_json,
-                   &partition_flag, &no_ack_flag, &peek_flag, &from_flag),
+    .flags = FLAGS(&admin_flag_consumer, &count_flag, &idle_flag, &display_flag_raw,
+                   &display_flag_no_newline, &flag_json, &partition_flag, &no_ack_flag, &peek_flag,
+                   &from_flag),
     .uses_server = true,
     .stops_itself = true,
     .run = run,

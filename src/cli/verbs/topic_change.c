@@ -1,10 +1,10 @@
 /* topic_change.c: the verbs that add, change and delete topics. */
 #include "cli/admin.h"
+#include "cli/delivery.h"
 #include "cli/failure.h"
-#include "cli/format.h"
-#include "cli/help.h"
 #include "cli/print.h"
 #include "cli/prompt.h"
+#include "cli/verbs/children.h"
 #include "cli/verbs/verbs.h"
 
 static const struct flag partitions_flag = {
@@ -38,12 +38,13 @@ static const struct flag retention_bytes_flag = {
     .choices = CHOICES("none"),
     .field = "retention_bytes",
 };
-static const struct flag visibility_flag = {
-    .name = "visibility",
+static const struct flag delay_flag = {
+    .name = "delay",
     .kind = FLAG_DURATION,
     .placeholder = "DURATION",
-    .help = "How long a consumer has to ack a message",
-    .field = "visibility_timeout_ms",
+    .help = "Deliver new messages no sooner than this: 30s, none",
+    .choices = CHOICES("none"),
+    .field = "delay_ms",
 };
 static const struct flag ttl_flag = {
     .name = "ttl",
@@ -62,13 +63,6 @@ static const struct flag dedupe_window_flag = {
     .choices = CHOICES("off"),
     .field = "dedupe_window_ms",
 };
-static const struct flag max_in_flight_flag = {
-    .name = "max-in-flight",
-    .kind = FLAG_NUMBER,
-    .placeholder = "N",
-    .help = "The most leases at once in each partition",
-    .field = "max_in_flight_per_partition",
-};
 static const struct flag max_acked_ahead_flag = {
     .name = "max-acked-ahead",
     .kind = FLAG_NUMBER,
@@ -76,11 +70,23 @@ static const struct flag max_acked_ahead_flag = {
     .help = "Stored for compatibility; has no effect",
     .field = "max_acked_ahead_per_partition",
 };
+static const struct flag ordered_flag = {
+    .name = "ordered",
+    .help = "Deliver each key's messages in order; for good",
+    .field = "ordered",
+};
+static const struct flag parent_flag = {
+    .name = "parent",
+    .kind = FLAG_TEXT,
+    .placeholder = "TOPIC",
+    .help = "Get a copy of each new message of this topic",
+    .suggest = suggest_topics,
+    .field = "parent",
+};
 
 #define SETTING_FLAGS                                                                              \
-    &partitions_flag, &retention_flag, &retention_policy_flag, &retention_bytes_flag,              \
-        &visibility_flag, &ttl_flag, &dedupe_window_flag, &max_in_flight_flag,                     \
-        &max_acked_ahead_flag
+    &partitions_flag, &retention_flag, &retention_policy_flag, &retention_bytes_flag, &delay_flag, \
+        &ttl_flag, &dedupe_window_flag, DELIVERY_FLAGS, &max_acked_ahead_flag
 
 /* The API reads a retention of 0 as for ever, which here has to be spelled out. */
 static bool has_zero_retention(const struct call *call)
@@ -91,27 +97,39 @@ static bool has_zero_retention(const struct call *call)
 
 static void announce(const struct call *call, const char *deed, const json_t *topic)
 {
-    if (call_has(call, &flag_json))
+    if (call_has(call, &flag_json)) {
         print_json(topic);
-    else
-        print_line("%s topic \"%s\" (%s).", deed, admin_text(topic, "name"),
-                   format_quantity(admin_number(topic, "partitions"), "partition").text);
+        return;
+    }
+    print_line("%s topic \"%s\" (%s).", deed, admin_text(topic, "name"),
+               format_quantity(admin_number(topic, "partitions"), "partition").text);
+    if (call_has(call, &parent_flag))
+        print_line("It is a child of \"%s\".", admin_text(topic, "parent"));
+    delivery_announce_dead_letters(topic);
 }
 
 static bool run_add(struct call *call, struct error *error)
 {
-    g_autofree char *name = g_utf8_make_valid(call_operand(call, 0), -1);
+    const char *name = call_operand(call, 0);
+    const char *parent = call_text(call, &parent_flag);
+    if (parent == NULL &&
+        (call_has(call, &children_flag_from) || call_has(call, &children_flag_filter)))
+        return error_set(error, ERROR_INVALID, "--from and --filter need --parent");
     json_auto_t *body = admin_body_of_flags(call);
-    json_object_set_new(body, "name", json_string(name));
+    admin_set_name(body, "name", name);
     if (has_zero_retention(call))
         json_object_del(body, retention_flag.field);
+    if (parent != NULL && call_has(call, &delay_flag)) {
+        json_object_set(body, "fanout_delay_ms", json_object_get(body, delay_flag.field));
+        json_object_del(body, delay_flag.field);
+    }
 
     struct request request = {.method = "POST", .path = "/v1/topics"};
     json_auto_t *topic = client_exchange(call->client, request, body, error);
     if (topic == NULL && error->code == ERROR_TOPIC_EXISTS)
-        return client_advise(call->client, error, "To see it", "topic info", name);
+        return client_advise(call->client, error, "To see it", "topic info", WORDS(name));
     if (topic == NULL)
-        return admin_blame_flag(call, error);
+        return admin_blame_topic(call->client, parent, error) || admin_blame_flag(call, error);
     announce(call, "Added", topic);
     return true;
 }
@@ -121,11 +139,15 @@ const struct verb verb_topic_add = {
     .name = "add",
     .alias = "create",
     .summary = "Add a topic",
-    .details = "A setting that is left out, or 0, takes the server's default.",
+    .details = "A setting that is left out, or 0, takes the server's default.\n"
+               "With --parent, the flags --delay, --from and --filter are as in topic attach.",
     .examples = "dray topic add orders\n"
-                "dray topic add jobs --partitions 6 --retention-policy acked --visibility 2m",
+                "dray topic add jobs --partitions 6 --retention-policy acked --visibility 2m\n"
+                "dray topic add mail --backoff 1s,10s,5m --max-deliveries 5\n"
+                "dray topic add reminders --parent orders --delay 24h",
     .operands = {{.name = "TOPIC"}},
-    .flags = FLAGS(SETTING_FLAGS, &flag_json),
+    .flags = FLAGS(SETTING_FLAGS, &ordered_flag, &parent_flag, &children_flag_from,
+                   &children_flag_filter, &flag_json),
     .uses_server = true,
     .run = run_add,
 };
@@ -133,10 +155,8 @@ const struct verb verb_topic_add = {
 static bool run_edit(struct call *call, struct error *error)
 {
     json_auto_t *body = admin_body_of_flags(call);
-    if (json_object_size(body) == 0) {
-        error_set(error, ERROR_INVALID, "there is nothing to change: give at least one setting");
-        return help_advise_usage(call->verb, error);
-    }
+    if (!admin_check_change(call, body, error))
+        return false;
     if (has_zero_retention(call))
         return error_set(error, ERROR_INVALID,
                          "--retention: 0 is ambiguous; give a duration such as 7d, or forever");
@@ -161,18 +181,36 @@ const struct verb verb_topic_edit = {
     .run = run_edit,
 };
 
+/* For the consumer that is furthest behind. With no consumer, nothing counts as acked. */
+static bool count_unacked(struct client *client, const char *topic, uint64_t *count,
+                          struct error *error)
+{
+    struct request request = {.topic = topic, .path = "/consumers"};
+    json_auto_t *consumers = admin_fetch_list(client, request, "consumers", error);
+    if (consumers == NULL)
+        return false;
+    size_t index = 0;
+    const json_t *consumer = NULL;
+    json_array_foreach (consumers, index, consumer)
+        *count = MAX(*count, delivery_unsettled(consumer));
+    if (json_array_size(consumers) > 0)
+        return true;
+    json_auto_t *details = admin_describe_topic(client, topic, error);
+    *count = admin_topic_usage(details).messages + admin_number(details, "scheduled");
+    return details != NULL;
+}
+
 /* Asks first, saying what is at stake and on which server. */
 static bool destroy(struct call *call, const char *deed, struct request request,
                     struct error *error)
 {
     if (!call_has(call, &flag_force)) {
-        json_auto_t *details = admin_describe_topic(call->client, request.topic, error);
-        if (details == NULL)
+        uint64_t unacked = 0;
+        if (!count_unacked(call->client, request.topic, &unacked, error))
             return false;
-        struct topic_usage usage = admin_topic_usage(details);
-        g_autofree char *question = g_strdup_printf(
-            "%s topic \"%s\" (%s not yet acked) at %s?", deed, request.topic,
-            format_quantity(usage.ready + usage.leased, "message").text, call->endpoint.server);
+        g_autofree char *question =
+            g_strdup_printf("%s topic \"%s\" (%s not yet acked) at %s?", deed, request.topic,
+                            format_quantity(unacked, "message").text, call->endpoint.server);
         if (!prompt_confirm(question, error))
             return false;
     }

@@ -1,9 +1,13 @@
 /* topic_show.c: the verbs that list and describe topics. */
 #include "cli/admin.h"
-#include "cli/format.h"
+#include "cli/delivery.h"
 #include "cli/print.h"
-#include "cli/table.h"
 #include "cli/verbs/verbs.h"
+
+static const struct flag system_flag = {
+    .name = "system",
+    .help = "Also list the broker's own topics, such as _events",
+};
 
 static struct formatted retention_of(const json_t *topic)
 {
@@ -19,51 +23,52 @@ static struct formatted size_cap_of(const json_t *topic)
     return bytes > 0 ? format_size(bytes) : (struct formatted){"none"};
 }
 
-static struct formatted optional_duration_of(const json_t *topic, const char *field)
-{
-    uint64_t duration_ms = admin_number(topic, field);
-    return duration_ms > 0 ? format_duration(duration_ms) : (struct formatted){"none"};
-}
-
-static struct formatted visibility_of(const json_t *topic)
-{
-    return format_duration(admin_number(topic, "visibility_timeout_ms"));
-}
-
 static struct formatted creation_of(const json_t *topic)
 {
     return format_time(admin_number(topic, "created_at") * SECOND_MS);
 }
 
-static struct formatted number_of(const json_t *object, const char *field)
+/* What sets it apart from a plain topic. The caller frees it. */
+static char *traits_of(const json_t *topic)
 {
-    return format_number(admin_number(object, field));
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_autofree char *child = g_strconcat("child of ", admin_text(topic, "parent"), NULL);
+    if (admin_is_on(topic, "system"))
+        g_strv_builder_add(builder, "system");
+    if (admin_is_on(topic, "ordered"))
+        g_strv_builder_add(builder, "ordered");
+    if (json_array_size(json_object_get(topic, "children")) > 0)
+        g_strv_builder_add(builder, "parent");
+    if (admin_text(topic, "parent")[0] != '\0')
+        g_strv_builder_add(builder, child);
+    g_auto(GStrv) traits = g_strv_builder_end(builder);
+    return g_strjoinv(", ", traits);
 }
 
 static void print_topics(const json_t *topics)
 {
-    struct table *table = table_create("<><<<<");
-    TABLE_ADD_ROW(table, "TOPIC", "PARTITIONS", "RETENTION", "SIZE CAP", "VISIBILITY", "CREATED");
+    struct table *table = table_create("<><<<<<");
+    TABLE_ADD_ROW(table, "TOPIC", "PARTITIONS", "RETENTION", "SIZE CAP", "VISIBILITY", "CREATED",
+                  "KIND");
     size_t index = 0;
     const json_t *topic = NULL;
-    json_array_foreach (topics, index, topic)
-        TABLE_ADD_ROW(table, admin_text(topic, "name"), number_of(topic, "partitions").text,
-                      retention_of(topic).text, size_cap_of(topic).text, visibility_of(topic).text,
-                      creation_of(topic).text);
+    json_array_foreach (topics, index, topic) {
+        g_autofree char *traits = traits_of(topic);
+        TABLE_ADD_ROW(table, admin_text(topic, "name"), admin_digits(topic, "partitions").text,
+                      retention_of(topic).text, size_cap_of(topic).text,
+                      admin_duration(topic, "visibility_timeout_ms").text, creation_of(topic).text,
+                      traits);
+    }
     table_print(table);
 }
 
 static bool run_ls(struct call *call, struct error *error)
 {
-    json_auto_t *topics = admin_list_topics(call->client, error);
+    json_auto_t *topics = admin_list_topics(call->client, call_has(call, &system_flag), error);
     if (topics == NULL)
         return false;
-    if (call_has(call, &flag_json))
-        print_json(topics);
-    else if (json_array_size(topics) == 0)
-        print_note("There are no topics. To add one: dray topic add TOPIC");
-    else
-        print_topics(topics);
+    admin_print_list(call, topics, print_topics,
+                     "There are no topics. To add one: dray topic add TOPIC");
     return true;
 }
 
@@ -73,33 +78,48 @@ const struct verb verb_topic_ls = {
     .alias = "list",
     .summary = "List the topics and their settings",
     .examples = "dray topic ls",
-    .flags = FLAGS(&flag_json),
+    .flags = FLAGS(&system_flag, &flag_json),
     .uses_server = true,
     .run = run_ls,
 };
 
+static void add_links(struct table *table, const json_t *topic)
+{
+    admin_add_text_row(table, "Parent", topic, "parent");
+    if (admin_number(topic, "fanout_delay_ms") > 0)
+        TABLE_ADD_ROW(table, "Copy delay", admin_duration(topic, "fanout_delay_ms").text);
+    admin_add_text_row(table, "Copy filter", topic, "filter");
+    const json_t *children = json_object_get(topic, "children");
+    for (size_t i = 0; json_is_string(json_array_get(children, i)); i++)
+        TABLE_ADD_ROW(table, i == 0 ? "Children" : "",
+                      json_string_value(json_array_get(children, i)));
+}
+
 static void print_summary(const json_t *topic)
 {
-    struct topic_usage usage = admin_topic_usage(topic);
-    uint64_t age_ms = admin_number(json_object_get(topic, "counts"), "oldest_ready_age_ms");
-    uint64_t rounded_ms = age_ms < SECOND_MS ? age_ms : age_ms - age_ms % SECOND_MS;
-
     struct table *table = table_create("<<");
-    TABLE_ADD_ROW(table, "Topic", admin_text(topic, "name"));
+    TABLE_ADD_ROW(table, admin_is_on(topic, "system") ? "System topic" : "Topic",
+                  admin_text(topic, "name"));
     TABLE_ADD_ROW(table, "Created", creation_of(topic).text);
+    TABLE_ADD_ROW(table, "Ordered", admin_is_on(topic, "ordered") ? "by key" : "no");
     TABLE_ADD_ROW(table, "Retention", retention_of(topic).text);
     TABLE_ADD_ROW(table, "Size cap", size_cap_of(topic).text);
-    TABLE_ADD_ROW(table, "Visibility", visibility_of(topic).text);
-    TABLE_ADD_ROW(table, "Time to live", optional_duration_of(topic, "ttl_ms").text);
-    TABLE_ADD_ROW(table, "Dedupe window", optional_duration_of(topic, "dedupe_window_ms").text);
-    TABLE_ADD_ROW(table, "Max in flight", number_of(topic, "max_in_flight_per_partition").text);
+    TABLE_ADD_ROW(table, "Delay", admin_duration(topic, "delay_ms").text);
+    TABLE_ADD_ROW(table, "Time to live", admin_duration(topic, "ttl_ms").text);
+    TABLE_ADD_ROW(table, "Dedupe window", admin_duration(topic, "dedupe_window_ms").text);
+    delivery_add_settings(table, topic);
+    add_links(table, topic);
+
     TABLE_ADD_ROW(table, "", "");
-    TABLE_ADD_ROW(table, "Ready", format_count(usage.ready).text);
-    if (usage.ready > 0)
-        TABLE_ADD_ROW(table, "Longest wait", format_duration(rounded_ms).text);
-    TABLE_ADD_ROW(table, "Leased", format_count(usage.leased).text);
+    if (json_object_get(topic, "counts") != NULL)
+        delivery_add_counts(table, topic);
+    else
+        TABLE_ADD_ROW(table, "Ready", "unknown: it has no default consumer");
+    struct topic_usage usage = admin_topic_usage(topic);
+    TABLE_ADD_ROW(table, "Scheduled", admin_count(topic, "scheduled").text);
     TABLE_ADD_ROW(table, "Stored", format_count(usage.messages).text);
     TABLE_ADD_ROW(table, "Size", format_size(usage.size_bytes).text);
+    admin_add_text_row(table, "Oldest held by", topic, "holding");
     table_print(table);
 }
 
@@ -110,9 +130,9 @@ static void print_partitions(const json_t *topic)
     size_t index = 0;
     const json_t *partition = NULL;
     json_array_foreach (json_object_get(topic, "partition_stats"), index, partition)
-        TABLE_ADD_ROW(table, number_of(partition, "index").text,
-                      number_of(partition, "oldest_offset").text,
-                      number_of(partition, "high_watermark").text,
+        TABLE_ADD_ROW(table, admin_digits(partition, "index").text,
+                      admin_digits(partition, "oldest_offset").text,
+                      admin_digits(partition, "high_watermark").text,
                       format_size(admin_number(partition, "size_bytes")).text,
                       admin_text(partition, "owner_node"));
     table_print(table);
@@ -137,7 +157,7 @@ const struct verb verb_topic_info = {
     .group = "topic",
     .name = "info",
     .alias = "show",
-    .summary = "Show a topic's settings, backlog and partitions",
+    .summary = "Show a topic's settings, links, backlog and partitions",
     .examples = "dray topic info orders\n"
                 "dray topic info orders --json | jq .counts.ready",
     .operands = {ADMIN_TOPIC_OPERAND},

@@ -18,6 +18,8 @@ TEST(numbers_are_written_for_people)
     EXPECT_FORMATTED(format_size(1024), "1 KiB");
     EXPECT_FORMATTED(format_size(1536), "1.5 KiB");
     EXPECT_FORMATTED(format_size(UINT64_MAX), "16.0 EiB");
+    EXPECT_FORMATTED(format_relative(100999, 10000), "in 1m30s");
+    EXPECT_FORMATTED(format_relative(9750, 10000), "250ms ago");
     EXPECT_FORMATTED(format_latency(1250), "1.25 ms");
     EXPECT_FORMATTED(format_latency(2500000), "2.50 s");
 }

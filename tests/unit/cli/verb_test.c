@@ -1,4 +1,4 @@
-#include "cli/call.h"
+#include "cli/admin.h"
 #include "cli/complete.h"
 #include "unit/test.h"
 
@@ -121,6 +121,10 @@ TEST(wrong_arguments_are_named)
     expect_refusal("bench --size 2MiB", "above the most, 1 MiB");
     expect_refusal("topic add t --retention-bytes 99999999999TiB", "not a size");
     expect_refusal("topic add t --retention-policy old", "age, acked");
+    expect_refusal("topic add t --backoff 1s,,5s", "--backoff: ");
+    expect_refusal("topic add t --backoff 1s,-5s", "--backoff: -5s is negative");
+    expect_refusal("topic edit t --ordered", "unknown flag --ordered");
+    expect_refusal("topic redrive t --key '\xff'", "--key must be UTF-8");
     expect_refusal("completion csh", "bash, zsh, fish");
 }
 
@@ -132,6 +136,23 @@ TEST(sizes_are_binary_or_decimal_as_their_unit_says)
     EXPECT_EQUAL(bytes, 3072);
     EXPECT(flag_parse(&flag, "2GB", &bytes, &(struct error){0}));
     EXPECT_EQUAL(bytes, 2000000000);
+}
+
+static void expect_body(const char *line, const char *expected)
+{
+    struct call call;
+    EXPECT(parse(line, &call, &(struct error){0}));
+    json_auto_t *body = admin_body_of_flags(&call);
+    g_autofree char *text = json_dumps(body, JSON_COMPACT);
+    call_free(&call);
+    EXPECT_TEXT(slice_of_string(text), expected);
+}
+
+TEST(a_backoff_is_sent_as_a_list_of_milliseconds)
+{
+    expect_body("topic edit t --backoff '1s, 1.5s ,5m'", "{\"backoff_ms\":[1000,1500,300000]}");
+    expect_body("topic edit t --backoff 0", "{\"backoff_ms\":[0]}");
+    expect_body("topic edit t --backoff none", "{\"backoff_ms\":[]}");
 }
 
 static void expect_completion(const char *line, const char *expected)

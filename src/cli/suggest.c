@@ -1,0 +1,43 @@
+#include "cli/suggest.h"
+
+#include "cli/admin.h"
+
+enum {
+    TIMEOUT_MS = 1000, /* someone is waiting at a prompt */
+};
+
+static void suggest(struct call *call, struct request request, const char *list, GPtrArray *words)
+{
+    struct error ignored = {0};
+    if (!call_connect(call, &ignored))
+        return;
+    request.timeout_ms = TIMEOUT_MS;
+    json_auto_t *answer = client_exchange(call->client, request, NULL, &ignored);
+    size_t index = 0;
+    const json_t *entry = NULL;
+    json_array_foreach (json_object_get(answer, list), index, entry)
+        g_ptr_array_add(words, g_strdup(admin_text(entry, "name")));
+}
+
+void suggest_topics(struct call *call, GPtrArray *words)
+{
+    suggest(call, (struct request){.path = ADMIN_TOPICS_PATH}, "topics", words);
+}
+
+/* The route and the list in its answer have the same name. */
+static void suggest_of_topic(struct call *call, const char *path, GPtrArray *words)
+{
+    struct request request = {.topic = call_operand(call, 0), .path = path};
+    if (request.topic != NULL)
+        suggest(call, request, path + strlen("/"), words);
+}
+
+void suggest_consumers(struct call *call, GPtrArray *words)
+{
+    suggest_of_topic(call, "/consumers", words);
+}
+
+void suggest_children(struct call *call, GPtrArray *words)
+{
+    suggest_of_topic(call, "/children", words);
+}

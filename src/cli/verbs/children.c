@@ -1,0 +1,141 @@
+/* children.c: the verbs that link a topic to those that get copies of its messages. */
+#include "cli/verbs/children.h"
+
+#include "cli/admin.h"
+#include "cli/print.h"
+#include "cli/verbs/verbs.h"
+
+#define PARENT_OPERAND                                                                             \
+    {                                                                                              \
+        .name = "PARENT", .suggest = suggest_topics                                                \
+    }
+
+static const struct flag delay_flag = {
+    .name = "delay",
+    .kind = FLAG_DURATION,
+    .placeholder = "DURATION",
+    .help = "Copy each message this long after it entered PARENT",
+    .field = "delay_ms",
+};
+const struct flag children_flag_from = {
+    .name = "from",
+    .kind = FLAG_CHOICE,
+    .placeholder = "START",
+    .help = "With earliest, first copy what the parent holds",
+    .fallback = "latest",
+    .choices = CHOICES("earliest", "latest"),
+    .field = "from",
+};
+const struct flag children_flag_filter = {
+    .name = "filter",
+    .kind = FLAG_TEXT,
+    .placeholder = "PATTERN",
+    .help = "Copy only these keys: 'eu.*.paid', 'eu.>'",
+    .field = "filter",
+};
+
+static bool run_attach(struct call *call, struct error *error)
+{
+    const char *child = call_operand(call, 1);
+    json_auto_t *body = admin_body_of_flags(call);
+    admin_set_name(body, "child", child);
+    struct request request = {
+        .method = "POST",
+        .topic = call_operand(call, 0),
+        .path = "/children",
+    };
+    json_auto_t *parent = client_exchange(call->client, request, body, error);
+    if (parent == NULL)
+        return admin_blame_topic(call->client, child, error) || admin_blame_flag(call, error);
+    if (call_has(call, &flag_json))
+        print_json(parent);
+    else
+        print_line("Attached \"%s\" to \"%s\", from its %s message.", child, request.topic,
+                   g_str_equal(call_text(call, &children_flag_from), "earliest") ? "oldest"
+                                                                                 : "next");
+    return true;
+}
+
+const struct verb verb_topic_attach = {
+    .group = "topic",
+    .name = "attach",
+    .summary = "Copy a topic's messages to another from now on",
+    .details = "Both topics must exist. A child has one parent, and no children of its own.\n"
+               "To read a topic twice without copying it: dray consumer add",
+    .examples = "dray topic attach orders audit --from earliest\n"
+                "dray topic attach orders reminders --delay 24h --filter 'eu.>'",
+    .operands = {PARENT_OPERAND, {.name = "CHILD", .suggest = suggest_topics}},
+    .flags = FLAGS(&delay_flag, &children_flag_from, &children_flag_filter, &flag_json),
+    .uses_server = true,
+    .run = run_attach,
+};
+
+static bool run_detach(struct call *call, struct error *error)
+{
+    const char *parent = call_operand(call, 0);
+    const char *child = call_operand(call, 1);
+    g_autofree char *escaped = g_uri_escape_string(child, NULL, false);
+    g_autofree char *path = g_strconcat("/children/", escaped, NULL);
+    struct request request = {.method = "DELETE", .topic = parent, .path = path};
+    if (client_send(call->client, request, NULL, error)) {
+        print_line("Detached \"%s\" from \"%s\".", child, parent);
+        return true;
+    }
+    if (error->code != ERROR_NOT_FOUND && error->code != ERROR_TOPIC_NOT_FOUND)
+        return false;
+    json_auto_t *details = admin_describe_topic(call->client, parent, error);
+    if (details == NULL)
+        return false;
+    error_set(error, ERROR_NOT_FOUND, "topic \"%s\" has no child \"%s\"", parent, child);
+    return client_advise(call->client, error, "To list them", "topic children", WORDS(parent));
+}
+
+const struct verb verb_topic_detach = {
+    .group = "topic",
+    .name = "detach",
+    .summary = "Stop copying a topic's messages to a child",
+    .details = "The child keeps what it has, and never gets what it had yet to copy.",
+    .examples = "dray topic detach orders audit",
+    .operands = {PARENT_OPERAND, {.name = "CHILD", .suggest = suggest_children}},
+    .uses_server = true,
+    .run = run_detach,
+};
+
+static void print_children(const json_t *children)
+{
+    struct table *table = table_create("<<<><");
+    TABLE_ADD_ROW(table, "CHILD", "DELAY", "FILTER", "TO COPY", "OVERDUE BY");
+    size_t index = 0;
+    const json_t *child = NULL;
+    json_array_foreach (children, index, child) {
+        uint64_t overdue_ms = admin_number(child, "due_lag_ms");
+        struct formatted lag = format_text("%s%s", admin_count(child, "lag_messages").text,
+                                           admin_is_on(child, "lag_complete") ? "" : "+");
+        TABLE_ADD_ROW(table, admin_text(child, "name"), admin_duration(child, "delay_ms").text,
+                      admin_text(child, "filter"), lag.text,
+                      overdue_ms > 0 ? format_age(overdue_ms).text : "");
+    }
+    table_print(table);
+}
+
+static bool run_children(struct call *call, struct error *error)
+{
+    struct request request = {.topic = call_operand(call, 0), .path = "/children"};
+    json_auto_t *children = admin_fetch_list(call->client, request, "children", error);
+    if (children == NULL)
+        return false;
+    admin_print_list(call, children, print_children,
+                     "It has no children. To attach one: dray topic attach PARENT CHILD");
+    return true;
+}
+
+const struct verb verb_topic_children = {
+    .group = "topic",
+    .name = "children",
+    .summary = "List a topic's children, and how far behind each is",
+    .examples = "dray topic children orders",
+    .operands = {PARENT_OPERAND},
+    .flags = FLAGS(&flag_json),
+    .uses_server = true,
+    .run = run_children,
+};
