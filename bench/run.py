@@ -12,12 +12,13 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from suite import growth, install, report, speed, systems
+from suite import delayed, growth, install, options, report, speed, systems
 from suite.comparison import Comparison, Result, Setting, measure
 from suite.load import Generator
 from suite.process import BenchError, output_of
 
-WORKLOADS = (*speed.RACES, *growth.COMPARISONS)
+GROWTH = {**growth.COMPARISONS, "delayed": delayed.comparison}
+WORKLOADS = (*speed.RACES, *GROWTH, *options.VARIANTS)
 MEMORY_FILE_SYSTEMS = ("tmpfs", "ramfs")
 
 
@@ -101,19 +102,21 @@ def make_comparisons(
 ) -> list[Comparison]:
     """Adds to `facts` why any is skipped."""
     comparisons = []
+    variants = []
     for name in names:
-        if name in growth.COMPARISONS:
-            if systems.DRAY in setting.systems:
-                comparisons.append(growth.COMPARISONS[name](name, setting))
-            else:
-                facts[name] = "skipped, because it runs only on Dray"
+        if name not in speed.RACES and systems.DRAY not in setting.systems:
+            facts[name] = "skipped, because it runs only on Dray"
+        elif name in GROWTH:
+            comparisons.append(GROWTH[name](name, setting))
+        elif name in options.VARIANTS:
+            variants.append(name)
         elif speed.RACES[name].sends_webhooks and setting.webhooks is None:
             facts[name] = "skipped, because DRAY_TEST_DATA does not name webhooks.jsonl's folder"
         elif (race := speed.comparison(name, setting)).sides:
             comparisons.append(race)
         else:
             facts[name] = "skipped, because it runs on none of these systems"
-    return comparisons
+    return comparisons + options.comparisons(variants, setting)
 
 
 def run(arguments: argparse.Namespace) -> None:

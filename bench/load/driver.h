@@ -3,6 +3,7 @@
 #pragma once
 
 #include "load/connection.h"
+#include "load/envelope.h"
 #include "load/ledger.h"
 
 enum step {
@@ -10,15 +11,18 @@ enum step {
     STEP_PRODUCE,
     STEP_CONSUME,
     STEP_ACK,
+    STEP_SETTLE, /* acks what the session holds, and consumes unless its count is 0 */
 };
 
 /* One client, with one request at a time. */
 struct session {
     struct connection connection;
     struct ledger *ledger;
+    struct envelope *envelope; /* only Dray's driver heeds it */
     uint32_t number;
     uint32_t batch;   /* the most messages in a step */
     uint32_t wait_ms; /* how long a consume waits when nothing is ready */
+    bool settles;     /* it acks with STEP_SETTLE */
 
     enum step step;
     struct slice topic;
@@ -46,6 +50,7 @@ struct driver {
     void (*produce)(struct session *session);
     void (*consume)(struct session *session);
     void (*ack)(struct session *session);
+    void (*settle)(struct session *session); /* only Dray's driver has it */
 
     /* Takes what it can of the input, and returns whether the step is finished. Fails the run on
      * any answer but success. */

@@ -1,4 +1,5 @@
-/* driver_dray.c: Dray's HTTP API. A run with batches uses the batch form of each route. */
+/* driver_dray.c: Dray's HTTP API. A run with batches or envelopes uses the batch form of each
+ * route. */
 #include "load/driver.h"
 #include "load/fail.h"
 #include "load/scan.h"
@@ -31,6 +32,11 @@ static bool take_answer(struct connection *connection, struct answer *answer)
     return true;
 }
 
+static bool uses_batches(const struct session *session)
+{
+    return session->batch > 1 || session->settles || envelope_size(session->envelope) > 0;
+}
+
 static struct buffer *start_request(struct session *session, struct slice method,
                                     struct slice route)
 {
@@ -51,7 +57,8 @@ static void end_head(struct buffer *out, size_t body_bytes)
 
 static void dray_create_topic(struct session *session)
 {
-    g_autofree char *body = g_strdup_printf("{\"name\":\"%.*s\"}", SLICE_FORMAT(session->topic));
+    g_autofree char *body = g_strdup_printf("{\"name\":\"%.*s\"%s}", SLICE_FORMAT(session->topic),
+                                            session->envelope->keys > 0 ? ",\"ordered\":true" : "");
     struct buffer *out = &session->connection.output;
     buffer_append(out, SLICE("POST /v1/topics"));
     end_head(out, strlen(body));
@@ -71,6 +78,7 @@ static void produce_batch(struct session *session)
     const struct slice last = SLICE("}]}");
 
     size_t body_bytes = first.size + (session->count - 1) * between.size + last.size;
+    body_bytes += session->count * envelope_size(session->envelope);
     for (uint32_t i = 0; i < session->count; i++)
         body_bytes += ledger_next_size(session->ledger, i);
 
@@ -78,14 +86,16 @@ static void produce_batch(struct session *session)
     end_head(out, body_bytes);
     for (uint32_t i = 0; i < session->count; i++) {
         buffer_append(out, i == 0 ? first : between);
+        uint64_t sequence = ledger_sent(session->ledger);
         ledger_send(session->ledger, out);
+        envelope_append(session->envelope, session->number, sequence, out);
     }
     buffer_append(out, last);
 }
 
 static void dray_produce(struct session *session)
 {
-    if (session->batch > 1) {
+    if (uses_batches(session)) {
         produce_batch(session);
         return;
     }
@@ -99,53 +109,69 @@ static void dray_consume(struct session *session)
     struct buffer *out = start_request(session, SLICE("GET"), SLICE("/consume?wait="));
     buffer_append_decimal(out, session->wait_ms);
     buffer_append(out, SLICE("ms"));
-    if (session->batch > 1) {
+    if (uses_batches(session)) {
         buffer_append(out, SLICE("&max="));
         buffer_append_decimal(out, session->count);
     }
     buffer_append(out, SLICE(HEADERS "\r\n"));
 }
 
+static void send_receipts(struct session *session, struct slice route, struct slice first,
+                          struct slice last)
+{
+    struct buffer *out = start_request(session, SLICE("POST"), route);
+    end_head(out, first.size + session->receipts.size + last.size);
+    buffer_append(out, first);
+    buffer_append(out, buffer_slice(&session->receipts));
+    buffer_append(out, last);
+}
+
 static void dray_ack(struct session *session)
 {
-    const struct slice first = SLICE("{\"receipt_handles\":[\"");
-    const struct slice last = SLICE("\"]}");
-
-    struct buffer *out = start_request(session, SLICE("POST"), SLICE("/ack"));
-    if (session->batch > 1) {
-        end_head(out, first.size + session->receipts.size + last.size);
-        buffer_append(out, first);
-        buffer_append(out, buffer_slice(&session->receipts));
-        buffer_append(out, last);
-    } else {
-        buffer_append(out, SLICE("?receipt_handle="));
-        buffer_append(out, buffer_slice(&session->receipts));
-        end_head(out, 0);
+    if (uses_batches(session)) {
+        send_receipts(session, SLICE("/ack"), SLICE("{\"receipt_handles\":[\""), SLICE("\"]}"));
+        return;
     }
+    struct buffer *out = start_request(session, SLICE("POST"), SLICE("/ack?receipt_handle="));
+    buffer_append(out, buffer_slice(&session->receipts));
+    end_head(out, 0);
+}
+
+static void dray_settle(struct session *session)
+{
+    const struct slice first = SLICE("{\"settle\":[{\"receipt_handle\":\"");
+    char last[sizeof "\"}],\"consume\":{\"max\":4294967295,\"wait_ms\":4294967295}}"] = "\"}]}";
+    if (session->count > 0)
+        g_snprintf(last, sizeof last, "\"}],\"consume\":{\"max\":%u,\"wait_ms\":%u}}",
+                   session->count, session->wait_ms);
+    session->awaited = session->received;
+    send_receipts(session, SLICE("/settle"), first, slice_of_string(last));
 }
 
 /* The ledger steps over each payload, so names inside one cannot mislead the search. */
 static bool take_messages(struct session *session, struct slice body)
 {
-    while (scan_past(&body, SLICE("\"payload\":"))) {
-        ledger_receive_from(session->ledger, &body);
+    struct slice between = session->settles ? SLICE("\"},{\"receipt_handle\":\"") : SLICE("\",\"");
+    for (struct slice members; scan_until(&body, SLICE("\"payload\":"), &members);) {
+        envelope_receive(session->envelope, ledger_receive_from(session->ledger, &body), members);
         struct slice handle;
         if (!scan_past(&body, SLICE("\"receipt_handle\":\"")) ||
             !scan_until(&body, SLICE("\""), &handle))
             return false;
         if (session->received++ > 0)
-            buffer_append(&session->receipts, SLICE("\",\""));
+            buffer_append(&session->receipts, between);
         buffer_append(&session->receipts, handle);
     }
     return session->received > 0;
 }
 
-static uint64_t accepted_count(struct slice body)
+/* 0 if any was a duplicate, which the server would have had no need to store. */
+static uint64_t stored_count(struct slice body)
 {
     uint64_t count = 0;
     if (scan_past(&body, SLICE("\"accepted\":")))
         scan_decimal(&body, &count);
-    return count;
+    return scan_past(&body, SLICE("\"duplicates\":")) ? 0 : count;
 }
 
 static uint32_t acked_count(struct slice body)
@@ -156,14 +182,23 @@ static uint32_t acked_count(struct slice body)
     return count;
 }
 
+static bool take_settlement(struct session *session, struct slice body)
+{
+    struct slice results = body;
+    bool has_messages = scan_until(&body, SLICE("\"messages\":["), &results);
+    return acked_count(results) == session->awaited &&
+           (!has_messages || scan_literal(&body, SLICE("]}")) || take_messages(session, body));
+}
+
 static bool accept_answer(struct session *session, const struct answer *answer)
 {
-    bool is_batch = session->batch > 1;
+    bool is_batch = uses_batches(session);
     if (session->step == STEP_PRODUCE)
-        return answer->status == 202 &&
-               (!is_batch || accepted_count(answer->body) == session->count);
+        return answer->status == 202 && (!is_batch || stored_count(answer->body) == session->count);
     if (session->step == STEP_CONSUME)
         return answer->status == 200 ? take_messages(session, answer->body) : answer->status == 204;
+    if (session->step == STEP_SETTLE)
+        return answer->status == 200 && take_settlement(session, answer->body);
     return is_batch ? answer->status == 200 && acked_count(answer->body) == session->count
                     : answer->status == 204;
 }
@@ -184,5 +219,6 @@ const struct driver dray_driver = {
     .produce = dray_produce,
     .consume = dray_consume,
     .ack = dray_ack,
+    .settle = dray_settle,
     .read = dray_read,
 };

@@ -1,5 +1,6 @@
 #include "load/ledger.h"
 
+#include "load/digits.h"
 #include "load/fail.h"
 #include "load/payloads.h"
 #include "load/scan.h"
@@ -71,13 +72,11 @@ void ledger_send(struct ledger *ledger, struct buffer *out)
 {
     uint64_t sequence = ledger->sent_count++;
     buffer_append(out, SLICE(OPENING));
-    char *digits = buffer_extend(out, SEQUENCE_DIGITS);
-    for (uint64_t place = SEQUENCE_DIGITS, left = sequence; place > 0; left /= 10)
-        digits[--place] = (char)('0' + left % 10);
+    digits_append(out, sequence, SEQUENCE_DIGITS);
     buffer_append(out, tail_of(ledger, sequence));
 }
 
-void ledger_receive_from(struct ledger *ledger, struct slice *rest)
+uint64_t ledger_receive_from(struct ledger *ledger, struct slice *rest)
 {
     struct slice payload = *rest;
     uint64_t sequence = 0;
@@ -90,6 +89,7 @@ void ledger_receive_from(struct ledger *ledger, struct slice *rest)
         fail("message %" PRIu64 " arrived twice", sequence);
     ledger->seen[sequence / CHAR_BIT] |= (uint8_t)(1U << sequence % CHAR_BIT);
     ledger->seen_count++;
+    return sequence;
 }
 
 void ledger_receive(struct ledger *ledger, struct slice payload)

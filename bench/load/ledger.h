@@ -27,9 +27,9 @@ size_t ledger_next_size(const struct ledger *ledger, uint32_t skipped);
 /* Appends the next payload. */
 void ledger_send(struct ledger *ledger, struct buffer *out);
 
-/* Takes a payload from the front of `rest`. Fails the run if it was never sent, has changed or
- * has been seen before. */
-void ledger_receive_from(struct ledger *ledger, struct slice *rest);
+/* Takes a payload from the front of `rest`, and returns its sequence number. Fails the run if it
+ * was never sent, has changed or has been seen before. */
+uint64_t ledger_receive_from(struct ledger *ledger, struct slice *rest);
 
 /* The same, for a protocol that says where the payload ends. */
 void ledger_receive(struct ledger *ledger, struct slice payload);

@@ -6,6 +6,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+/* The times that keep to 13 digits however many messages follow. */
+#define MIN_DUE_MS INT64_C(1000000000000)
+#define MAX_DUE_MS INT64_C(9000000000000)
+
 enum {
     MAX_CONNECTIONS = 50000,
     MAX_BATCH = 1000,
@@ -25,6 +29,10 @@ struct options {
     int backlog;
     int patience_s;
     double seconds;
+    int keys;
+    gint64 first_due_ms;
+    gboolean has_ids;
+    gboolean settles;
 };
 
 static const char summary[] =
@@ -34,7 +42,8 @@ static const char summary[] =
     "  cycle    the same, and consume, check and ack every message\n"
     "  fill     produce --count messages within --seconds\n"
     "  drain    consume, check and ack --count messages of a fill within --seconds\n"
-    "  hold     keep a long poll open on each connection for --seconds\n\n"
+    "  hold     keep a long poll open on each connection for --seconds\n"
+    "  await    consume a fill with --due-from as it falls due, and report lateness\n\n"
     "Example:\n"
     "  dray_load cycle --port 7942 --connections 16 --batch 100 --seconds 3";
 
@@ -54,11 +63,18 @@ static struct options parse_options(char ***arguments)
         {"seconds", 0, 0, G_OPTION_ARG_DOUBLE, &options.seconds, "The time limit (10)", "S"},
         {"count", 0, 0, G_OPTION_ARG_INT, &options.count, "The limit in messages", "N"},
         {"backlog", 0, 0, G_OPTION_ARG_INT, &options.backlog,
-         "The count of the fill, when draining only part of it", "N"},
+         "The count of the fill, for an await or when draining only part of it", "N"},
         {"payloads", 0, 0, G_OPTION_ARG_FILENAME, &options.payloads_path,
          "Send these JSON objects, one a line", "FILE"},
         {"patience", 0, 0, G_OPTION_ARG_INT, &options.patience_s,
          "Fail after this long without progress (10)", "S"},
+        {"ids", 0, 0, G_OPTION_ARG_NONE, &options.has_ids, "Give each message an id", NULL},
+        {"keys", 0, 0, G_OPTION_ARG_INT, &options.keys,
+         "Use N keys on an ordered topic, and check their order", "N"},
+        {"due-from", 0, 0, G_OPTION_ARG_INT64, &options.first_due_ms,
+         "Delay a fill: one message falls due each ms from this Unix time", "MS"},
+        {"settle", 0, 0, G_OPTION_ARG_NONE, &options.settles,
+         "Send a cycle's acks with its next consume", NULL},
         {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new("WORKLOAD");
@@ -74,12 +90,12 @@ static enum workload find_workload(char **arguments)
 {
     static const char *const names[] = {
         [WORKLOAD_PRODUCE] = "produce", [WORKLOAD_CYCLE] = "cycle", [WORKLOAD_FILL] = "fill",
-        [WORKLOAD_DRAIN] = "drain",     [WORKLOAD_HOLD] = "hold",
+        [WORKLOAD_DRAIN] = "drain",     [WORKLOAD_HOLD] = "hold",   [WORKLOAD_AWAIT] = "await",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         if (g_strv_length(arguments) == 2 && strcmp(arguments[1], names[i]) == 0)
             return (enum workload)i;
-    fail("name one workload: produce, cycle, fill, drain or hold");
+    fail("name one workload: produce, cycle, fill, drain, hold or await");
 }
 
 static const struct driver *find_driver(const char *name)
@@ -92,10 +108,15 @@ static const struct driver *find_driver(const char *name)
     fail("--protocol takes dray, redis, amqp, nats or nats-atomic");
 }
 
-static uint32_t within(const char *option, int64_t value, int64_t least, int64_t most)
+static void require_within(const char *option, int64_t value, int64_t least, int64_t most)
 {
     if (value < least || value > most)
         fail("--%s takes a number from %" PRId64 " to %" PRId64, option, least, most);
+}
+
+static uint32_t within(const char *option, int64_t value, int64_t least, int64_t most)
+{
+    require_within(option, value, least, most);
     return (uint32_t)value;
 }
 
@@ -107,6 +128,28 @@ static const char *checked_topic(const char *name)
     return name;
 }
 
+static void add_dray_options(const struct options *options, struct plan *plan)
+{
+    bool is_await = plan->workload == WORKLOAD_AWAIT;
+    bool is_delayed = options->first_due_ms != 0 || is_await;
+    if ((options->has_ids || options->keys != 0 || is_delayed || options->settles) &&
+        plan->driver != &dray_driver)
+        fail("--ids, --keys, --due-from, --settle and await go only with --protocol dray");
+    if (options->settles && plan->workload != WORKLOAD_CYCLE)
+        fail("--settle goes only with cycle");
+    if (is_delayed && !is_await && plan->workload != WORKLOAD_FILL)
+        fail("--due-from goes only with fill and await");
+    if (is_delayed)
+        require_within("due-from", options->first_due_ms, MIN_DUE_MS, MAX_DUE_MS);
+    if (is_await)
+        plan->backlog = within("backlog", options->backlog, 1, LEDGER_MAX_MESSAGES);
+    if (options->keys != 0)
+        plan->keys = within("keys", options->keys, plan->connections, ENVELOPE_MAX_KEYS);
+    plan->has_ids = options->has_ids;
+    plan->first_due_ms = (uint64_t)options->first_due_ms;
+    plan->settles = options->settles;
+}
+
 static struct plan make_plan(const struct options *options, enum workload workload)
 {
     bool is_drain = workload == WORKLOAD_DRAIN;
@@ -116,8 +159,8 @@ static struct plan make_plan(const struct options *options, enum workload worklo
         fail("--seconds takes a number above 0, up to %d", MAX_SECONDS);
     if (options->topics != 1 && !can_spread)
         fail("--topics goes only with produce and fill");
-    if (options->backlog != 0 && !is_drain)
-        fail("--backlog goes only with drain");
+    if (options->backlog != 0 && !is_drain && workload != WORKLOAD_AWAIT)
+        fail("--backlog goes only with drain and await");
 
     int count = options->count != 0 || needs_count ? options->count : LEDGER_MAX_MESSAGES;
     int backlog = options->backlog != 0 ? options->backlog : count;
@@ -136,6 +179,7 @@ static struct plan make_plan(const struct options *options, enum workload worklo
     };
     if (is_drain)
         plan.backlog = within("backlog", backlog, count, LEDGER_MAX_MESSAGES);
+    add_dray_options(options, &plan);
     return plan;
 }
 
@@ -144,8 +188,8 @@ static void print_outcome(const struct outcome *outcome)
     double seconds = (double)MAX(outcome->elapsed_us, 1) / G_USEC_PER_SEC;
     printf("{\"messages\":%" PRIu64 ",\"seconds\":%.6f,\"rate\":%.1f,\"p50_us\":%u,\"p99_us\":%u,"
            "\"max_us\":%u,\"cpu_us\":%" PRId64 "}\n",
-           outcome->messages, seconds, (double)outcome->messages / seconds, outcome->lap_p50_us,
-           outcome->lap_p99_us, outcome->lap_max_us, outcome->cpu_us);
+           outcome->messages, seconds, (double)outcome->messages / seconds, outcome->latency.p50_us,
+           outcome->latency.p99_us, outcome->latency.max_us, outcome->cpu_us);
 }
 
 int main(int argc, char **argv)

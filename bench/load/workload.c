@@ -20,6 +20,7 @@ enum {
 struct worker {
     struct session session;
     uint32_t owed; /* in a cycle: produced in this lap, and not yet matched by acks */
+    uint32_t held; /* in a cycle that settles: consumed, and to be acked by the next step */
     int64_t lap_start_us;
     bool awaits_room; /* in the socket */
 };
@@ -27,6 +28,7 @@ struct worker {
 struct run {
     const struct plan *plan;
     struct ledger *ledger;
+    struct envelope *envelope;
     GPtrArray *topics;
     struct worker *workers;
     int epoll;
@@ -42,6 +44,11 @@ struct run {
     int64_t progress_us; /* when a message last moved */
 };
 
+static bool produces(enum workload workload)
+{
+    return workload == WORKLOAD_PRODUCE || workload == WORKLOAD_CYCLE || workload == WORKLOAD_FILL;
+}
+
 static bool consumes(enum workload workload)
 {
     return workload != WORKLOAD_PRODUCE && workload != WORKLOAD_FILL;
@@ -56,8 +63,7 @@ static struct slice topic_name(const struct run *run, uint64_t index)
 static uint32_t produce_allowance(const struct run *run)
 {
     const struct plan *plan = run->plan;
-    if (plan->workload == WORKLOAD_DRAIN || plan->workload == WORKLOAD_HOLD ||
-        run->now_us >= run->deadline_us)
+    if (!produces(plan->workload) || run->now_us >= run->deadline_us)
         return 0;
     return (uint32_t)MIN(plan->count - ledger_sent(run->ledger), plan->batch);
 }
@@ -74,14 +80,17 @@ static void start_step(const struct run *run, struct session *session, enum step
     } else if (step == STEP_ACK) {
         driver->ack(session);
     } else {
+        if (step == STEP_SETTLE)
+            driver->settle(session);
+        else if (driver->consume != NULL)
+            driver->consume(session);
         session->received = 0;
         session->receipts.size = 0;
-        if (driver->consume != NULL)
-            driver->consume(session);
     }
 }
 
-/* Once a cycle has nothing more to produce, every connection helps to consume what is left. */
+/* Once a cycle has nothing more to produce, every connection helps to consume what is left. In
+ * one that settles none does, because the acks of those it took from would wait out their polls. */
 static void start_lap(struct run *run, struct worker *worker)
 {
     struct session *session = &worker->session;
@@ -91,11 +100,44 @@ static void start_lap(struct run *run, struct worker *worker)
     if (allowance > 0) {
         session->topic = topic_name(run, run->produces++);
         start_step(run, session, STEP_PRODUCE, allowance);
-    } else if (consumes(run->plan->workload) && !has_drained) {
+    } else if (worker->held > 0) {
+        start_step(run, session, STEP_SETTLE, 0);
+    } else if (consumes(run->plan->workload) && !has_drained && !session->settles) {
         start_step(run, session, STEP_CONSUME, session->batch);
     } else {
         session->step = STEP_IDLE;
     }
+}
+
+static void finish_lap(struct run *run, struct worker *worker)
+{
+    uint32_t lap_us = (uint32_t)(run->now_us - worker->lap_start_us);
+    g_array_append_val(run->laps_us, lap_us);
+    start_lap(run, worker);
+}
+
+/* Like finish_step, for a cycle in which each consume carries the acks of the one before. */
+static void finish_settling_step(struct run *run, struct worker *worker)
+{
+    struct session *session = &worker->session;
+    run->now_us = g_get_monotonic_time();
+    if (session->step != STEP_CONSUME)
+        run->progress_us = run->now_us;
+    if (session->step == STEP_PRODUCE) {
+        run->confirmed += session->count;
+        worker->owed = session->count;
+    } else {
+        run->acked += worker->held;
+        run->received += session->received;
+        worker->held = session->received;
+        worker->owed -= session->received;
+    }
+    if (worker->owed > 0)
+        start_step(run, session, worker->held > 0 ? STEP_SETTLE : STEP_CONSUME, worker->owed);
+    else if (worker->held > 0)
+        finish_lap(run, worker);
+    else
+        session->step = STEP_IDLE;
 }
 
 /* Counts the step that has finished, and starts the next. */
@@ -120,13 +162,10 @@ static void finish_step(struct run *run, struct worker *worker)
         run->acked += session->count;
         worker->owed -= MIN(worker->owed, session->count);
     }
-    if (worker->owed > 0) {
+    if (worker->owed > 0)
         start_step(run, session, STEP_CONSUME, worker->owed);
-        return;
-    }
-    uint32_t lap_us = (uint32_t)(run->now_us - worker->lap_start_us);
-    g_array_append_val(run->laps_us, lap_us);
-    start_lap(run, worker);
+    else
+        finish_lap(run, worker);
 }
 
 static void watch(const struct run *run, struct worker *worker, int operation)
@@ -143,8 +182,12 @@ static void watch(const struct run *run, struct worker *worker, int operation)
 static void advance(struct run *run, struct worker *worker)
 {
     struct session *session = &worker->session;
-    while (session->step != STEP_IDLE && run->plan->driver->read(session))
-        finish_step(run, worker);
+    while (session->step != STEP_IDLE && run->plan->driver->read(session)) {
+        if (session->settles)
+            finish_settling_step(run, worker);
+        else
+            finish_step(run, worker);
+    }
 
     bool awaits_room = !connection_send(&session->connection);
     if (awaits_room != worker->awaits_room) {
@@ -163,6 +206,8 @@ static bool is_over(const struct run *run)
     switch (run->plan->workload) {
     case WORKLOAD_HOLD:
         return run->now_us >= run->deadline_us;
+    case WORKLOAD_AWAIT:
+        return timetable_is_met(&run->envelope->timetable);
     case WORKLOAD_FILL:
         return run->confirmed == run->plan->count;
     case WORKLOAD_DRAIN:
@@ -176,7 +221,9 @@ static bool is_over(const struct run *run)
 static void require_progress(const struct run *run)
 {
     const struct plan *plan = run->plan;
-    if (plan->workload == WORKLOAD_HOLD)
+    if (plan->workload == WORKLOAD_AWAIT)
+        timetable_require_progress(&run->envelope->timetable, plan->patience_s);
+    if (plan->workload == WORKLOAD_HOLD || plan->workload == WORKLOAD_AWAIT)
         return;
     if (run->now_us - run->progress_us > (int64_t)plan->patience_s * G_USEC_PER_SEC) {
         bool is_all_confirmed = plan->backlog + run->confirmed == ledger_sent(run->ledger);
@@ -227,9 +274,11 @@ static void open_worker(struct run *run, uint32_t number)
     struct session *session = &run->workers[number].session;
     *session = (struct session){
         .ledger = run->ledger,
+        .envelope = run->envelope,
         .number = number,
         .batch = plan->batch,
         .wait_ms = plan->workload == WORKLOAD_HOLD ? HOLD_WAIT_MS : CONSUME_WAIT_MS,
+        .settles = plan->settles,
         .topic = topic_name(run, 0),
         .state = g_malloc0(driver->state_bytes),
     };
@@ -243,11 +292,26 @@ static void open_worker(struct run *run, uint32_t number)
     watch(run, &run->workers[number], EPOLL_CTL_ADD);
 }
 
+static struct envelope *open_envelope(const struct plan *plan)
+{
+    struct envelope *envelope = g_new(struct envelope, 1);
+    *envelope = (struct envelope){
+        .has_ids = plan->has_ids,
+        .timetable.first_due_ms = plan->first_due_ms,
+        .timetable.count = plan->backlog > 0 ? plan->backlog : plan->count,
+        .keys = plan->keys,
+        .connections = plan->connections,
+        .next_by_key = g_new0(uint64_t, plan->keys),
+    };
+    return envelope;
+}
+
 static struct run open_run(const struct plan *plan)
 {
     struct run run = {
         .plan = plan,
         .ledger = ledger_open(plan->payloads_path, plan->backlog),
+        .envelope = open_envelope(plan),
         .topics = g_ptr_array_new_with_free_func(g_free),
         .workers = g_new0(struct worker, plan->connections),
         .epoll = epoll_create1(0),
@@ -275,40 +339,29 @@ static void close_run(struct run *run)
     g_free(run->workers);
     g_array_unref(run->laps_us);
     g_ptr_array_unref(run->topics);
+    g_free(run->envelope->next_by_key);
+    g_free(run->envelope);
     ledger_close(run->ledger);
-}
-
-static int compare_laps(const void *left, const void *right)
-{
-    uint32_t left_us = *(const uint32_t *)left;
-    uint32_t right_us = *(const uint32_t *)right;
-    return (left_us > right_us) - (left_us < right_us);
-}
-
-/* By nearest rank. */
-static uint32_t percentile(const GArray *sorted, uint64_t percent)
-{
-    uint64_t rank = (sorted->len * percent + 99) / 100;
-    return rank > 0 ? g_array_index(sorted, uint32_t, rank - 1) : 0;
 }
 
 struct outcome workload_run(const struct plan *plan)
 {
     struct run run = open_run(plan);
+    struct timetable *timetable = &run.envelope->timetable;
+    bool is_await = plan->workload == WORKLOAD_AWAIT;
+    if (is_await)
+        timetable_watch(timetable, plan->duration_us);
     clock_t start_cpu = clock();
     int64_t start_us = run.now_us = run.progress_us = g_get_monotonic_time();
     run.deadline_us = start_us + plan->duration_us;
     drive(&run);
     int64_t cpu_us = (clock() - start_cpu) * G_USEC_PER_SEC / CLOCKS_PER_SEC;
 
-    g_array_sort(run.laps_us, compare_laps);
     struct outcome outcome = {
-        .messages = finished_messages(&run),
+        .messages = is_await ? timetable->arrived : finished_messages(&run),
         .elapsed_us = run.now_us - start_us,
         .cpu_us = cpu_us,
-        .lap_p50_us = percentile(run.laps_us, 50),
-        .lap_p99_us = percentile(run.laps_us, 99),
-        .lap_max_us = percentile(run.laps_us, 100),
+        .latency = is_await ? timetable_take_lateness(timetable) : percentiles_of(run.laps_us),
     };
     close_run(&run);
     return outcome;

@@ -10,6 +10,7 @@ enum workload {
     WORKLOAD_FILL,    /* produces the count, and fails if the time is reached */
     WORKLOAD_DRAIN,   /* consumes and acks the count or a few more, and fails likewise */
     WORKLOAD_HOLD,    /* keeps a long poll of an empty topic open on each connection */
+    WORKLOAD_AWAIT,   /* consumes and acks a delayed fill as it falls due, and times that */
 };
 
 struct plan {
@@ -22,19 +23,25 @@ struct plan {
     uint32_t connections;
     uint32_t batch;
     uint64_t count;
-    uint64_t backlog; /* the count of the fill that came before a drain, else 0 */
+    uint64_t backlog; /* the count of the fill that came before a drain or an await, else 0 */
     int64_t duration_us;
     int patience_s; /* a run that gets nowhere for this long fails */
+
+    /* For Dray alone. */
+    bool has_ids;
+    uint32_t keys;         /* 0, or the topic is ordered */
+    uint64_t first_due_ms; /* 0, or the messages are delayed: see timetable.h */
+    bool settles;          /* a cycle's acks go with its next consume */
 };
 
-/* A lap is a produce, or a consume and its ack, or in a cycle all three. */
 struct outcome {
     uint64_t messages;
     int64_t elapsed_us;
     int64_t cpu_us; /* the generator's own */
-    uint32_t lap_p50_us;
-    uint32_t lap_p99_us;
-    uint32_t lap_max_us;
+
+    /* Of a lap: a produce, or a consume and its ack, or in a cycle all three. In an await, of each
+     * message's lateness. */
+    struct percentiles latency;
 };
 
 /* Returns only if all went well. */

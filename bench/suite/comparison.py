@@ -46,6 +46,7 @@ class Comparison:
     title: str
     sides: Mapping[str, Callable[[], Figures]]
     targets: Sequence[Target]
+    runs_once: bool = False  # however many rounds the others have
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,6 @@ def measure(comparison: Comparison, round_count: int) -> Result:
     sides = list(comparison.sides.items())
     rounds = [
         {name: take() for name, take in (sides if number % 2 == 0 else reversed(sides))}
-        for number in range(round_count)
+        for number in range(1 if comparison.runs_once else round_count)
     ]
     return Result(comparison, rounds)

@@ -17,6 +17,10 @@ def is_ready(port: int) -> bool:
         return False
 
 
+def create_topic(port: int, topic: str, **settings: int) -> None:
+    _call(port, "POST", "/v1/topics", json.dumps({"name": topic, **settings}))
+
+
 def change_topic(port: int, topic: str, **settings: int) -> None:
     _call(port, "PATCH", f"/v1/topics/{topic}", json.dumps(settings))
 
@@ -29,6 +33,10 @@ def oldest_offsets(port: int, topic: str) -> list[int]:
     """One for each partition."""
     details = json.loads(_call(port, "GET", f"/v1/topics/{topic}"))
     return [partition["oldest_offset"] for partition in details["partition_stats"]]
+
+
+def scheduled_count(port: int, topic: str) -> int:
+    return int(json.loads(_call(port, "GET", f"/v1/topics/{topic}"))["scheduled"])
 
 
 def waiting_polls(port: int) -> int:

@@ -41,7 +41,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Generator:
-    """`flags` are dray_load's own, without their dashes."""
+    """`flags` are dray_load's own, without their dashes. A switch is True or False."""
 
     program: Path
 
@@ -55,7 +55,7 @@ class Generator:
             "connections": shape.connections,
             "batch": shape.batch,
         }
-        words = [f"--{name}={value}" for name, value in flags.items()]
+        words = [_word(name, value) for name, value in flags.items() if value is not False]
         with running([self.program, workload, *words], server.folder / f"{workload}.log") as load:
             yield load
 
@@ -89,6 +89,11 @@ class Generator:
             server_cpu_us=server_cpu_s * 1e6 / report["messages"],
             generator_cpu_us=report["cpu_us"] / report["messages"],
         )
+
+
+def _word(name: str, value: str | float | Path) -> str:
+    flag = f"--{name.replace('_', '-')}"
+    return flag if value is True else f"{flag}={value}"
 
 
 def _ends_within(process: Process, seconds: float) -> bool:

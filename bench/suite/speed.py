@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from suite.comparison import Bound, Comparison, Figures, Setting, Target, ratio
-from suite.load import BATCHES, LONE, SINGLES, Shape
+from suite.load import BATCHES, LONE, SINGLES, Outcome, Shape
 from suite.systems import DRAY, REDIS, System
 
 RATE = "Messages/s"
@@ -67,6 +67,10 @@ def _take_figures(race: Race, system: System, setting: Setting) -> Figures:
         flags["payloads"] = setting.webhooks
     with system.start() as server:
         outcome = setting.generator.run(server, race.workload, race.shape, **flags)
+    return figures_of(outcome)
+
+
+def figures_of(outcome: Outcome) -> Figures:
     return {
         RATE: outcome.rate,
         "p50 ms": outcome.p50_ms,

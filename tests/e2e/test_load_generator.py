@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 
 import pytest
 from harness import eventually
@@ -10,12 +11,14 @@ from wire import PATIENCE_S, request_bytes
 
 @pytest.fixture
 def load(binary, broker, topic):
-    """Runs a workload on `topic`. Keyword arguments become flags."""
+    """Runs a workload on `topic`. Keyword arguments become flags, and True a switch."""
 
     def run(workload, **flags):
         flags = {"port": broker.port, "topic": topic.name, "seconds": PATIENCE_S, **flags}
         command = [binary.parent / "bench" / "dray_load", workload]
-        command += [f"--{name}={value}" for name, value in flags.items()]
+        for name, value in flags.items():
+            flag = f"--{name.replace('_', '-')}"
+            command.append(flag if value is True else f"{flag}={value}")
         return subprocess.run(command, capture_output=True, text=True, check=False, timeout=120)
 
     return run
@@ -31,9 +34,14 @@ def failure_of(run):
     return run.stderr
 
 
+def now_ms():
+    return time.time_ns() // 1_000_000
+
+
 @pytest.mark.parametrize("batch", [1, 30])
-def test_a_cycle_reports_what_it_produced_and_acked(load, topic, batch):
-    report = report_of(load("cycle", connections=4, batch=batch, count=500))
+@pytest.mark.parametrize("flags", [{}, {"ids": True}, {"settle": True}], ids=str)
+def test_a_cycle_reports_what_it_produced_and_acked(load, topic, batch, flags):
+    report = report_of(load("cycle", connections=4, batch=batch, count=500, **flags))
 
     assert report["messages"] == 500
     assert 0 < report["p50_us"] <= report["p99_us"] <= report["max_us"]
@@ -92,3 +100,73 @@ def test_payloads_come_from_a_file_however_it_was_saved(load, topic, tmp_path):
         {"seq": "0000000001"},
         {"seq": "0000000002", "receipt_handle": "b"},
     ]
+
+
+def test_a_produce_that_the_broker_takes_for_a_repeat_fails_the_run(load, topic):
+    report_of(load("fill", batch=7, count=20, ids=True))
+    assert [len(message["id"]) for message in topic.stored()] == [20] * 20
+
+    assert '"duplicates":[0,' in failure_of(load("fill", batch=7, count=20, ids=True))
+
+
+def test_a_cycle_with_keys_makes_an_ordered_topic_and_uses_every_key(load, topic):
+    topic.delete()
+
+    report = report_of(load("cycle", connections=3, batch=30, count=900, keys=20))
+
+    assert report["messages"] == 900
+    details = topic.details()
+    assert details["ordered"]
+    partitions = range(len(details["partition_stats"]))
+    assert len({message["key"] for index in partitions for message in topic.stored(index)}) == 20
+
+
+def test_a_drain_fails_when_a_message_overtakes_another_of_its_key(load, topic):
+    report_of(load("fill", count=2, keys=1))
+    first, second = topic.take(2)
+    topic.ack(first, second)
+    for message in (second, first):
+        payload = json.dumps(message["payload"], separators=(",", ":")).encode()
+        topic.produce(payload, key=message["key"])
+
+    assert "message 0 arrived after message 1" in failure_of(load("drain", count=2, keys=1))
+
+
+def test_a_delayed_fill_has_one_message_due_each_millisecond_in_a_shuffled_order(load, topic):
+    due = now_ms() + 3_600_000
+    report_of(load("fill", batch=30, count=100, due_from=due, ids=True))
+
+    answers = [topic.get(f"/scheduled/order-{number:014}").expect(200) for number in range(100)]
+    times = [answer["deliver_at_ms"] for answer in answers]
+    assert sorted(times) == list(range(due, due + 100))
+    assert 30 < sum(map(int.__lt__, times, times[1:])) < 70
+
+
+@pytest.fixture
+def delayed(load):
+    """The flags of an await, for a fill that has begun to fall due."""
+    due = now_ms() - 100
+    report_of(load("fill", batch=1000, count=30_000, due_from=due))
+    return {"connections": 4, "batch": 100, "backlog": 30_000, "due_from": due, "seconds": 0.2}
+
+
+def test_an_await_reports_the_lateness_of_what_fell_due(load, delayed):
+    # By this timetable, every message was due half a second before it really is.
+    delayed["due_from"] -= 500
+
+    report = report_of(load("await", **delayed))
+
+    assert report["messages"] > 1200
+    assert 500_000 <= report["p50_us"] <= report["p99_us"] <= report["max_us"]
+
+
+def test_an_await_fails_on_a_message_that_comes_early(load, delayed):
+    delayed["due_from"] += 3_600_000
+
+    assert "us early" in failure_of(load("await", **delayed))
+
+
+def test_an_await_fails_when_a_message_goes_missing(load, topic, delayed):
+    topic.take_one()
+
+    assert ": 1 of the " in failure_of(load("await", patience=3, **delayed))

@@ -1,0 +1,60 @@
+"""Dray against itself, as the delayed messages grow: their memory, and how late they arrive."""
+
+import time
+from functools import partial
+
+from suite import dray_api
+from suite.comparison import Bound, Comparison, Figures, Setting, Target, figure
+from suite.growth import BATCH_RATE, BULK_PATIENCE_S, MEMORY, MIB
+from suite.load import BATCHES, Shape
+from suite.systems import DRAY
+
+# One falls due each millisecond, so fewer might run out before the watch is over.
+FEWEST_MESSAGES = 100_000
+# Enough that one is waiting while the others ack.
+CONSUMERS = Shape(connections=8, batch=100)
+WATCH_LOADS = 3  # the length of the watch, in timed loads
+
+BYTES_EACH = "Bytes a message"
+LATENESS = "Lateness p99 ms"
+
+
+def comparison(name: str, setting: Setting) -> Comparison:
+    """It runs once, because filling takes most of its time. A longer watch makes up for that."""
+    small = max(setting.backlog // 10, FEWEST_MESSAGES)
+    sides = {}
+    targets = []
+    for size in (small, 10 * small):
+        for suffix, has_ids, most_bytes in (("", False, 32), (" with ids", True, 64)):
+            side = f"{size:,}{suffix}"
+            sides[side] = partial(_take_figures, setting, size, has_ids=has_ids)
+            targets += [
+                Target(f"{heading} at {side}", figure(side, heading), Bound.AT_MOST, limit)
+                for heading, limit in ((BYTES_EACH, most_bytes), (LATENESS, 10))
+            ]
+    title = f"{small:,} delayed messages, then {10 * small:,}, in one round, with no dedupe window"
+    return Comparison(name, title, sides, targets, runs_once=True)
+
+
+def _take_figures(setting: Setting, size: int, *, has_ids: bool) -> Figures:
+    """Without a dedupe window, the memory of ids is the schedule's alone."""
+    run = setting.generator.run
+    with setting.systems[DRAY].start() as server:
+        dray_api.create_topic(server.port, "load", dedupe_window_ms=0)
+        empty_bytes = server.process.resident_bytes()
+        due = time.time_ns() // 1_000_000
+        fill = run(
+            server, "fill", BATCHES, count=size, due_from=due, ids=has_ids, seconds=BULK_PATIENCE_S
+        )
+        seconds = WATCH_LOADS * setting.seconds
+        watch = run(server, "await", CONSUMERS, backlog=size, due_from=due, seconds=seconds)
+        full_bytes = server.process.resident_bytes()
+        waiting = dray_api.scheduled_count(server.port, "load")
+    return {
+        BATCH_RATE: fill.rate,
+        MEMORY: full_bytes / MIB,
+        BYTES_EACH: (full_bytes - empty_bytes) / waiting,
+        "Lateness p50 ms": watch.p50_ms,
+        LATENESS: watch.p99_ms,
+        "Lateness max ms": watch.max_ms,
+    }
