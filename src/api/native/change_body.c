@@ -7,7 +7,6 @@
 #include "catalog/settings_json.h"
 
 #include <glib.h>
-#include <inttypes.h>
 
 _Static_assert((int)FLAT_OBJECT_MAX_ELEMENTS > (int)BACKOFF_MAX_STEPS,
                "a backoff that was cut must still be too long");
@@ -58,13 +57,11 @@ static bool ignore_text(struct member member, struct catalog_change *change, str
 static bool read_link_delay(struct member member, struct catalog_change *change,
                             struct error *error)
 {
-    if (!json_is_integer(member.value) && !json_is_null(member.value))
-        return error_set(error, ERROR_INVALID_JSON, "invalid json: %s must be a whole number",
-                         member.name);
+    /* A negative one becomes far too long, and the catalog says what would do. */
     change->link.delay_ms = (uint64_t)json_integer_value(member.value);
-    return change->link.delay_ms <= TOPIC_MAX_LINK_DELAY_MS ||
-           error_set(error, ERROR_INVALID, "%s must be from 0 to %" PRIu64, member.name,
-                     TOPIC_MAX_LINK_DELAY_MS);
+    return json_is_integer(member.value) || json_is_null(member.value) ||
+           error_set(error, ERROR_INVALID_JSON, "invalid json: %s must be a whole number",
+                     member.name);
 }
 
 static bool read_link_start(struct member member, struct catalog_change *change,
@@ -158,16 +155,27 @@ static bool read_other_field(const char *name, const json_t *value, struct catal
     return json_body_refuse_field(slice_of_string(name), error);
 }
 
-/* Of all that the reader of consumer settings would take, a seek has only this one. */
-static bool check_only_start(json_t *object, struct error *error)
+/* A 0 asks for the default, which for a child is its parent's count. Only the catalog knows that,
+ * and it applies it if no count was given. */
+static void drop_zero_partitions(json_t *object)
 {
     const char *name;
     json_t *value;
-    json_object_foreach (object, name, value) {
-        if (g_ascii_strcasecmp(name, "start") != 0)
-            return json_body_refuse_field(slice_of_string(name), error);
+    void *next;
+    json_object_foreach_safe (object, next, name, value) {
+        if (g_ascii_strcasecmp(name, topic_rules[TOPIC_PARTITIONS].name) == 0 &&
+            json_is_integer(value) && json_integer_value(value) == 0)
+            json_object_del(object, name);
     }
-    return true;
+}
+
+static bool take_topic_settings(json_t *object, enum topic_request request,
+                                const struct topic_settings *defaults,
+                                struct catalog_change *change, struct error *error)
+{
+    return topic_settings_take(object, request, defaults, &change->settings, &change->altered,
+                               error) &&
+           retry_settings_take(object, &change->retry, &change->retry_given, error);
 }
 
 static bool take_settings(json_t *object, const struct topic_settings *defaults,
@@ -176,49 +184,18 @@ static bool take_settings(json_t *object, const struct topic_settings *defaults,
     struct consumer_change *consumer = &change->consumer;
     switch (change->action) {
     case CATALOG_CREATE_TOPIC:
+        drop_zero_partitions(object);
+        return take_topic_settings(object, TOPIC_REQUEST_CREATE, defaults, change, error);
     case CATALOG_ALTER_TOPIC:
-        return topic_settings_take(object,
-                                   change->action == CATALOG_CREATE_TOPIC ? TOPIC_REQUEST_CREATE
-                                                                          : TOPIC_REQUEST_PATCH,
-                                   defaults, &change->settings, &change->altered, error) &&
-               retry_settings_take(object, &change->retry, &change->retry_given, error);
+        return take_topic_settings(object, TOPIC_REQUEST_PATCH, defaults, change, error);
     case CATALOG_CREATE_CONSUMER:
     case CATALOG_ALTER_CONSUMER:
+    case CATALOG_SEEK_CONSUMER:
         return consumer_settings_take(object, &consumer->settings, &consumer->given, error) &&
                retry_settings_take(object, &change->retry, &change->retry_given, error);
-    case CATALOG_SEEK_CONSUMER:
-        return check_only_start(object, error) &&
-               consumer_settings_take(object, &consumer->settings, &consumer->given, error);
     default:
         return true;
     }
-}
-
-/* A field of the link that a create has set; NULL if there is none. */
-static const char *find_link_field(const struct link_change *link)
-{
-    if (link->delay_ms > 0)
-        return "fanout_delay_ms";
-    if (link->filter != NULL)
-        return "filter";
-    return link->from_earliest ? "from" : NULL;
-}
-
-static bool check_complete(const struct catalog_change *change, struct error *error)
-{
-    if (change->action == CATALOG_SEEK_CONSUMER && change->consumer.given == 0)
-        return error_set(error, ERROR_INVALID,
-                         "start required: give \"earliest\", \"latest\" or a Unix time in "
-                         "milliseconds");
-    if (change->link.other_name.size > 0)
-        return true;
-    if (change->action == CATALOG_ATTACH_CHILD)
-        return error_set(error, ERROR_INVALID,
-                         "child required: name the topic that gets the copies");
-    const char *stray = find_link_field(&change->link);
-    return stray == NULL ||
-           error_set(error, ERROR_INVALID,
-                     "%s is only for a child: give parent too, or leave it out", stray);
 }
 
 bool change_body_read(struct slice text, const struct topic_settings *defaults,
@@ -234,7 +211,7 @@ bool change_body_read(struct slice text, const struct topic_settings *defaults,
         if (!read_other_field(name, value, &body->change, error))
             return false;
     }
-    return check_complete(&body->change, error);
+    return true;
 }
 
 void change_body_clear(struct change_body *body)

@@ -9,8 +9,8 @@ struct change_body {
     json_t *object;
 };
 
-/* Reads `text` as the body for the action that `body->change` has. Names are left for the catalog
- * to check. The caller clears `body`, after a failure too. */
+/* Reads `text` as the body for the action that `body->change` has. Whether the change makes
+ * sense is left for the catalog to check. The caller clears `body`, after a failure too. */
 bool change_body_read(struct slice text, const struct topic_settings *defaults,
                       struct change_body *body, struct error *error);
 

@@ -1,6 +1,6 @@
 #include "api/native/consumer_json.h"
 
-#include "api/native/document.h"
+#include "api/native/members.h"
 #include "api/native/message_json.h"
 #include "base/assert.h"
 #include "catalog/settings_json.h"
@@ -46,11 +46,11 @@ static const char *state_name(enum unsettled_state state)
 json_t *consumer_json_counts(const struct consumer_counts *counts)
 {
     json_t *object = json_object();
-    document_set_number(object, "ready", counts->ready);
-    document_set_number(object, "leased", counts->leased);
-    document_set_number(object, "delayed", counts->delayed);
-    document_set_number(object, "blocked", counts->blocked);
-    document_set_number(object, "oldest_ready_age_ms", counts->oldest_ready_age_ms);
+    members_set_number(object, "ready", counts->ready);
+    members_set_number(object, "leased", counts->leased);
+    members_set_number(object, "delayed", counts->delayed);
+    members_set_number(object, "blocked", counts->blocked);
+    members_set_number(object, "oldest_ready_age_ms", counts->oldest_ready_age_ms);
     return object;
 }
 
@@ -58,17 +58,17 @@ json_t *consumer_json(const struct consumer_report *report, const struct catalog
 {
     const struct catalog_consumer *consumer = &report->consumer;
     json_t *object = json_object();
-    document_set_text(object, "name", consumer->name);
-    document_set_text(object, "topic", topic->name);
+    members_set_text(object, "name", consumer->name);
+    members_set_text(object, "topic", topic->name);
     json_object_set_new(object, "ephemeral", json_boolean(consumer->is_ephemeral));
     consumer_settings_write(&consumer->settings, object);
     retry_settings_write(&consumer->retry, object);
-    document_set_number(object, "created_at_ms", consumer->created_at_ms);
+    members_set_number(object, "created_at_ms", consumer->created_at_ms);
     json_object_set_new(object, "counts", consumer_json_counts(&report->counts));
     if (report->last_poll_at_ms > 0)
-        document_set_number(object, "last_poll_at_ms", report->last_poll_at_ms);
-    document_set_number(object, "waiting_polls", report->waiting_polls);
-    document_set_text(object, "stalled_by", consumer_stall_name(report->stalled_by));
+        members_set_number(object, "last_poll_at_ms", report->last_poll_at_ms);
+    members_set_number(object, "waiting_polls", report->waiting_polls);
+    members_set_text(object, "stalled_by", consumer_stall_name(report->stalled_by));
     return object;
 }
 

@@ -1,7 +1,7 @@
 #include "api/native/topic_json.h"
 
 #include "api/native/consumer_json.h"
-#include "api/native/document.h"
+#include "api/native/members.h"
 #include "catalog/settings_json.h"
 
 #include <inttypes.h>
@@ -13,15 +13,15 @@ static void set_id(json_t *object, const char *field, uint64_t id)
 
 static void set_link(json_t *object, const struct catalog_link *link, const char *parent_name)
 {
-    document_set_text(object, "parent", parent_name);
+    members_set_text(object, "parent", parent_name);
     set_id(object, "attach_epoch", link->epoch);
     json_t *offsets = json_array();
     for (uint32_t i = 0; i < link->offset_count; i++)
         json_array_append_new(offsets, json_integer((json_int_t)link->offsets[i]));
     json_object_set_new(object, "attach_offsets", offsets);
     if (link->delay_ms > 0)
-        document_set_number(object, "fanout_delay_ms", link->delay_ms);
-    document_set_text(object, "filter", link->filter);
+        members_set_number(object, "fanout_delay_ms", link->delay_ms);
+    members_set_text(object, "filter", link->filter);
 }
 
 /* `topic` may be a copy that is older than the catalog. If its parent has gone since, so has the
@@ -32,27 +32,27 @@ static void set_role(json_t *object, const struct catalog_topic *topic,
     const struct catalog_topic *parent = catalog_find_id(catalog, topic->link.parent_id);
     const struct catalog_topic *child = catalog_next_child(catalog, topic->id, 0);
     if (parent != NULL) {
-        document_set_text(object, "role", "child");
+        members_set_text(object, "role", "child");
         set_link(object, &topic->link, parent->name);
     } else if (child != NULL) {
-        document_set_text(object, "role", "parent");
+        members_set_text(object, "role", "parent");
         json_t *names = json_array();
         for (; child != NULL; child = catalog_next_child(catalog, topic->id, child->link.epoch))
             json_array_append_new(names, json_string(child->name));
         json_object_set_new(object, "children", names);
     } else {
-        document_set_text(object, "role", "standalone");
+        members_set_text(object, "role", "standalone");
     }
 }
 
 json_t *topic_json(const struct catalog_topic *topic, const struct catalog *catalog)
 {
     json_t *object = json_object();
-    document_set_text(object, "name", topic->name);
+    members_set_text(object, "name", topic->name);
     set_id(object, "id", topic->id);
     topic_settings_write(&topic->settings, TOPIC_ALL_SETTINGS, object);
     retry_settings_write(&topic->retry, object);
-    document_set_number(object, "created_at", topic->created_at_ms / SECOND_MS);
+    members_set_number(object, "created_at", topic->created_at_ms / SECOND_MS);
     if (topic->is_system)
         json_object_set_new(object, "system", json_true());
     set_role(object, topic, catalog);
@@ -63,16 +63,16 @@ static json_t *partition_json(uint32_t index, const struct partition_report *rep
                               const char *node_id)
 {
     json_t *object = json_object();
-    document_set_number(object, "index", index);
-    document_set_number(object, "segments", report->segments);
-    document_set_number(object, "oldest_offset", report->oldest_offset);
-    document_set_number(object, "next_offset", report->next_offset);
-    document_set_number(object, "high_watermark", report->high_watermark);
-    document_set_number(object, "size_bytes", report->size_bytes);
+    members_set_number(object, "index", index);
+    members_set_number(object, "segments", report->segments);
+    members_set_number(object, "oldest_offset", report->oldest_offset);
+    members_set_number(object, "next_offset", report->next_offset);
+    members_set_number(object, "high_watermark", report->high_watermark);
+    members_set_number(object, "size_bytes", report->size_bytes);
     if (report->oldest_segment_at_ms > 0)
-        document_set_number(object, "oldest_segment_at", report->oldest_segment_at_ms / SECOND_MS);
-    document_set_text(object, "owner_node", node_id);
-    document_set_text(object, "status", "ok");
+        members_set_number(object, "oldest_segment_at", report->oldest_segment_at_ms / SECOND_MS);
+    members_set_text(object, "owner_node", node_id);
+    members_set_text(object, "status", "ok");
     return object;
 }
 
@@ -80,13 +80,13 @@ json_t *topic_json_details(const struct describe *found, const struct catalog *c
                            uint32_t partition, const char *node_id)
 {
     json_t *object = topic_json(&found->topic, catalog);
-    document_set_number(object, "schema_version", 0);
+    members_set_number(object, "schema_version", 0);
     if (found->consumers->len > 0) {
         const struct consumer_report *default_consumer = (void *)found->consumers->data;
         json_object_set_new(object, "counts", consumer_json_counts(&default_consumer->counts));
     }
-    document_set_number(object, "scheduled", found->scheduled);
-    document_set_text(object, "holding", found->holder);
+    members_set_number(object, "scheduled", found->scheduled);
+    members_set_text(object, "holding", found->holder);
 
     json_t *partitions = json_array();
     for (uint32_t i = 0; i < found->topic.settings.values[TOPIC_PARTITIONS]; i++) {
@@ -123,21 +123,21 @@ json_t *topic_json_page(const struct catalog *catalog, struct slice after, size_
 static json_t *child_json(const struct child_report *child)
 {
     json_t *object = json_object();
-    document_set_text(object, "name", child->name);
-    document_set_number(object, "delay_ms", child->delay_ms);
-    document_set_text(object, "filter", child->filter);
-    document_set_number(object, "lag_messages", child->lag_messages);
+    members_set_text(object, "name", child->name);
+    members_set_number(object, "delay_ms", child->delay_ms);
+    members_set_text(object, "filter", child->filter);
+    members_set_number(object, "lag_messages", child->lag_messages);
 
     /* One node owns every partition, so none can be missing from the count. */
     json_object_set_new(object, "lag_complete", json_true());
-    document_set_number(object, "due_lag_ms", child->due_lag_ms);
+    members_set_number(object, "due_lag_ms", child->due_lag_ms);
     return object;
 }
 
 json_t *topic_json_children(const struct describe *found)
 {
     json_t *object = json_object();
-    document_set_text(object, "parent", found->topic.name);
+    members_set_text(object, "parent", found->topic.name);
     set_id(object, "parent_id", found->topic.id);
     json_t *children = json_array();
     for (guint i = 0; i < found->children->len; i++)

@@ -75,9 +75,6 @@ TEST(a_field_of_a_topic_that_cannot_be_honoured_is_refused_rather_than_ignored)
         {"{\"name\":7}", "invalid json: name must be a string"},
         {"{\"name\":[{},{}]}", "invalid json: name must be a string"},
         {"{\"name\":\"jobs\",\"parent\":{}}", "invalid json: parent must be a string"},
-        {"{\"name\":\"jobs\",\"fanout_delay_ms\":1}", "fanout_delay_ms is only for a child"},
-        {"{\"name\":\"jobs\",\"filter\":\"a.*\"}", "filter is only for a child"},
-        {"{\"name\":\"jobs\",\"from\":\"earliest\"}", "from is only for a child"},
         {"{\"name\":\"jobs\",\"partitions\":[1]}", "partitions"},
         {"{\"name\":\"jobs\",\"backoff_ms\":{}}", "backoff_ms"},
         {"{\"name\":\"jobs\",\"backoff_ms\":[1,[2]]}", "backoff_ms"},
@@ -112,16 +109,13 @@ TEST(a_consumer_takes_its_own_settings_and_those_for_retries)
     expect_refusal(CATALOG_CREATE_CONSUMER, "{\"partitions\":4}", "unknown field \"partitions\"");
 }
 
-TEST(a_seek_needs_a_start_and_takes_nothing_else)
+TEST(a_create_with_0_partitions_leaves_the_count_to_the_catalog)
 {
-    struct change_body body = accepted(CATALOG_SEEK_CONSUMER, "{\"Start\":1234}");
-    EXPECT_EQUAL(body.change.consumer.settings.start.kind, START_AT_TIME);
-    EXPECT_EQUAL(body.change.consumer.settings.start.time_ms, 1234);
+    struct change_body body =
+        accepted(CATALOG_CREATE_TOPIC, "{\"name\":\"late\",\"parent\":\"jobs\",\"Partitions\":0}");
+    EXPECT_EQUAL(body.change.altered, 0);
+    EXPECT_EQUAL(body.change.settings.values[TOPIC_PARTITIONS], 3);
     change_body_clear(&body);
-    expect_refusal(CATALOG_SEEK_CONSUMER, "{}", "start required");
-    expect_refusal(CATALOG_SEEK_CONSUMER, "{\"start\":null}", "start required");
-    expect_refusal(CATALOG_SEEK_CONSUMER, "{\"start\":\"latest\",\"paused\":true}",
-                   "unknown field \"paused\"");
 }
 
 TEST(an_attach_takes_a_local_link_and_the_unset_fields_of_a_remote_one)
@@ -139,9 +133,6 @@ TEST(an_attach_takes_a_local_link_and_the_unset_fields_of_a_remote_one)
 TEST(a_bad_attach_is_refused_by_the_name_of_its_field)
 {
     static const char *const bodies[][2] = {
-        {"{}", "child required"},
-        {"{\"child\":\"c\",\"delay_ms\":-1}", "delay_ms must be from 0 to 31536000000"},
-        {"{\"child\":\"c\",\"delay_ms\":31536000001}", "delay_ms must be from 0 to 31536000000"},
         {"{\"child\":\"c\",\"delay_ms\":\"1m\"}", "delay_ms must be a whole number"},
         {"{\"child\":\"c\",\"from\":\"unconsumed\"}", "from must be"},
         {"{\"child\":\"c\",\"filter\":\"a\\u0000.b\"}", "filter cannot hold"},

@@ -1,0 +1,17 @@
+/* members.h: shorthand for adding to the Jansson documents that describe topics and consumers. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+static inline void members_set_number(json_t *object, const char *field, uint64_t number)
+{
+    json_object_set_new(object, field, json_integer((json_int_t)number));
+}
+
+/* Leaves the field out if `text` is NULL. */
+static inline void members_set_text(json_t *object, const char *field, const char *text)
+{
+    if (text != NULL)
+        json_object_set_new(object, field, json_string(text));
+}
