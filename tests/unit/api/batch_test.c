@@ -58,6 +58,19 @@ TEST(keys_and_base64_are_decoded_whatever_the_order_and_case_of_the_fields)
     clear(&decoded);
 }
 
+TEST(a_delay_of_zero_is_not_the_same_as_none)
+{
+    struct decoded decoded = {0};
+    EXPECT(decode(&decoded, "{'messages':[{'payload':1,'delay_ms':null},{'payload':1,'delay_ms':0},"
+                            "{'payload':1,'deliver_at_ms':7,'delay_ms':null}]}"));
+    const struct new_message *messages = decoded.batch.messages;
+    EXPECT_EQUAL(decoded.batch.fault.code, ERROR_NONE);
+    EXPECT_EQUAL(messages[0].timing, TIMING_TOPIC);
+    EXPECT(messages[1].timing == TIMING_DELAY && messages[1].timing_ms == 0);
+    EXPECT(messages[2].timing == TIMING_AT && messages[2].timing_ms == 7);
+    clear(&decoded);
+}
+
 TEST(the_first_undecodable_message_ends_the_batch_and_has_no_payload)
 {
     static const char *const faults[][2] = {
@@ -67,7 +80,10 @@ TEST(the_first_undecodable_message_ends_the_batch_and_has_no_payload)
         {"'payload':1,'key':'!','key_encoding':'base64'", "key is not valid base64"},
         {"'payload':1,'partition':-1", "no topic has a partition -1"},
         {"'payload':1,'partition':4294967295", "no topic has a partition 4294967295"},
-        {"'payload':1,'delay_ms':5", "delay_ms is not supported"},
+        {"'payload':1,'delay_ms':-1", "delay_ms must be from 0 to"},
+        {"'payload':1,'delay_ms':315619200001", "delay_ms must be from 0 to"},
+        {"'payload':1,'deliver_at_ms':-1", "deliver_at_ms must be 0 or more"},
+        {"'payload':1,'delay_ms':0,'deliver_at_ms':5", "delay_ms and deliver_at_ms both"},
     };
     struct decoded decoded = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(faults); i++) {
@@ -95,6 +111,7 @@ TEST(a_body_that_is_wrong_as_a_whole_says_how)
         {"{'messages':[1]}", "invalid json: expected an object"},
         {"{'message':[]}", "invalid json: unknown field \"message\""},
         {"{'messages':[{},{'body':1}]}", "invalid json: unknown field \"body\", in messages[1]"},
+        {"{'messages':[{'topic':'t'}]}", "invalid json: unknown field \"topic\""},
         {"{'messages':[{'key':1}]}", "invalid json: key must be a string"},
         {"{'messages':[{'partition':'1'}]}", "invalid json: partition must be a whole number"},
         {"{'messages':[{'partition':-1},{'payload':tru}]}", "invalid json: expected a value"},

@@ -6,7 +6,9 @@
 static char *written(struct delivery delivery, bool always_base64)
 {
     struct buffer out = {0};
-    message_json_append(&out, (struct message_style){SLICE("t"), always_base64}, &delivery, 1);
+    message_json_append(&out,
+                        (struct message_style){.topic = SLICE("t"), .always_base64 = always_base64},
+                        &delivery, 1);
     buffer_append_byte(&out, '\0');
     return out.data;
 }
@@ -25,7 +27,7 @@ TEST(a_leased_message_has_every_field_and_a_replayed_one_has_no_lease)
                     .time_ms = 1800000042123,
                     .key = SLICE("k"),
                     .payload = SLICE("4")},
-        .receipt = {2, 41, 77},
+        .receipt = {2, 41, 77, DEFAULT_CONSUMER_ID},
         .lease_expires_at_ms = 1800000072123,
     };
     g_autofree char *replayed = written(delivery, false);
@@ -65,5 +67,41 @@ TEST(an_answer_stops_short_of_its_bound_on_a_whole_message)
     EXPECT_EQUAL(
         message_json_append(&out, (struct message_style){.topic = SLICE("t")}, deliveries, 4), 2);
     EXPECT(out.size < MESSAGE_JSON_MAX_ANSWER_BYTES && out.data[out.size - 1] == '}');
+    buffer_free(&out);
+}
+
+TEST(an_event_is_one_line_whatever_its_message_holds)
+{
+    struct delivery deliveries[] = {
+        {.message = {.payload = SLICE("[1,\r2]"), .is_json = true}},
+        {.message = {.payload = SLICE("1\n")}},
+        {.message = {.payload = SLICE("a\r\n"), .key = SLICE("\n\n"), .id = SLICE("\r")}},
+        {.message = {.payload = SLICE("[1,\t\"\\n\"]")}},
+    };
+    struct buffer out = {0};
+    struct message_style style = {.topic = SLICE("t"), .as_events = true};
+    message_json_append(&out, style, deliveries, G_N_ELEMENTS(deliveries));
+    buffer_append_byte(&out, '\0');
+
+    g_auto(GStrv) events = g_strsplit(out.data, "\n\n", 0);
+    EXPECT_EQUAL(g_strv_length(events), G_N_ELEMENTS(deliveries) + 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(deliveries); i++)
+        EXPECT(g_str_has_prefix(events[i], "data: {") && strpbrk(events[i], "\r\n") == NULL);
+    EXPECT_CONTAINS(events[0], "\"payload\":\"WzEsDTJd\",\"payload_encoding\":\"base64\"");
+    EXPECT_CONTAINS(events[1], "\"payload\":\"MQo=\",\"payload_encoding\":\"base64\"");
+    EXPECT_CONTAINS(events[2], "\"payload\":\"a\\r\\n\",\"timestamp\"");
+    EXPECT_CONTAINS(events[3], "\"payload\":[1,\t\"\\n\"],");
+    buffer_free(&out);
+}
+
+TEST(a_scheduled_message_has_a_due_time_and_no_offset)
+{
+    struct delivery delivery = {.message = {.id = SLICE("i"), .payload = SLICE("4"), .due_ms = 99},
+                                .receipt.partition = 2};
+    struct buffer out = {0};
+    message_json_append_scheduled(&out, (struct message_style){.topic = SLICE("t")}, &delivery);
+    EXPECT_TEXT(
+        buffer_slice(&out),
+        "{\"topic\":\"t\",\"partition\":2,\"id\":\"i\",\"payload\":4,\"deliver_at_ms\":99}");
     buffer_free(&out);
 }

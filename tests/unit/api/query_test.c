@@ -85,7 +85,7 @@ TEST(a_plus_sign_in_a_path_is_not_a_space)
 TEST(a_receipt_reads_back_from_its_handle)
 {
     struct buffer handle = {0};
-    receipt_append(&handle, (struct receipt){107, 41, INT64_MAX});
+    receipt_append(&handle, (struct receipt){107, 41, INT64_MAX, DEFAULT_CONSUMER_ID});
     EXPECT_TEXT(buffer_slice(&handle), "107:41:9223372036854775807");
     struct receipt receipt;
     EXPECT(receipt_parse(buffer_slice(&handle), &receipt));
@@ -93,12 +93,33 @@ TEST(a_receipt_reads_back_from_its_handle)
     buffer_free(&handle);
 }
 
-TEST(a_handle_is_three_numbers_and_never_wraps_onto_a_real_lease)
+TEST(only_a_named_consumer_adds_its_id_to_a_handle)
+{
+    struct buffer handle = {0};
+    receipt_append(&handle, (struct receipt){1, 2, 3, 44});
+    EXPECT_TEXT(buffer_slice(&handle), "1:2:3:44");
+    struct receipt receipt;
+    EXPECT(receipt_parse(buffer_slice(&handle), &receipt));
+    EXPECT(receipt.nonce == 3 && receipt.consumer_id == 44);
+    EXPECT(receipt_parse(SLICE("1:2:3"), &receipt));
+    EXPECT_EQUAL(receipt.consumer_id, DEFAULT_CONSUMER_ID);
+    buffer_free(&handle);
+}
+
+TEST(a_handle_is_three_or_four_numbers_and_never_wraps_onto_a_real_lease)
 {
     static const char *const handles[] = {
-        "",       "1:2",     "1:2:",
-        ":2:3",   "1:2:3:4", "1:2:0",
-        "-1:2:3", "1:2:3 ",  "1:2:9223372036854775808",
+        "",
+        "1:2",
+        "1:2:",
+        ":2:3",
+        "1:2:3:",
+        "1:2:3:4:5",
+        "1:2:0:4",
+        "1:2:0",
+        "-1:2:3",
+        "1:2:3 ",
+        "1:2:9223372036854775808",
     };
     struct receipt receipt;
     for (size_t i = 0; i < G_N_ELEMENTS(handles); i++)

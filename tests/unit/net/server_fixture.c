@@ -21,7 +21,7 @@ static void on_head(void *context, struct http_request *request)
 {
     (void)context;
     if (has_path(request, "/echo") || has_path(request, "/head") || has_path(request, "/hold") ||
-        has_path(request, "/poll") || has_path(request, "/large"))
+        has_path(request, "/poll") || has_path(request, "/large") || has_path(request, "/parts"))
         http_accept_body(request, FIXTURE_MAX_BODY_BYTES);
     else
         http_answer(request, HTTP_STATUS_NOT_FOUND, NULL);
@@ -41,9 +41,12 @@ static void on_handle(void *context, struct http_request *request)
 {
     struct fixture *fixture = context;
     fixture->handled++;
-    if (has_path(request, "/hold"))
+    request->state = fixture;
+    if (has_path(request, "/parts"))
+        http_begin_parts(request, HTTP_STATUS_OK, HTTP_PLAIN_TEXT);
+    if (has_path(request, "/hold") || has_path(request, "/parts"))
         fixture->held = request;
-    if (has_path(request, "/hold") || has_path(request, "/poll"))
+    if (fixture->held == request || has_path(request, "/poll"))
         return;
 
     if (has_path(request, "/head"))
@@ -68,6 +71,8 @@ static void on_interrupt(void *context, struct http_request *request)
     fixture->interrupted++;
     if (has_path(request, "/poll"))
         http_answer(request, HTTP_STATUS_NO_CONTENT, NULL);
+    else if (has_path(request, "/parts"))
+        http_send_last_part(g_steal_pointer(&fixture->held));
 }
 
 static void on_finished(void *context, struct http_request *request, bool sent)
@@ -152,6 +157,21 @@ void fixture_answer_held(struct fixture *fixture)
     http_answer(g_steal_pointer(&fixture->held), HTTP_STATUS_ACCEPTED, NULL);
 }
 
+static void on_drained(struct http_request *request)
+{
+    struct fixture *fixture = request->state;
+    fixture->drained++;
+    fixture->held = request;
+}
+
+void fixture_send_part(struct fixture *fixture, const char *text, size_t times)
+{
+    AWAIT(fixture, fixture->held != NULL);
+    for (size_t i = 0; i < times; i++)
+        buffer_append(&fixture->held->answer, slice_of_string(text));
+    http_send_part(g_steal_pointer(&fixture->held), on_drained);
+}
+
 struct client *client_open(struct fixture *fixture, const char *text)
 {
     EXPECT(fixture->client_count < G_N_ELEMENTS(fixture->clients));
@@ -227,6 +247,14 @@ const char *client_answer(struct fixture *fixture, struct client *client)
     size_t size = length == NULL ? 0 : strtoul(strchr(length, ' '), NULL, 10);
     AWAIT(fixture, receive(client) >= size);
     return take_more(client, size);
+}
+
+void client_expect(struct fixture *fixture, struct client *client, const char *text)
+{
+    size_t size = strlen(text);
+    AWAIT(fixture, receive(client) >= size);
+    client->answer.size = 0;
+    EXPECT_TEXT(slice_of(take_more(client, size), size), text);
 }
 
 void client_expect_end(struct fixture *fixture, struct client *client)

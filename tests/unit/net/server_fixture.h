@@ -6,6 +6,7 @@
  *   /hold    waits for the test to answer
  *   /poll    waits until it is interrupted
  *   /large   answers FIXTURE_LARGE_BYTES
+ *   /parts   begins an answer in parts, and waits for the test to send each
  *   others   404, from the head */
 #pragma once
 
@@ -40,6 +41,7 @@ struct fixture {
     struct http_request *held;
     int handled;
     int interrupted;
+    int drained;
     int sent;
     int unsent;
     bool is_stopping;
@@ -61,6 +63,9 @@ void fixture_turn(struct fixture *fixture, int64_t *deadline_us);
 struct http_statistics fixture_statistics(const struct fixture *fixture);
 void fixture_answer_held(struct fixture *fixture);
 
+/* Waits until /parts may send, and sends `text` that many times over as one part. */
+void fixture_send_part(struct fixture *fixture, const char *text, size_t times);
+
 /* Connects, and sends `text`. */
 struct client *client_open(struct fixture *fixture, const char *text);
 
@@ -70,6 +75,9 @@ void client_send_filler(struct fixture *fixture, struct client *client, size_t s
 /* Waits for a whole answer, or only for a head. Either is valid until the next. */
 const char *client_answer(struct fixture *fixture, struct client *client);
 const char *client_answer_head(struct fixture *fixture, struct client *client);
+
+/* Waits for exactly `text` to come next. */
+void client_expect(struct fixture *fixture, struct client *client, const char *text);
 
 /* Waits for the server to end the connection, and expects nothing more before that. */
 void client_expect_end(struct fixture *fixture, struct client *client);
