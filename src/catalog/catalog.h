@@ -1,5 +1,6 @@
-/* catalog.h: the replicated state machine that says which topics, consumers and links exist. It does
- * no I/O and reads no clock: the same entries in the same order give the same state and the same verdicts. */
+/* catalog.h: the replicated state machine that says which topics, consumers and links exist. It
+ * does no I/O and reads no clock: the same entries in the same order give the same state and the
+ * same verdicts. */
 #pragma once
 
 #include "base/buffer.h"
@@ -8,7 +9,7 @@
 
 struct catalog;
 
-/* These keep a snapshot to a few megabytes. */
+/* These bound the size of a snapshot. System topics do not count. */
 enum {
     CATALOG_MAX_TOPICS = 20000,
     CATALOG_MAX_PARTITIONS = 100000, /* over all topics */
@@ -32,8 +33,8 @@ enum catalog_action {
 
 struct consumer_change {
     struct slice name; /* empty in a create makes it ephemeral, and the broker then names it */
-    struct consumer_settings settings;
-    uint32_t given; /* of enum consumer_field */
+    struct consumer_settings settings; /* those in `given` */
+    uint32_t given; /* of enum consumer_field; in a seek, CONSUMER_FIELD_START alone */
 
     /* The broker fills these in. */
     uint64_t id; /* except in a create */
@@ -59,8 +60,8 @@ struct catalog_change {
     enum catalog_action action;
     struct slice name;              /* create */
     struct topic_settings settings; /* create: all of them; alter: those in `altered` */
-    uint32_t altered;               /* bit N stands for the topic_setting N */
-    struct retry_settings retry;    /* of the topic or of the consumer */
+    uint32_t altered;               /* TOPIC_BITs of those that were given, in a create too */
+    struct retry_settings retry;    /* of the topic or of the consumer; those in `retry_given` */
     uint32_t retry_given;           /* of enum retry_field */
     struct consumer_change consumer;
     struct link_change link;
@@ -80,9 +81,10 @@ struct catalog_verdict {
     /* What else a change that was made has touched; 0 for nothing. */
     uint64_t created_dead_letter_id;
     uint64_t former_or_new_parent_id; /* of a child that it created or deleted */
+    uint64_t child_id;                /* of an attach or a detach */
     bool is_about_consumer;           /* it touched that consumer, and no other */
     bool consumer_has_expired;
-    uint64_t consumer_id;
+    uint64_t consumer_id; /* of any change to a consumer, even one that altered the topic */
 };
 
 struct catalog *catalog_create(void);

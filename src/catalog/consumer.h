@@ -4,6 +4,9 @@
 #include "catalog/retry.h"
 
 #define DEFAULT_CONSUMER_NAME "default"
+#define CONSUMER_EPHEMERAL_INACTIVE_MS (30 * SECOND_MS)
+#define CONSUMER_MAX_INACTIVE_MS (3653 * DAY_MS)
+#define CONSUMER_MAX_START_MS UINT64_C(253402300799999) /* the end of the year 9999 */
 
 enum {
     DEFAULT_CONSUMER_ID = 0,
@@ -39,6 +42,13 @@ enum consumer_field {
     CONSUMER_FIELD_VISIBILITY_TIMEOUT = 1 << 4,
     CONSUMER_FIELD_MAX_IN_FLIGHT = 1 << 5,
 };
+
+/* Checks those in `which`. Fails with ERROR_INVALID, in words meant for the client. */
+bool consumer_check_settings(const struct consumer_settings *settings, uint32_t which,
+                             struct error *error);
+
+/* Checks the filter of a consumer or of a link, likewise. Accepts NULL. */
+bool catalog_check_filter(const char *filter, struct error *error);
 
 struct catalog_consumer {
     /* DEFAULT_CONSUMER_ID, or the catalog's revision at its creation. So no other consumer ever has

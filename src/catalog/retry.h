@@ -1,7 +1,14 @@
 /* retry.h: the settings for failed deliveries, which topics and consumers both have. */
 #pragma once
 
+#include "base/error.h"
 #include "queue/retry.h"
+
+#define DEAD_LETTER_SUFFIX ".dead"
+
+enum {
+    RETRY_MOST_DELIVERIES = 1000000,
+};
 
 enum on_exhausted {
     EXHAUSTED_DEAD_LETTER,
@@ -22,3 +29,8 @@ enum retry_field {
     RETRY_ON_EXHAUSTED = 1 << 2,
     RETRY_DEAD_LETTER_TOPIC = 1 << 3,
 };
+
+/* Checks each of those in `which` by itself. Fails with ERROR_INVALID, in words meant for the
+ * client. */
+bool retry_check_settings(const struct retry_settings *settings, uint32_t which,
+                          struct error *error);

@@ -25,3 +25,13 @@ bool consumer_settings_take(json_t *body, struct consumer_settings *settings, ui
 /* These add the same fields to `object`, as clients see them. */
 void retry_settings_write(const struct retry_settings *settings, json_t *object);
 void consumer_settings_write(const struct consumer_settings *settings, json_t *object);
+
+/* For entries and snapshots. These store the fields in `which`, set or not, and read them back as
+ * the first two do, but leave the ranges to catalog_check. */
+void retry_settings_store(const struct retry_settings *settings, uint32_t which, json_t *object);
+void consumer_settings_store(const struct consumer_settings *settings, uint32_t which,
+                             json_t *object);
+bool retry_settings_read(json_t *object, struct retry_settings *settings, uint32_t *which,
+                         struct error *error);
+bool consumer_settings_read(json_t *object, struct consumer_settings *settings, uint32_t *which,
+                            struct error *error);

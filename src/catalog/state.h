@@ -1,4 +1,5 @@
-/* state.h: what a catalog holds. Private to this folder. */
+/* state.h: what a catalog holds, and the edits that keep its indexes in step. The edits check
+ * nothing and set no revision. Private to this folder. */
 #pragma once
 
 #include "catalog/catalog.h"
@@ -9,18 +10,68 @@
  * them down. */
 struct catalog {
     uint64_t revision;
-    uint64_t partitions;
-    GTree *by_id; /* owns the topics */
+    GTree *by_id; /* owns the held_topics */
     GTree *by_name;
     GTree *by_folded_name; /* without regard to letter case */
     GTree *tombstones;     /* a set of ids */
+
+    /* What counts towards the limits. */
+    uint64_t topics;
+    uint64_t partitions;
+    uint64_t consumers;
 };
 
-/* Copies `topic`, for which a create has passed catalog_check. */
-void catalog_add_topic(struct catalog *catalog, const struct catalog_topic *topic);
+struct held_topic {
+    struct catalog_topic topic;
+    struct slice key;       /* its name */
+    GTree *consumers_by_id; /* owns the held_consumers */
+    GTree *consumers_by_name;
+    GTree *children; /* held_topics, by their links' epochs */
+    GTree *senders;  /* a set of the retry_owners whose dead letters come here */
+};
 
-void catalog_add_tombstone(struct catalog *catalog, uint64_t id);
+struct held_consumer {
+    struct catalog_consumer consumer;
+    struct slice key; /* its name */
+};
 
-/* Raises the revision, and makes the change or says in `rejection` why not. */
-void catalog_decide(struct catalog *catalog, const struct catalog_change *change,
-                    struct error *rejection);
+/* Who has a set of retry settings. The default consumer stands for the topic itself. */
+struct retry_owner {
+    uint64_t topic_id;
+    uint64_t consumer_id;
+};
+
+/* Without even the system topics. */
+struct catalog *state_create_empty(void);
+
+/* These two return NULL for none. */
+struct held_topic *state_topic(const struct catalog *catalog, uint64_t id);
+struct held_consumer *state_consumer(const struct held_topic *held, uint64_t id);
+
+/* It starts with the default retry settings, no link and no consumer. */
+struct held_topic *state_add_topic(struct catalog *catalog, uint64_t id, struct slice name,
+                                   const struct topic_settings *settings);
+
+/* Also removes its consumers. It must have no link, no children and no senders. */
+void state_remove_topic(struct catalog *catalog, struct held_topic *held);
+
+void state_add_tombstone(struct catalog *catalog, uint64_t id);
+
+/* It starts with the default settings. */
+struct catalog_consumer *state_add_consumer(struct catalog *catalog, struct held_topic *held,
+                                            uint64_t id, struct slice name);
+void state_remove_consumer(struct catalog *catalog, struct held_topic *held, uint64_t id);
+
+/* Copies `retry`, whose dead-letter topic must exist. */
+void state_set_retry(struct catalog *catalog, struct retry_owner owner,
+                     const struct retry_settings *retry);
+
+/* Copies `link`. */
+void state_link(struct catalog *catalog, struct held_topic *child, const struct catalog_link *link);
+void state_unlink(struct catalog *catalog, struct held_topic *child);
+
+/* A copy to keep, in which an empty string is NULL. */
+static inline char *state_copy_text(const char *text)
+{
+    return text != NULL && text[0] != '\0' ? g_strdup(text) : NULL;
+}

@@ -26,7 +26,35 @@ const struct topic_rule topic_rules[TOPIC_SETTING_COUNT] = {
     [TOPIC_TTL_MS] = {"ttl_ms", 0, 1, TOPIC_MAX_TTL_MS, .zero_means = "let no message expire"},
     [TOPIC_DEDUPE_WINDOW_MS] = {"dedupe_window_ms", (2 * MINUTE_MS), 1, (7 * DAY_MS),
                                 .zero_means = "remember no ids"},
+    [TOPIC_DELAY_MS] = {"delay_ms", 0, 1, TOPIC_MAX_DELAY_MS, .zero_means = "delay no message"},
+    [TOPIC_ORDERED] = {"ordered", 0, 0, 1, .is_fixed = true, .is_boolean = true},
 };
+
+struct catalog_topic catalog_topic_copy(const struct catalog_topic *topic)
+{
+    const struct catalog_link *link = &topic->link;
+    struct catalog_topic copy = *topic;
+    copy.name = g_strdup(topic->name);
+    copy.retry.dead_letter_topic = g_strdup(topic->retry.dead_letter_topic);
+    copy.link.filter = g_strdup(link->filter);
+    copy.link.offsets = g_memdup2(link->offsets, link->offset_count * sizeof *link->offsets);
+    return copy;
+}
+
+void catalog_link_clear(struct catalog_link *link)
+{
+    g_free(link->filter);
+    g_free(link->offsets);
+    *link = (struct catalog_link){0};
+}
+
+void catalog_topic_clear(struct catalog_topic *topic)
+{
+    g_free(topic->name);
+    g_free(topic->retry.dead_letter_topic);
+    catalog_link_clear(&topic->link);
+    *topic = (struct catalog_topic){0};
+}
 
 struct topic_settings topic_default_settings(void)
 {
@@ -41,23 +69,39 @@ static bool is_name_character(char character)
     return g_ascii_isalnum(character) || character == '.' || character == '_' || character == '-';
 }
 
-bool topic_check_name(struct slice name, struct error *error)
+bool catalog_check_name(struct slice name, const char *what, struct error *error)
 {
     if (name.size == 0)
-        return error_set(error, ERROR_INVALID, "name required: give the topic a name");
+        return error_set(error, ERROR_INVALID, "name required: give a %s", what);
     if (name.size > TOPIC_MAX_NAME_BYTES)
-        return error_set(error, ERROR_INVALID, "topic name is %zu bytes long: use at most %d",
+        return error_set(error, ERROR_INVALID, "%s is %zu bytes long: use at most %d", what,
                          name.size, TOPIC_MAX_NAME_BYTES);
     if (slice_equal(name, SLICE(".")) || slice_equal(name, SLICE("..")))
-        return error_set(error, ERROR_INVALID, "topic name cannot be . or ..: choose another");
+        return error_set(error, ERROR_INVALID, "%s cannot be . or ..: choose another", what);
     for (size_t i = 0; i < name.size; i++) {
         if (!is_name_character(name.data[i]))
             return error_set(error, ERROR_INVALID,
-                             "topic name has a character that is not allowed, at byte %zu: "
+                             "%s has a character that is not allowed, at byte %zu: "
                              "use only A-Z a-z 0-9 . _ -",
-                             i + 1);
+                             what, i + 1);
     }
     return true;
+}
+
+bool topic_check_name(struct slice name, struct error *error)
+{
+    return catalog_check_name(name, "topic name", error);
+}
+
+bool topic_name_is_reserved(struct slice name)
+{
+    static const char *const reserved[] = {EVENTS_TOPIC_NAME, "_audit", "_audit.priority"};
+    for (size_t i = 0; i < G_N_ELEMENTS(reserved); i++) {
+        if (name.size == strlen(reserved[i]) &&
+            g_ascii_strncasecmp(name.data, reserved[i], name.size) == 0)
+            return true;
+    }
+    return false;
 }
 
 /* Says what the rule allows, and returns false. */
@@ -116,6 +160,12 @@ static bool read_value(const struct topic_rule *rule, json_t *json, uint64_t *va
 {
     if (rule->choices != NULL)
         return read_choice(rule, json, value, error);
+    if (rule->is_boolean) {
+        *value = json_is_true(json);
+        return json_is_boolean(json) ||
+               error_set(error, ERROR_INVALID_JSON, "invalid json: %s must be true or false",
+                         rule->name);
+    }
     if (!json_is_integer(json))
         return error_set(error, ERROR_INVALID_JSON, "invalid json: %s must be a whole number",
                          rule->name);
@@ -130,7 +180,7 @@ static bool zero_is_default(const struct topic_rule *rule, enum topic_request re
     /* Growth cannot be undone, so a patch must ask for it by number. */
     if (rule->only_grows && request == TOPIC_REQUEST_PATCH)
         return false;
-    return rule->choices == NULL && rule->zero_means == NULL;
+    return rule->choices == NULL && !rule->is_boolean && rule->zero_means == NULL;
 }
 
 bool topic_settings_take(json_t *body, enum topic_request request,
@@ -161,15 +211,19 @@ bool topic_settings_take(json_t *body, enum topic_request request,
     return topic_check_settings(settings, *given, error);
 }
 
+static json_t *write_value(const struct topic_rule *rule, uint64_t value)
+{
+    if (rule->choices != NULL)
+        return json_string(rule->choices[value]);
+    return rule->is_boolean ? json_boolean(value != 0) : json_integer((json_int_t)value);
+}
+
 void topic_settings_write(const struct topic_settings *settings, uint32_t which, json_t *object)
 {
     for (size_t i = 0; i < TOPIC_SETTING_COUNT; i++) {
-        const struct topic_rule *rule = &topic_rules[i];
-        uint64_t value = settings->values[i];
         if ((which & TOPIC_BIT(i)) != 0)
-            json_object_set_new(object, rule->name,
-                                rule->choices != NULL ? json_string(rule->choices[value])
-                                                      : json_integer((json_int_t)value));
+            json_object_set_new(object, topic_rules[i].name,
+                                write_value(&topic_rules[i], settings->values[i]));
     }
 }
 

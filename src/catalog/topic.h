@@ -82,10 +82,13 @@ struct catalog_topic {
 struct catalog_topic catalog_topic_copy(const struct catalog_topic *topic);
 void catalog_topic_clear(struct catalog_topic *topic);
 
+/* Frees what the link holds, and zeroes it. */
+void catalog_link_clear(struct catalog_link *link);
+
 /* Each rule's default_value. */
 struct topic_settings topic_default_settings(void);
 
-/* All that there is to know about one setting. Every setting can be patched. */
+/* All that there is to know about one setting. */
 struct topic_rule {
     const char *name; /* in JSON, on the wire and on the disk */
     uint64_t default_value;
@@ -93,6 +96,8 @@ struct topic_rule {
     uint64_t max;
     const char *zero_means;     /* if NULL, 0 is no value, and a client sends it for the default */
     bool only_grows;            /* a patch must raise it */
+    bool is_fixed;              /* a patch cannot give it */
+    bool is_boolean;            /* false or true in JSON */
     const char *const *choices; /* for an enum, its names in order and then NULL */
 };
 
@@ -102,10 +107,15 @@ extern const struct topic_rule topic_rules[TOPIC_SETTING_COUNT];
 #define TOPIC_BIT(setting) (UINT32_C(1) << (setting))
 #define TOPIC_ALL_SETTINGS (TOPIC_BIT(TOPIC_SETTING_COUNT) - 1)
 
-/* These two fail with ERROR_INVALID, in words meant for the client. */
+/* These three fail with ERROR_INVALID, in words meant for the client. Consumers' names follow the
+ * same rule as topics', so the error speaks of `what`, such as "consumer name". */
+bool catalog_check_name(struct slice name, const char *what, struct error *error);
 bool topic_check_name(struct slice name, struct error *error);
 bool topic_check_settings(const struct topic_settings *settings, uint32_t which,
                           struct error *error);
+
+/* Whether only a system topic may have this name, in any letter case. */
+bool topic_name_is_reserved(struct slice name);
 
 enum topic_request {
     TOPIC_REQUEST_CREATE,

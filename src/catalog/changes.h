@@ -1,0 +1,80 @@
+/* changes.h: the rules for each kind of change. Private to this folder.
+ *
+ * Each kind has a check, which touches nothing, and a maker, which runs only after the check has
+ * passed and cannot fail. That is what makes a change whole or not at all.
+ *
+ * Replaying an entry must give the verdict that it got the first time. So whoever changes a rule or
+ * a limit must raise the version in document.h, and keep the old rule for older entries. */
+#pragma once
+
+#include "catalog/state.h"
+
+/* `held` is the change's topic. It is NULL in a create, and for a tombstone. */
+typedef bool change_check(const struct catalog *catalog, const struct held_topic *held,
+                          const struct catalog_change *change, struct error *error);
+typedef void change_maker(struct catalog *catalog, struct held_topic *held,
+                          const struct catalog_change *change, struct catalog_verdict *verdict);
+
+/* Raises the revision, and makes the change or says in the verdict why not. */
+struct catalog_verdict catalog_decide(struct catalog *catalog, const struct catalog_change *change);
+
+/* topic_changes.c */
+
+change_check topic_check_create, topic_check_alter, topic_check_delete;
+change_maker topic_make_create, topic_make_alter, topic_make_purge, topic_make_delete;
+
+/* What a change adds to the totals that have limits. */
+struct growth {
+    uint64_t topics;
+    uint64_t partitions;
+};
+
+/* Whether a topic may be added under this valid name and id, if the whole change adds `growth`. */
+bool topic_check_vacancy(const struct catalog *catalog, uint64_t id, struct slice name,
+                         struct growth growth, struct error *error);
+
+/* Adds a topic with its default consumer, at the present revision. */
+struct held_topic *topic_establish(struct catalog *catalog, uint64_t id, struct slice name,
+                                   const struct topic_settings *settings, uint64_t time_ms);
+
+/* consumer_changes.c */
+
+change_check consumer_check_create, consumer_check_alter, consumer_check_seek,
+    consumer_check_delete;
+change_maker consumer_make_create, consumer_make_alter, consumer_make_seek, consumer_make_delete;
+
+/* link_changes.c */
+
+change_check link_check_attach, link_check_detach;
+change_maker link_make_attach, link_make_detach;
+
+static inline bool link_is_asked_for(const struct link_change *link)
+{
+    return link->other_name.size > 0 || link->other_id != 0;
+}
+
+/* The part of a topic's create that is about a parent, whether it names one or not. */
+bool link_check_create(const struct catalog *catalog, const struct catalog_change *change,
+                       struct error *error);
+
+/* These two raise the revisions of both topics. */
+void link_tie(struct catalog *catalog, struct held_topic *parent, struct held_topic *child,
+              const struct link_change *link);
+void link_untie(struct catalog *catalog, struct held_topic *child);
+
+/* retry_changes.c */
+
+/* Whether the change's retry fields may go over `present`, which belongs to the named topic or to
+ * one of its consumers. `growth` is what the rest of the change adds. */
+bool retry_check_change(const struct catalog *catalog, struct slice topic_name,
+                        const struct retry_settings *present, const struct catalog_change *change,
+                        struct growth growth, struct error *error);
+
+/* Creates the dead-letter topic too, if it is missing. */
+void retry_make_change(struct catalog *catalog, struct retry_owner owner,
+                       const struct retry_settings *present, const struct catalog_change *change,
+                       struct catalog_verdict *verdict);
+
+/* Fails if anyone's dead letters go to this topic. */
+bool retry_check_unused(const struct catalog *catalog, const struct held_topic *held,
+                        struct error *error);

@@ -1,0 +1,208 @@
+/* An entry is one change, as it was asked for. It has these fields, then those that its action
+ * uses:
+ *
+ *   {"version":1,"action":"create_topic","topic_id":"5be01c9a77d2f340","time_ms":1800000000000,
+ *    "token":"0000000000000001", ...}
+ *
+ *   name, defaults  of a new topic; `defaults` has the settings that were not given
+ *   settings        the topic's settings that were given
+ *   retry           the retry settings that were given; spare_id comes with it
+ *   consumer        {"name":"billing","id":7,"ephemeral":false,"expired":false,"settings":{...}}
+ *   link            {"name":"parcels","id":"00c4a1e07b3d9f12","delay_ms":0,"from_earliest":false,
+ *                    "offsets":[4,0,9],"filter":"orders.>"}
+ */
+#include "catalog/changes.h"
+#include "catalog/document.h"
+
+enum part {
+    PART_NAME = 1 << 0,
+    PART_SETTINGS = 1 << 1,
+    PART_RETRY = 1 << 2,
+    PART_CONSUMER = 1 << 3,
+    PART_LINK = 1 << 4,
+};
+
+static const struct {
+    const char *name;
+    unsigned parts;
+} actions[] = {
+    [CATALOG_CREATE_TOPIC] = {"create_topic", PART_NAME | PART_SETTINGS | PART_RETRY | PART_LINK},
+    [CATALOG_ALTER_TOPIC] = {"alter_topic", PART_SETTINGS | PART_RETRY},
+    [CATALOG_PURGE_TOPIC] = {"purge_topic", 0},
+    [CATALOG_DELETE_TOPIC] = {"delete_topic", 0},
+    [CATALOG_FORGET_TOMBSTONE] = {"forget_tombstone", 0},
+    [CATALOG_CREATE_CONSUMER] = {"create_consumer", PART_CONSUMER | PART_RETRY},
+    [CATALOG_ALTER_CONSUMER] = {"alter_consumer", PART_CONSUMER | PART_RETRY},
+    [CATALOG_SEEK_CONSUMER] = {"seek_consumer", PART_CONSUMER},
+    [CATALOG_DELETE_CONSUMER] = {"delete_consumer", PART_CONSUMER},
+    [CATALOG_ATTACH_CHILD] = {"attach_child", PART_LINK},
+    [CATALOG_DETACH_CHILD] = {"detach_child", PART_LINK},
+};
+
+static json_t *encode_name(struct slice name)
+{
+    return json_sprintf("%.*s", SLICE_FORMAT(name));
+}
+
+static json_t *encode_consumer(const struct consumer_change *consumer)
+{
+    return json_pack("{so sI sb sb so*}", "name", encode_name(consumer->name), "id",
+                     (json_int_t)consumer->id, "ephemeral", consumer->is_ephemeral, "expired",
+                     consumer->has_expired, "settings",
+                     document_encode_consumer_settings(&consumer->settings, consumer->given));
+}
+
+static json_t *encode_link(const struct link_change *link)
+{
+    return json_pack("{so so sI sb so ss*}", "name", encode_name(link->other_name), "id",
+                     document_encode_id(link->other_id), "delay_ms", (json_int_t)link->delay_ms,
+                     "from_earliest", link->from_earliest, "offsets",
+                     document_encode_offsets(link->offsets, link->offset_count), "filter",
+                     link->filter);
+}
+
+static void add_settings(json_t *document, const char *field, const struct topic_settings *settings,
+                         uint32_t which)
+{
+    if (which != 0)
+        json_object_set_new(document, field, document_encode_topic_settings(settings, which));
+}
+
+void catalog_change_encode(const struct catalog_change *change, struct buffer *entry)
+{
+    json_auto_t *document = json_pack(
+        "{si ss so sI so}", "version", DOCUMENT_VERSION, "action", actions[change->action].name,
+        "topic_id", document_encode_id(change->topic_id), "time_ms", (json_int_t)change->time_ms,
+        "token", document_encode_id(change->token));
+    unsigned parts = actions[change->action].parts;
+    if ((parts & PART_NAME) != 0) {
+        json_object_set_new(document, "name", encode_name(change->name));
+        add_settings(document, "defaults", &change->settings,
+                     TOPIC_ALL_SETTINGS & ~change->altered);
+    }
+    if ((parts & PART_SETTINGS) != 0)
+        add_settings(document, "settings", &change->settings, change->altered);
+    if ((parts & PART_RETRY) != 0 && change->retry_given != 0) {
+        json_object_set_new(document, "retry",
+                            document_encode_retry(&change->retry, change->retry_given));
+        json_object_set_new(document, "spare_id", document_encode_id(change->spare_id));
+    }
+    if ((parts & PART_CONSUMER) != 0)
+        json_object_set_new(document, "consumer", encode_consumer(&change->consumer));
+    if ((parts & PART_LINK) != 0 && link_is_asked_for(&change->link))
+        json_object_set_new(document, "link", encode_link(&change->link));
+    document_write(document, entry);
+}
+
+static bool decode_action(json_t *document, enum catalog_action *action, struct error *error)
+{
+    const char *name = json_string_value(json_object_get(document, "action"));
+    if (name == NULL)
+        return error_set(error, ERROR_CORRUPT, "no action");
+    for (*action = 0; *action < G_N_ELEMENTS(actions); ++*action) {
+        if (strcmp(name, actions[*action].name) == 0)
+            return true;
+    }
+    return error_set(error, ERROR_NEWER_FORMAT, "unknown action \"%s\"", name);
+}
+
+static bool decode_consumer(json_t *object, struct consumer_change *consumer, struct error *error)
+{
+    const char *name = NULL;
+    json_int_t id = 0;
+    int is_ephemeral = 0;
+    int has_expired = 0;
+    json_t *settings = NULL;
+    if (!document_unpack(object, error, "{ss sI sb sb s?o}", "name", &name, "id", &id, "ephemeral",
+                         &is_ephemeral, "expired", &has_expired, "settings", &settings))
+        return false;
+    consumer->name = slice_of_string(name);
+    consumer->id = (uint64_t)id;
+    consumer->is_ephemeral = is_ephemeral;
+    consumer->has_expired = has_expired;
+    return document_decode_consumer_settings(settings, &consumer->settings, &consumer->given,
+                                             error);
+}
+
+static bool decode_link(json_t *object, struct link_change *link, struct error *error)
+{
+    const char *name = NULL;
+    const char *id = NULL;
+    json_int_t delay_ms = 0;
+    int from_earliest = 0;
+    json_t *offsets = NULL;
+    if (!document_unpack(object, error, "{ss ss sI sb so s?s}", "name", &name, "id", &id,
+                         "delay_ms", &delay_ms, "from_earliest", &from_earliest, "offsets",
+                         &offsets, "filter", &link->filter))
+        return false;
+    link->other_name = slice_of_string(name);
+    link->delay_ms = (uint64_t)delay_ms;
+    link->from_earliest = from_earliest;
+    return document_decode_id(id, &link->other_id, error) &&
+           document_decode_offsets(offsets, &link->offsets, &link->offset_count, error);
+}
+
+static bool decode_settings(json_t *defaults, json_t *given, struct catalog_change *change,
+                            struct error *error)
+{
+    uint32_t defaulted = 0;
+    change->settings = topic_default_settings();
+    return (defaults == NULL ||
+            topic_settings_read(defaults, &change->settings, &defaulted, error)) &&
+           (given == NULL ||
+            topic_settings_read(given, &change->settings, &change->altered, error));
+}
+
+/* `change` borrows from `document`, all but what clear_decoded frees. */
+static bool decode_change(json_t *document, struct catalog_change *change, struct error *error)
+{
+    const char *action = NULL;
+    const char *id = NULL;
+    const char *token = NULL;
+    const char *name = "";
+    const char *spare_id = "0";
+    json_int_t time_ms = 0;
+    json_t *defaults = NULL;
+    json_t *settings = NULL;
+    json_t *retry = NULL;
+    json_t *consumer = NULL;
+    json_t *link = NULL;
+    if (!decode_action(document, &change->action, error) ||
+        !document_unpack(document, error, "{ss ss sI ss s?s s?o s?o s?o s?s s?o s?o}", "action",
+                         &action, "topic_id", &id, "time_ms", &time_ms, "token", &token, "name",
+                         &name, "defaults", &defaults, "settings", &settings, "retry", &retry,
+                         "spare_id", &spare_id, "consumer", &consumer, "link", &link))
+        return false;
+    /* Else it would be taken to mean the default consumer. */
+    if ((actions[change->action].parts & PART_CONSUMER) != 0 && consumer == NULL)
+        return error_set(error, ERROR_CORRUPT, "no consumer");
+
+    change->name = slice_of_string(name);
+    change->time_ms = (uint64_t)time_ms;
+    return document_decode_id(id, &change->topic_id, error) &&
+           document_decode_id(token, &change->token, error) &&
+           document_decode_id(spare_id, &change->spare_id, error) &&
+           decode_settings(defaults, settings, change, error) &&
+           document_decode_retry(retry, &change->retry, &change->retry_given, error) &&
+           (consumer == NULL || decode_consumer(consumer, &change->consumer, error)) &&
+           (link == NULL || decode_link(link, &change->link, error));
+}
+
+static void clear_decoded(struct catalog_change *change)
+{
+    g_free(change->retry.dead_letter_topic);
+    g_free(change->consumer.settings.filter);
+    g_free(change->link.offsets);
+}
+
+bool catalog_apply(struct catalog *catalog, struct slice entry, struct catalog_verdict *verdict,
+                   struct error *error)
+{
+    struct catalog_change change = {0};
+    json_auto_t *document = document_read(entry, error);
+    bool is_understood = document != NULL && decode_change(document, &change, error);
+    if (is_understood)
+        *verdict = catalog_decide(catalog, &change);
+    clear_decoded(&change);
+    return is_understood || document_explain(error, "entry");
+}

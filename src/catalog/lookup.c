@@ -1,0 +1,90 @@
+#include "catalog/state.h"
+
+uint64_t catalog_revision(const struct catalog *catalog)
+{
+    return catalog->revision;
+}
+
+static void *value_after(GTree *tree, const void *key)
+{
+    GTreeNode *node = g_tree_upper_bound(tree, key);
+    return node != NULL ? g_tree_node_value(node) : NULL;
+}
+
+static const struct catalog_consumer *consumer_of(const struct held_consumer *held)
+{
+    return held != NULL ? &held->consumer : NULL;
+}
+
+static const struct catalog_topic *topic_of(const struct held_topic *held)
+{
+    return held != NULL ? &held->topic : NULL;
+}
+
+const struct catalog_topic *catalog_find(const struct catalog *catalog, struct slice name)
+{
+    return topic_of(g_tree_lookup(catalog->by_name, &name));
+}
+
+const struct catalog_topic *catalog_find_id(const struct catalog *catalog, uint64_t id)
+{
+    return topic_of(g_tree_lookup(catalog->by_id, &id));
+}
+
+const struct catalog_topic *catalog_next(const struct catalog *catalog, struct slice name)
+{
+    return topic_of(value_after(catalog->by_name, &name));
+}
+
+bool catalog_has_tombstone(const struct catalog *catalog, uint64_t id)
+{
+    return g_tree_lookup_node(catalog->tombstones, &id) != NULL;
+}
+
+uint64_t catalog_next_tombstone(const struct catalog *catalog, uint64_t id)
+{
+    GTreeNode *node = g_tree_upper_bound(catalog->tombstones, &id);
+    return node != NULL ? *(const uint64_t *)g_tree_node_key(node) : 0;
+}
+
+const struct catalog_consumer *catalog_find_consumer(const struct catalog *catalog,
+                                                     uint64_t topic_id, struct slice name)
+{
+    const struct held_topic *held = state_topic(catalog, topic_id);
+    return held != NULL ? consumer_of(g_tree_lookup(held->consumers_by_name, &name)) : NULL;
+}
+
+const struct catalog_consumer *catalog_find_consumer_id(const struct catalog *catalog,
+                                                        uint64_t topic_id, uint64_t id)
+{
+    const struct held_topic *held = state_topic(catalog, topic_id);
+    return held != NULL ? consumer_of(state_consumer(held, id)) : NULL;
+}
+
+const struct catalog_consumer *catalog_next_consumer(const struct catalog *catalog,
+                                                     uint64_t topic_id, struct slice name)
+{
+    const struct held_topic *held = state_topic(catalog, topic_id);
+    return held != NULL ? consumer_of(value_after(held->consumers_by_name, &name)) : NULL;
+}
+
+const struct catalog_topic *catalog_next_child(const struct catalog *catalog, uint64_t parent_id,
+                                               uint64_t epoch)
+{
+    const struct held_topic *parent = state_topic(catalog, parent_id);
+    return parent != NULL ? topic_of(value_after(parent->children, &epoch)) : NULL;
+}
+
+bool topic_not_found(struct error *error)
+{
+    return error_set(error, ERROR_TOPIC_NOT_FOUND, "topic not found");
+}
+
+bool consumer_not_found(struct slice name, struct error *error)
+{
+    name.size = MIN(name.size, TOPIC_MAX_NAME_BYTES);
+    return error_set(
+        error, ERROR_CONSUMER_NOT_FOUND,
+        "consumer not found: the topic has none named \"%.*s\", so create it or name another",
+        SLICE_FORMAT(name));
+}

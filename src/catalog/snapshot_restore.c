@@ -1,0 +1,246 @@
+/* Reads what snapshot_save.c writes. Each part must pass the check of the change that would have
+ * made it, so a damaged snapshot cannot give a state that entries could not. */
+#include "catalog/changes.h"
+#include "catalog/document.h"
+
+#include <inttypes.h>
+
+/* The parts of a topic that refer to others, and so wait until all topics are there. */
+struct later_parts {
+    struct held_topic *held;
+    json_t *retry;
+    json_t *link;
+    json_t *consumers;
+};
+
+static bool check_topic(const struct catalog *catalog, const struct catalog_change *create,
+                        struct error *error)
+{
+    if (create->topic_id != EVENTS_TOPIC_ID)
+        return catalog_check(catalog, create, error);
+    if (!slice_equal(create->name, SLICE(EVENTS_TOPIC_NAME)) ||
+        state_topic(catalog, EVENTS_TOPIC_ID) != NULL)
+        return error_set(error, ERROR_CORRUPT, "another topic has the id of " EVENTS_TOPIC_NAME);
+    return topic_check_settings(&create->settings, TOPIC_ALL_SETTINGS, error);
+}
+
+static bool restore_topic(struct catalog *catalog, json_t *object, struct later_parts *later,
+                          struct error *error)
+{
+    struct catalog_change create = {.action = CATALOG_CREATE_TOPIC,
+                                    .settings = topic_default_settings()};
+    const char *id = NULL;
+    const char *name = NULL;
+    json_int_t created_at_ms = 0;
+    json_int_t revision = 0;
+    json_int_t purged_revision = 0;
+    json_t *settings = NULL;
+    if (!document_unpack(object, error, "{ss ss sI sI sI so s?o s?o so}", "id", &id, "name", &name,
+                         "created_at_ms", &created_at_ms, "revision", &revision, "purged_revision",
+                         &purged_revision, "settings", &settings, "retry", &later->retry, "link",
+                         &later->link, "consumers", &later->consumers))
+        return false;
+    create.name = slice_of_string(name);
+    if (!document_decode_id(id, &create.topic_id, error) ||
+        !topic_settings_read(settings, &create.settings, &create.altered, error) ||
+        !check_topic(catalog, &create, error))
+        return false;
+
+    later->held = state_add_topic(catalog, create.topic_id, create.name, &create.settings);
+    later->held->topic.created_at_ms = (uint64_t)created_at_ms;
+    later->held->topic.revision = (uint64_t)revision;
+    later->held->topic.purged_revision = (uint64_t)purged_revision;
+    return true;
+}
+
+/* The change has no spare id, so the check fails unless the dead-letter topic exists. */
+static bool restore_retry(struct catalog *catalog, struct retry_owner owner, json_t *object,
+                          struct error *error)
+{
+    static const struct retry_settings none = {0};
+    struct catalog_change change = {.topic_id = owner.topic_id};
+    struct slice topic_name = state_topic(catalog, owner.topic_id)->key;
+    bool is_valid =
+        document_decode_retry(object, &change.retry, &change.retry_given, error) &&
+        retry_check_change(catalog, topic_name, &none, &change, (struct growth){0}, error);
+    if (is_valid)
+        retry_make_change(catalog, owner, &none, &change, &(struct catalog_verdict){0});
+    g_free(change.retry.dead_letter_topic);
+    return is_valid || error_prefix(error, "retry settings");
+}
+
+static bool check_link(const struct catalog *catalog, uint64_t child_id,
+                       const struct catalog_link *link, struct error *error)
+{
+    struct catalog_change attach = {
+        .action = CATALOG_ATTACH_CHILD,
+        .topic_id = link->parent_id,
+        .link = {.other_id = child_id,
+                 .delay_ms = link->delay_ms,
+                 .filter = link->filter,
+                 .offset_count = link->offset_count},
+    };
+    if (!catalog_check(catalog, &attach, error))
+        return false;
+    if (link->epoch == 0 || link->epoch > catalog->revision ||
+        g_tree_lookup(state_topic(catalog, link->parent_id)->children, &link->epoch) != NULL)
+        return error_set(error, ERROR_CORRUPT, "a link cannot have the epoch %" PRIu64,
+                         link->epoch);
+    return true;
+}
+
+static bool restore_link(struct catalog *catalog, struct held_topic *child, json_t *object,
+                         struct error *error)
+{
+    struct catalog_link link = {0};
+    const char *parent_id = NULL;
+    json_int_t epoch = 0;
+    json_int_t delay_ms = 0;
+    json_t *offsets = NULL;
+    if (!document_unpack(object, error, "{ss sI sI so s?s}", "parent_id", &parent_id, "epoch",
+                         &epoch, "delay_ms", &delay_ms, "offsets", &offsets, "filter",
+                         &link.filter))
+        return false;
+    link.epoch = (uint64_t)epoch;
+    link.delay_ms = (uint64_t)delay_ms;
+
+    bool is_valid = document_decode_id(parent_id, &link.parent_id, error) &&
+                    document_decode_offsets(offsets, &link.offsets, &link.offset_count, error) &&
+                    check_link(catalog, child->topic.id, &link, error);
+    if (is_valid)
+        state_link(catalog, child, &link);
+    g_free(link.offsets);
+    return is_valid;
+}
+
+static bool check_consumer_id(const struct catalog *catalog, const struct held_topic *held,
+                              const struct consumer_change *consumer, struct error *error)
+{
+    bool is_default = slice_equal(consumer->name, SLICE(DEFAULT_CONSUMER_NAME));
+    if (is_default != (consumer->id == DEFAULT_CONSUMER_ID) || consumer->id > catalog->revision ||
+        state_consumer(held, consumer->id) != NULL)
+        return error_set(error, ERROR_CORRUPT, "a consumer cannot have the id %" PRIu64,
+                         consumer->id);
+    return true;
+}
+
+static bool restore_consumer(struct catalog *catalog, struct held_topic *held, json_t *object,
+                             struct error *error)
+{
+    const char *name = NULL;
+    json_int_t id = 0;
+    int is_ephemeral = 0;
+    json_int_t created_at_ms = 0;
+    json_int_t start_revision = 0;
+    json_t *settings = NULL;
+    json_t *retry = NULL;
+    if (!document_unpack(object, error, "{sI ss sb sI sI s?o s?o}", "id", &id, "name", &name,
+                         "ephemeral", &is_ephemeral, "created_at_ms", &created_at_ms,
+                         "start_revision", &start_revision, "settings", &settings, "retry", &retry))
+        return false;
+
+    struct catalog_change create = {
+        .action = CATALOG_CREATE_CONSUMER,
+        .topic_id = held->topic.id,
+        .consumer = {.name = slice_of_string(name),
+                     .id = (uint64_t)id,
+                     .is_ephemeral = is_ephemeral},
+    };
+    struct consumer_change *stored = &create.consumer;
+    if (!document_decode_consumer_settings(settings, &stored->settings, &stored->given, error) ||
+        !catalog_check(catalog, &create, error) ||
+        !check_consumer_id(catalog, held, stored, error)) {
+        g_free(stored->settings.filter);
+        return false;
+    }
+
+    struct catalog_consumer *consumer = state_add_consumer(catalog, held, stored->id, stored->name);
+    consumer->is_ephemeral = stored->is_ephemeral;
+    consumer->has_own_backoff = json_object_get(retry, "backoff_ms") != NULL;
+    consumer->created_at_ms = (uint64_t)created_at_ms;
+    consumer->start_revision = (uint64_t)start_revision;
+    consumer->settings = stored->settings;
+    if (consumer->id == DEFAULT_CONSUMER_ID)
+        return retry == NULL ||
+               error_set(error, ERROR_CORRUPT, "a default consumer has its own retry settings");
+    return restore_retry(catalog, (struct retry_owner){held->topic.id, consumer->id}, retry, error);
+}
+
+static bool restore_later_parts(struct catalog *catalog, const struct later_parts *later,
+                                struct error *error)
+{
+    struct retry_owner owner = {later->held->topic.id, DEFAULT_CONSUMER_ID};
+    if (!restore_retry(catalog, owner, later->retry, error) ||
+        (later->link != NULL && !restore_link(catalog, later->held, later->link, error)))
+        return false;
+    if (!json_is_array(later->consumers))
+        return error_set(error, ERROR_CORRUPT, "its consumers are not a list");
+    for (size_t i = 0; i < json_array_size(later->consumers); i++) {
+        if (!restore_consumer(catalog, later->held, json_array_get(later->consumers, i), error))
+            return false;
+    }
+    return true;
+}
+
+static bool restore_topics(struct catalog *catalog, json_t *topics, struct error *error)
+{
+    size_t count = json_array_size(topics);
+    g_autofree struct later_parts *later = g_new0(struct later_parts, count);
+    for (size_t i = 0; i < count; i++) {
+        if (!restore_topic(catalog, json_array_get(topics, i), &later[i], error))
+            return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!restore_later_parts(catalog, &later[i], error))
+            return error_prefix(error, "topic \"%s\"", later[i].held->topic.name);
+    }
+    return state_topic(catalog, EVENTS_TOPIC_ID) != NULL ||
+           error_set(error, ERROR_CORRUPT, "it lacks the topic " EVENTS_TOPIC_NAME);
+}
+
+static bool restore_tombstone(struct catalog *catalog, json_t *text, struct error *error)
+{
+    uint64_t id = 0;
+    if (!document_decode_id(json_string_value(text), &id, error))
+        return false;
+    if (id == 0 || catalog_find_id(catalog, id) != NULL)
+        return error_set(error, ERROR_CORRUPT, "%016" PRIx64 " cannot have a tombstone", id);
+    state_add_tombstone(catalog, id);
+    return true;
+}
+
+static bool restore_into_empty(struct catalog *catalog, struct slice snapshot, struct error *error)
+{
+    json_int_t revision = 0;
+    json_t *topics = NULL;
+    json_t *tombstones = NULL;
+    json_auto_t *document = document_read(snapshot, error);
+    if (document == NULL || !document_unpack(document, error, "{sI so so}", "revision", &revision,
+                                             "topics", &topics, "tombstones", &tombstones))
+        return false;
+    if (!json_is_array(topics) || !json_is_array(tombstones))
+        return error_set(error, ERROR_CORRUPT, "its topics and tombstones are not lists");
+    catalog->revision = (uint64_t)revision;
+
+    /* Topics first, since enough tombstones would hold up their creation. */
+    if (!restore_topics(catalog, topics, error))
+        return false;
+    for (size_t i = 0; i < json_array_size(tombstones); i++) {
+        if (!restore_tombstone(catalog, json_array_get(tombstones, i), error))
+            return false;
+    }
+    return true;
+}
+
+bool catalog_restore(struct catalog *catalog, struct slice snapshot, struct error *error)
+{
+    struct catalog *spare = state_create_empty();
+    bool restored = restore_into_empty(spare, snapshot, error);
+    if (restored) {
+        struct catalog before = *catalog;
+        *catalog = *spare;
+        *spare = before;
+    }
+    catalog_destroy(spare);
+    return restored || document_explain(error, "snapshot");
+}

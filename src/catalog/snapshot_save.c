@@ -1,0 +1,89 @@
+/* A snapshot is the whole state:
+ *
+ *   {"version":1,"revision":9,"tombstones":["00c4a1e07b3d9f12"],"topics":[{"id":"5be01c9a77d2f340",
+ *    "name":"parcels","created_at_ms":1800000000000,"revision":7,"purged_revision":0,
+ *    "settings":{...},"retry":{...},
+ *    "link":{"parent_id":"7d2f3405be01c9a7","epoch":5,"delay_ms":0,"offsets":[4],"filter":"a.>"},
+ *    "consumers":[{"id":6,"name":"billing","ephemeral":false,"created_at_ms":1800000000000,
+ *                  "start_revision":6,"settings":{...},"retry":{...}}]}]}
+ *
+ * Only a child has a link. Retry settings and consumers' settings are left out where they are the
+ * defaults, so a consumer has backoff_ms only if it has its own. */
+#include "catalog/document.h"
+#include "catalog/state.h"
+
+static json_t *encode_retry(const struct retry_settings *retry, bool has_backoff)
+{
+    uint32_t which = (has_backoff ? RETRY_BACKOFF : 0U) |
+                     (retry->policy.max_deliveries != 0 ? RETRY_MAX_DELIVERIES : 0U) |
+                     (retry->on_exhausted != EXHAUSTED_DEAD_LETTER ? RETRY_ON_EXHAUSTED : 0U) |
+                     (retry->dead_letter_topic != NULL ? RETRY_DEAD_LETTER_TOPIC : 0U);
+    return document_encode_retry(retry, which);
+}
+
+static json_t *encode_consumer_settings(const struct consumer_settings *settings)
+{
+    uint32_t which =
+        (settings->start.kind != START_EARLIEST ? CONSUMER_FIELD_START : 0U) |
+        (settings->filter != NULL ? CONSUMER_FIELD_FILTER : 0U) |
+        (settings->paused ? CONSUMER_FIELD_PAUSED : 0U) |
+        (settings->inactive_ms != 0 ? CONSUMER_FIELD_INACTIVE : 0U) |
+        (settings->visibility_timeout_ms != 0 ? CONSUMER_FIELD_VISIBILITY_TIMEOUT : 0U) |
+        (settings->max_in_flight != 0 ? CONSUMER_FIELD_MAX_IN_FLIGHT : 0U);
+    return document_encode_consumer_settings(settings, which);
+}
+
+static json_t *encode_consumer(const struct catalog_consumer *consumer)
+{
+    return json_pack("{sI ss sb sI sI so* so*}", "id", (json_int_t)consumer->id, "name",
+                     consumer->name, "ephemeral", consumer->is_ephemeral, "created_at_ms",
+                     (json_int_t)consumer->created_at_ms, "start_revision",
+                     (json_int_t)consumer->start_revision, "settings",
+                     encode_consumer_settings(&consumer->settings), "retry",
+                     encode_retry(&consumer->retry, consumer->has_own_backoff));
+}
+
+static json_t *encode_link(const struct catalog_link *link)
+{
+    if (link->parent_id == 0)
+        return NULL;
+    return json_pack("{so sI sI so ss*}", "parent_id", document_encode_id(link->parent_id), "epoch",
+                     (json_int_t)link->epoch, "delay_ms", (json_int_t)link->delay_ms, "offsets",
+                     document_encode_offsets(link->offsets, link->offset_count), "filter",
+                     link->filter);
+}
+
+static json_t *encode_topic(const struct catalog *catalog, const struct catalog_topic *topic)
+{
+    json_t *consumers = json_array();
+    for (const struct catalog_consumer *consumer =
+             catalog_next_consumer(catalog, topic->id, SLICE(""));
+         consumer != NULL;
+         consumer = catalog_next_consumer(catalog, topic->id, slice_of_string(consumer->name)))
+        json_array_append_new(consumers, encode_consumer(consumer));
+
+    return json_pack("{so ss sI sI sI so so* so* so}", "id", document_encode_id(topic->id), "name",
+                     topic->name, "created_at_ms", (json_int_t)topic->created_at_ms, "revision",
+                     (json_int_t)topic->revision, "purged_revision",
+                     (json_int_t)topic->purged_revision, "settings",
+                     document_encode_topic_settings(&topic->settings, TOPIC_ALL_SETTINGS), "retry",
+                     encode_retry(&topic->retry, topic->retry.policy.backoff.count > 0), "link",
+                     encode_link(&topic->link), "consumers", consumers);
+}
+
+void catalog_save(const struct catalog *catalog, struct buffer *snapshot)
+{
+    json_t *tombstones = json_array();
+    for (uint64_t id = 0; (id = catalog_next_tombstone(catalog, id)) != 0;)
+        json_array_append_new(tombstones, document_encode_id(id));
+
+    json_t *topics = json_array();
+    for (const struct catalog_topic *topic = catalog_next(catalog, SLICE("")); topic != NULL;
+         topic = catalog_next(catalog, slice_of_string(topic->name)))
+        json_array_append_new(topics, encode_topic(catalog, topic));
+
+    json_auto_t *document =
+        json_pack("{si sI so so}", "version", DOCUMENT_VERSION, "revision",
+                  (json_int_t)catalog->revision, "tombstones", tombstones, "topics", topics);
+    document_write(document, snapshot);
+}

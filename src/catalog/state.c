@@ -1,0 +1,208 @@
+#include "catalog/state.h"
+
+#include "base/assert.h"
+
+static int compare_numbers(uint64_t left, uint64_t right)
+{
+    return (left > right) - (left < right);
+}
+
+static int compare_ids(const void *left, const void *right, G_GNUC_UNUSED void *context)
+{
+    return compare_numbers(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static int compare_names(const void *left_key, const void *right_key)
+{
+    const struct slice *left = left_key;
+    const struct slice *right = right_key;
+    size_t common = MIN(left->size, right->size);
+    int order = common > 0 ? memcmp(left->data, right->data, common) : 0;
+    return order != 0 ? order : compare_numbers(left->size, right->size);
+}
+
+/* Only for valid names, which hold no NUL. */
+static int compare_folded_names(const void *left_key, const void *right_key)
+{
+    const struct slice *left = left_key;
+    const struct slice *right = right_key;
+    int order = g_ascii_strncasecmp(left->data, right->data, MIN(left->size, right->size));
+    return order != 0 ? order : compare_numbers(left->size, right->size);
+}
+
+static int compare_owners(const void *left_key, const void *right_key, G_GNUC_UNUSED void *context)
+{
+    const struct retry_owner *left = left_key;
+    const struct retry_owner *right = right_key;
+    int order = compare_numbers(left->topic_id, right->topic_id);
+    return order != 0 ? order : compare_numbers(left->consumer_id, right->consumer_id);
+}
+
+static void free_consumer(void *value)
+{
+    struct held_consumer *held = value;
+    catalog_consumer_clear(&held->consumer);
+    g_free(held);
+}
+
+static void free_topic(void *value)
+{
+    struct held_topic *held = value;
+    g_tree_destroy(held->senders);
+    g_tree_destroy(held->children);
+    g_tree_destroy(held->consumers_by_name);
+    g_tree_destroy(held->consumers_by_id);
+    catalog_topic_clear(&held->topic);
+    g_free(held);
+}
+
+struct catalog *state_create_empty(void)
+{
+    struct catalog *catalog = g_new(struct catalog, 1);
+    *catalog = (struct catalog){
+        .by_id = g_tree_new_full(compare_ids, NULL, NULL, free_topic),
+        .by_name = g_tree_new(compare_names),
+        .by_folded_name = g_tree_new(compare_folded_names),
+        .tombstones = g_tree_new_full(compare_ids, NULL, g_free, NULL),
+    };
+    return catalog;
+}
+
+void catalog_destroy(struct catalog *catalog)
+{
+    if (catalog == NULL)
+        return;
+    g_tree_destroy(catalog->tombstones);
+    g_tree_destroy(catalog->by_folded_name);
+    g_tree_destroy(catalog->by_name);
+    g_tree_destroy(catalog->by_id);
+    g_free(catalog);
+}
+
+struct held_topic *state_topic(const struct catalog *catalog, uint64_t id)
+{
+    return g_tree_lookup(catalog->by_id, &id);
+}
+
+struct held_consumer *state_consumer(const struct held_topic *held, uint64_t id)
+{
+    return g_tree_lookup(held->consumers_by_id, &id);
+}
+
+struct held_topic *state_add_topic(struct catalog *catalog, uint64_t id, struct slice name,
+                                   const struct topic_settings *settings)
+{
+    char *own_name = g_strndup(name.data, name.size);
+    struct held_topic *held = g_new(struct held_topic, 1);
+    *held = (struct held_topic){
+        .topic = {.id = id,
+                  .name = own_name,
+                  .settings = *settings,
+                  .is_system = id == EVENTS_TOPIC_ID},
+        .key = slice_of(own_name, name.size),
+        .consumers_by_id = g_tree_new_full(compare_ids, NULL, NULL, free_consumer),
+        .consumers_by_name = g_tree_new(compare_names),
+        .children = g_tree_new_with_data(compare_ids, NULL),
+        .senders = g_tree_new_full(compare_owners, NULL, g_free, NULL),
+    };
+    g_tree_insert(catalog->by_id, &held->topic.id, held);
+    g_tree_insert(catalog->by_name, &held->key, held);
+    g_tree_insert(catalog->by_folded_name, &held->key, held);
+    if (!held->topic.is_system) {
+        catalog->topics++;
+        catalog->partitions += settings->values[TOPIC_PARTITIONS];
+    }
+    return held;
+}
+
+void state_remove_topic(struct catalog *catalog, struct held_topic *held)
+{
+    ASSERT(!held->topic.is_system && held->topic.link.parent_id == 0);
+    ASSERT(g_tree_nnodes(held->children) == 0 && g_tree_nnodes(held->senders) == 0);
+    uint64_t id = held->topic.id;
+    for (GTreeNode *node; (node = g_tree_node_first(held->consumers_by_id)) != NULL;)
+        state_remove_consumer(catalog, held, *(const uint64_t *)g_tree_node_key(node));
+    state_set_retry(catalog, (struct retry_owner){id, DEFAULT_CONSUMER_ID},
+                    &(struct retry_settings){0});
+
+    catalog->topics--;
+    catalog->partitions -= held->topic.settings.values[TOPIC_PARTITIONS];
+    g_tree_remove(catalog->by_folded_name, &held->key);
+    g_tree_remove(catalog->by_name, &held->key);
+    g_tree_remove(catalog->by_id, &id);
+}
+
+void state_add_tombstone(struct catalog *catalog, uint64_t id)
+{
+    g_tree_insert(catalog->tombstones, g_memdup2(&id, sizeof id), NULL);
+}
+
+struct catalog_consumer *state_add_consumer(struct catalog *catalog, struct held_topic *held,
+                                            uint64_t id, struct slice name)
+{
+    char *own_name = g_strndup(name.data, name.size);
+    struct held_consumer *added = g_new(struct held_consumer, 1);
+    *added = (struct held_consumer){
+        .consumer = {.id = id, .name = own_name},
+        .key = slice_of(own_name, name.size),
+    };
+    g_tree_insert(held->consumers_by_id, &added->consumer.id, added);
+    g_tree_insert(held->consumers_by_name, &added->key, added);
+    if (id != DEFAULT_CONSUMER_ID)
+        catalog->consumers++;
+    return &added->consumer;
+}
+
+void state_remove_consumer(struct catalog *catalog, struct held_topic *held, uint64_t id)
+{
+    if (id != DEFAULT_CONSUMER_ID) {
+        state_set_retry(catalog, (struct retry_owner){held->topic.id, id},
+                        &(struct retry_settings){0});
+        catalog->consumers--;
+    }
+    g_tree_remove(held->consumers_by_name, &state_consumer(held, id)->key);
+    g_tree_remove(held->consumers_by_id, &id);
+}
+
+static GTree *senders_to(const struct catalog *catalog, const char *dead_letter_topic)
+{
+    struct slice name = slice_of_string(dead_letter_topic);
+    const struct held_topic *held = g_tree_lookup(catalog->by_name, &name);
+    ASSERT(held != NULL);
+    return held->senders;
+}
+
+void state_set_retry(struct catalog *catalog, struct retry_owner owner,
+                     const struct retry_settings *retry)
+{
+    struct held_topic *held = state_topic(catalog, owner.topic_id);
+    struct retry_settings *own = owner.consumer_id == DEFAULT_CONSUMER_ID
+                                     ? &held->topic.retry
+                                     : &state_consumer(held, owner.consumer_id)->consumer.retry;
+    g_autofree char *former = own->dead_letter_topic;
+    if (former != NULL)
+        g_tree_remove(senders_to(catalog, former), &owner);
+
+    *own = *retry;
+    own->dead_letter_topic = g_strdup(retry->dead_letter_topic);
+    if (own->dead_letter_topic != NULL)
+        g_tree_insert(senders_to(catalog, own->dead_letter_topic), g_memdup2(&owner, sizeof owner),
+                      NULL);
+}
+
+void state_link(struct catalog *catalog, struct held_topic *child, const struct catalog_link *link)
+{
+    struct catalog_link *own = &child->topic.link;
+    ASSERT(own->parent_id == 0);
+    *own = *link;
+    own->filter = state_copy_text(link->filter);
+    own->offsets = g_memdup2(link->offsets, link->offset_count * sizeof *link->offsets);
+    g_tree_insert(state_topic(catalog, own->parent_id)->children, &own->epoch, child);
+}
+
+void state_unlink(struct catalog *catalog, struct held_topic *child)
+{
+    struct catalog_link *link = &child->topic.link;
+    g_tree_remove(state_topic(catalog, link->parent_id)->children, &link->epoch);
+    catalog_link_clear(link);
+}

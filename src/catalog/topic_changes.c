@@ -1,0 +1,210 @@
+#include "catalog/changes.h"
+
+#include <inttypes.h>
+
+static bool check_room_for_partitions(const struct catalog *catalog, uint64_t added,
+                                      struct error *error)
+{
+    if (catalog->partitions + added <= CATALOG_MAX_PARTITIONS)
+        return true;
+    return error_set(error, ERROR_INVALID,
+                     "all topics together may have %d partitions, and they have %" PRIu64
+                     ": ask for fewer, or delete a topic",
+                     CATALOG_MAX_PARTITIONS, catalog->partitions);
+}
+
+static bool check_name_is_free(const struct catalog *catalog, struct slice name,
+                               struct error *error)
+{
+    if (topic_name_is_reserved(name))
+        return error_set(error, ERROR_INVALID,
+                         "the name \"%.*s\" is reserved for a system topic: choose another",
+                         SLICE_FORMAT(name));
+    const struct held_topic *rival = g_tree_lookup(catalog->by_folded_name, &name);
+    if (rival == NULL)
+        return true;
+    if (slice_equal(rival->key, name))
+        return error_set(error, ERROR_TOPIC_EXISTS,
+                         "topic already exists: use \"%s\" as it is, or choose another name",
+                         rival->topic.name);
+    return error_set(error, ERROR_TOPIC_NAME_COLLISION,
+                     "the name \"%.*s\" differs only in letter case from the topic \"%s\": "
+                     "use that topic, or choose another name",
+                     SLICE_FORMAT(name), rival->topic.name);
+}
+
+bool topic_check_vacancy(const struct catalog *catalog, uint64_t id, struct slice name,
+                         struct growth growth, struct error *error)
+{
+    if (!check_name_is_free(catalog, name, error))
+        return false;
+    if (id == 0 || state_topic(catalog, id) != NULL || catalog_has_tombstone(catalog, id))
+        return error_set(error, ERROR_BUSY, "the topic id %016" PRIx64 " is taken: try again", id);
+    if (catalog->topics + growth.topics > CATALOG_MAX_TOPICS)
+        return error_set(error, ERROR_INVALID, "there may be %d topics: delete one first",
+                         CATALOG_MAX_TOPICS);
+    if (g_tree_nnodes(catalog->tombstones) >= CATALOG_MAX_TOMBSTONES)
+        return error_set(error, ERROR_BUSY, "deleted topics are still being removed: try again");
+    return check_room_for_partitions(catalog, growth.partitions, error);
+}
+
+struct held_topic *topic_establish(struct catalog *catalog, uint64_t id, struct slice name,
+                                   const struct topic_settings *settings, uint64_t time_ms)
+{
+    struct held_topic *held = state_add_topic(catalog, id, name, settings);
+    held->topic.created_at_ms = time_ms;
+    held->topic.revision = catalog->revision;
+
+    struct catalog_consumer *consumer =
+        state_add_consumer(catalog, held, DEFAULT_CONSUMER_ID, SLICE(DEFAULT_CONSUMER_NAME));
+    consumer->created_at_ms = time_ms;
+    consumer->start_revision = catalog->revision;
+    return held;
+}
+
+/* Create */
+
+static bool gives(const struct catalog_change *change, size_t setting)
+{
+    return (change->altered & TOPIC_BIT(setting)) != 0;
+}
+
+static struct topic_settings settings_at_creation(const struct catalog *catalog,
+                                                  const struct catalog_change *change)
+{
+    struct topic_settings settings = change->settings;
+    const struct catalog_topic *parent = catalog_find_id(catalog, change->link.other_id);
+    if (parent != NULL && !gives(change, TOPIC_PARTITIONS))
+        settings.values[TOPIC_PARTITIONS] = parent->settings.values[TOPIC_PARTITIONS];
+    return settings;
+}
+
+bool topic_check_create(const struct catalog *catalog, G_GNUC_UNUSED const struct held_topic *held,
+                        const struct catalog_change *change, struct error *error)
+{
+    struct topic_settings settings = settings_at_creation(catalog, change);
+    struct growth growth = {.topics = 1, .partitions = settings.values[TOPIC_PARTITIONS]};
+    return topic_check_name(change->name, error) &&
+           topic_check_settings(&settings, TOPIC_ALL_SETTINGS, error) &&
+           link_check_create(catalog, change, error) &&
+           topic_check_vacancy(catalog, change->topic_id, change->name, growth, error) &&
+           retry_check_change(catalog, change->name, &(struct retry_settings){0}, change, growth,
+                              error);
+}
+
+static void change_own_retry(struct catalog *catalog, struct held_topic *held,
+                             const struct catalog_change *change, struct catalog_verdict *verdict)
+{
+    struct retry_owner owner = {held->topic.id, DEFAULT_CONSUMER_ID};
+    retry_make_change(catalog, owner, &held->topic.retry, change, verdict);
+}
+
+void topic_make_create(struct catalog *catalog, G_GNUC_UNUSED struct held_topic *held,
+                       const struct catalog_change *change, struct catalog_verdict *verdict)
+{
+    struct topic_settings settings = settings_at_creation(catalog, change);
+    struct held_topic *created =
+        topic_establish(catalog, change->topic_id, change->name, &settings, change->time_ms);
+    change_own_retry(catalog, created, change, verdict);
+    if (link_is_asked_for(&change->link)) {
+        link_tie(catalog, state_topic(catalog, change->link.other_id), created, &change->link);
+        verdict->former_or_new_parent_id = change->link.other_id;
+    }
+}
+
+/* Alter */
+
+static bool check_patchable(const struct catalog_topic *topic, const struct catalog_change *change,
+                            struct error *error)
+{
+    for (size_t i = 0; i < TOPIC_SETTING_COUNT; i++) {
+        const struct topic_rule *rule = &topic_rules[i];
+        uint64_t before = topic->settings.values[i];
+        if (gives(change, i) && rule->is_fixed)
+            return error_set(
+                error, ERROR_INVALID,
+                "%s is fixed when a topic is created: leave it out, or create a new topic",
+                rule->name);
+        if (gives(change, i) && rule->only_grows && change->settings.values[i] <= before)
+            return error_set(error, ERROR_INVALID, "%s can only grow: ask for more than %" PRIu64,
+                             rule->name, before);
+    }
+    return true;
+}
+
+static uint64_t added_partitions(const struct catalog_topic *topic,
+                                 const struct catalog_change *change)
+{
+    if (!gives(change, TOPIC_PARTITIONS))
+        return 0;
+    return change->settings.values[TOPIC_PARTITIONS] - topic->settings.values[TOPIC_PARTITIONS];
+}
+
+static bool check_may_grow(const struct catalog_topic *topic, struct error *error)
+{
+    if (topic->is_system)
+        return error_set(error, ERROR_FORBIDDEN,
+                         "the partitions of a system topic are fixed: leave that field out");
+    if (topic->settings.values[TOPIC_ORDERED] != 0)
+        return error_set(error, ERROR_CONFLICT,
+                         "an ordered topic cannot gain partitions, since keys would move and lose "
+                         "their order: create a new topic with more");
+    return true;
+}
+
+bool topic_check_alter(const struct catalog *catalog, const struct held_topic *held,
+                       const struct catalog_change *change, struct error *error)
+{
+    const struct catalog_topic *topic = &held->topic;
+    if ((change->altered & TOPIC_ALL_SETTINGS) == 0 && change->retry_given == 0)
+        return error_set(error, ERROR_INVALID, "nothing to change: give at least one setting");
+    if (!topic_check_settings(&change->settings, change->altered, error) ||
+        !check_patchable(topic, change, error))
+        return false;
+
+    struct growth growth = {.partitions = added_partitions(topic, change)};
+    return (growth.partitions == 0 || check_may_grow(topic, error)) &&
+           check_room_for_partitions(catalog, growth.partitions, error) &&
+           retry_check_change(catalog, held->key, &topic->retry, change, growth, error);
+}
+
+void topic_make_alter(struct catalog *catalog, struct held_topic *held,
+                      const struct catalog_change *change, struct catalog_verdict *verdict)
+{
+    catalog->partitions += added_partitions(&held->topic, change);
+    for (size_t i = 0; i < TOPIC_SETTING_COUNT; i++) {
+        if (gives(change, i))
+            held->topic.settings.values[i] = change->settings.values[i];
+    }
+    change_own_retry(catalog, held, change, verdict);
+}
+
+/* Purge and delete */
+
+void topic_make_purge(struct catalog *catalog, struct held_topic *held,
+                      G_GNUC_UNUSED const struct catalog_change *change,
+                      G_GNUC_UNUSED struct catalog_verdict *verdict)
+{
+    held->topic.purged_revision = catalog->revision;
+}
+
+bool topic_check_delete(const struct catalog *catalog, const struct held_topic *held,
+                        G_GNUC_UNUSED const struct catalog_change *change, struct error *error)
+{
+    if (held->topic.is_system)
+        return error_set(error, ERROR_FORBIDDEN,
+                         "a system topic cannot be deleted: purge it to drop its messages");
+    return retry_check_unused(catalog, held, error);
+}
+
+void topic_make_delete(struct catalog *catalog, struct held_topic *held,
+                       const struct catalog_change *change, struct catalog_verdict *verdict)
+{
+    verdict->former_or_new_parent_id = held->topic.link.parent_id;
+    if (held->topic.link.parent_id != 0)
+        link_untie(catalog, held);
+    for (GTreeNode *child; (child = g_tree_node_first(held->children)) != NULL;)
+        link_untie(catalog, g_tree_node_value(child));
+    state_remove_topic(catalog, held);
+    state_add_tombstone(catalog, change->topic_id);
+}
