@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 # The end-to-end tests mostly wait, so more can run than there are cores.
-E2E_JOBS ?= 4
+E2E_JOBS ?= 8
 
 VENV := build/venv
 C_FILES = $(shell find src tests bench -name '*.[ch]' | sort)
@@ -17,7 +17,8 @@ configure = cmake -G Ninja -S . -B $(1) --log-level=WARNING -DDRAY_WERROR=$(if $
 define run_tests
 cmake --build $(1)
 ctest --test-dir $(1) --parallel $(JOBS) --timeout 600 --no-tests=error --output-on-failure
-DRAY_BINARY="$(CURDIR)/$(1)/dray" $(VENV)/bin/python -m pytest -n $(E2E_JOBS) tests/e2e $(PYTEST_ARGS)
+DRAY_BINARY="$(CURDIR)/$(1)/dray" $(VENV)/bin/python -m pytest tests/e2e \
+	-n $(E2E_JOBS) --dist worksteal $(PYTEST_ARGS)
 endef
 
 .PHONY: all run install test test-release test-sanitize test-scripts bench lint lint-format \

@@ -3,9 +3,15 @@
 Most tests need only `topic`, `make_topic` or `client`, which share one broker. A module that sets
 BROKER_FLAGS shares one that has those flags. A test that stops a broker or looks at the whole node
 takes its own from `start_broker`.
+
+A first start writes and syncs a whole journal, which takes ten times as long as a restart and holds
+up every other broker on that disk. So all of these begin on a sparse copy of one new data folder.
+For a true first start, use `make_broker`.
 """
 
+import fcntl
 import os
+import subprocess
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -17,7 +23,7 @@ import pytest
 pytest.register_assert_rewrite("harness", "wire")
 
 from harness import BINARY, Broker  # noqa: E402
-from wire import Client, Json, Topic  # noqa: E402
+from wire import HOUR_MS, Client, Json, Topic  # noqa: E402
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -28,25 +34,46 @@ def binary() -> Path:
     return BINARY
 
 
+def copy_sparsely(source: Path, target: Path) -> None:
+    subprocess.run(["cp", "--recursive", "--sparse=always", source, target], check=True)
+
+
+@pytest.fixture(scope="session")
+def new_data_dir(tmp_path_factory: pytest.TempPathFactory, worker_id: str) -> Path:
+    """What a first start and a stop leave. The first test process to ask makes it for all."""
+    base = tmp_path_factory.getbasetemp()
+    original = (base if worker_id == "master" else base.parent) / "new-data"
+    with original.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not original.exists():
+            with closing(Broker(tmp_path_factory.mktemp("first-broker"))) as broker:
+                broker.start()
+                broker.stop()
+                copy_sparsely(broker.data_dir, original)
+    return original
+
+
 @contextmanager
-def running_broker(folder: Path, flags: Sequence[str] = ()) -> Iterator[Broker]:
+def running_broker(folder: Path, new_data_dir: Path, flags: Sequence[str] = ()) -> Iterator[Broker]:
     with closing(Broker(folder, flags)) as broker:
+        copy_sparsely(new_data_dir, broker.data_dir)
         broker.start()
         yield broker
 
 
 @pytest.fixture(scope="session")
-def shared_broker(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Broker]:
-    with running_broker(tmp_path_factory.mktemp("shared-broker")) as broker:
+def shared_broker(tmp_path_factory: pytest.TempPathFactory, new_data_dir: Path) -> Iterator[Broker]:
+    with running_broker(tmp_path_factory.mktemp("shared-broker"), new_data_dir) as broker:
         yield broker
 
 
 @pytest.fixture(scope="module")
 def module_broker(
-    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory, new_data_dir: Path
 ) -> Iterator[Broker]:
     if flags := getattr(request.module, "BROKER_FLAGS", None):
-        with running_broker(tmp_path_factory.mktemp("module-broker"), flags) as broker:
+        folder = tmp_path_factory.mktemp("module-broker")
+        with running_broker(folder, new_data_dir, flags) as broker:
             yield broker
     else:
         yield request.getfixturevalue("shared_broker")
@@ -73,7 +100,8 @@ def topic_name() -> str:
 
 @pytest.fixture
 def make_topic(client: Client, topic_name: str) -> Iterator[Callable[..., Topic]]:
-    """Makes topics with the given settings on the shared broker, and deletes them afterwards."""
+    """Makes topics with the given settings on the shared broker. Afterwards it deletes them, and
+    any other whose name begins like theirs, as those of their dead-letter topics do."""
     topics: list[Topic] = []
 
     def make(**settings: Json) -> Topic:
@@ -81,14 +109,18 @@ def make_topic(client: Client, topic_name: str) -> Iterator[Callable[..., Topic]
         return topics[-1]
 
     yield make
-    for topic in topics:
-        assert client.delete(topic.path).status in (204, 404)
+    listed = client.get("/v1/topics", page_token=topic_name, limit=200).expect(200)["topics"]
+    left = [client.topic(each["name"]) for each in listed if each["name"].startswith(topic_name)]
+    while left:
+        in_use = [topic for topic in left if client.delete(topic.path).status != 204]
+        assert len(in_use) < len(left), f"{in_use[0].name} cannot be deleted"
+        left = in_use
 
 
 @pytest.fixture
 def topic(make_topic: Callable[..., Topic]) -> Topic:
     """A new topic with one partition, whose leases outlast any test."""
-    return make_topic(partitions=1, visibility_timeout_ms=3_600_000)
+    return make_topic(partitions=1, visibility_timeout_ms=HOUR_MS)
 
 
 @pytest.fixture
@@ -104,11 +136,13 @@ def make_broker(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[.
 
 
 @pytest.fixture
-def start_broker(make_broker: Callable[..., Broker]) -> Callable[..., Broker]:
-    """Like `make_broker`, but the broker is ready."""
+def start_broker(make_broker: Callable[..., Broker], new_data_dir: Path) -> Callable[..., Broker]:
+    """Like `make_broker`, but the broker is ready. With a `data_dir`, it is a true first start."""
 
     def start(*flags: str, **options: Any) -> Broker:
         broker = make_broker(*flags, **options)
+        if "data_dir" not in options:
+            copy_sparsely(new_data_dir, broker.data_dir)
         broker.start()
         return broker
 

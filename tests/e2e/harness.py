@@ -46,6 +46,12 @@ def now_ms() -> int:
     return time.time_ns() // 1_000_000
 
 
+def outlast(duration_ms: int) -> None:
+    """Returns once more than this long has passed on that clock."""
+    deadline_ms = now_ms() + duration_ms
+    eventually(lambda: now_ms() > deadline_ms)
+
+
 def clean_environment(home: Path, extra: Mapping[str, str] | None = None) -> dict[str, str]:
     """An environment with none of the user's settings, contexts or proxies."""
     inherited = {name: os.environ[name] for name in INHERITED_VARIABLES if name in os.environ}

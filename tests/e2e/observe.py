@@ -1,4 +1,4 @@
-"""What can be seen of a broker from outside: its polls, its memory, its descriptors and files."""
+"""What can be seen of a broker from outside: its polls, events, memory, descriptors and files."""
 
 import re
 from contextlib import suppress
@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from harness import Broker, eventually
-from wire import KIB, RawConnection, Topic, request_bytes
+from wire import KIB, Json, RawConnection, Topic, request_bytes
 
 
 def await_polls(topic: Topic, count: int) -> None:
@@ -21,6 +21,20 @@ def open_poll(broker: Broker, topic: Topic, **query: object) -> RawConnection:
     poll.send(request_bytes("GET", f"{topic.path}/consume?{urlencode({'wait': '1h', **query})}"))
     await_polls(topic, waiting + 1)
     return poll
+
+
+def await_copies(parent: Topic, *children: Topic) -> None:
+    """Waits until the children have all that the parent has for them."""
+    eventually(lambda: all(parent.link(child)["lag_messages"] == 0 for child in children))
+
+
+def events_about(topic: Topic) -> list[Json]:
+    events = (message["payload"] for message in topic.client.topic("_events").stored())
+    return [event for event in events if event["topic"] == topic.name]
+
+
+def oldest_offset(topic: Topic) -> int:
+    return int(topic.details()["partition_stats"][0]["oldest_offset"])
 
 
 def peak_memory_bytes(broker: Broker) -> int:

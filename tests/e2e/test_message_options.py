@@ -4,15 +4,10 @@ import json
 
 import pytest
 from cli_support import Cli
-from harness import eventually, now_ms
+from harness import outlast
 from wire import KIB, payloads, request_bytes
 
 TRACE = {"traceparent": "00-" + "a" * 32 + "-" + "b" * 16 + "-01", "tracestate": "shop=1"}
-
-
-def outlast(duration_ms):
-    deadline_ms = now_ms() + duration_ms
-    eventually(lambda: now_ms() > deadline_ms)
 
 
 def expired_total(topic):

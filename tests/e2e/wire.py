@@ -5,11 +5,13 @@ import json
 import re
 import select
 import socket
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from email.message import Message
+from functools import partial
 from typing import Any, Self
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
@@ -19,6 +21,10 @@ PATIENCE_S = 60.0
 
 KIB = 1024
 MIB = 1024 * KIB
+HOUR_MS = 3_600_000
+DAY_MS = 24 * HOUR_MS
+
+SETTLED = {"status": 204}
 
 Json = Any
 Headers = Mapping[str, str | bytes | None]
@@ -53,8 +59,8 @@ class Response:
 class Client:
     """One kept-alive connection, for one thread. Keyword arguments become the query string.
 
-    `request`, `get`, `post`, `patch` and `delete` return whatever comes back. The other methods
-    insist on success.
+    `request`, `get`, `post`, `put`, `patch` and `delete` return whatever comes back. The other
+    methods insist on success.
     """
 
     def __init__(self, host: str, port: int) -> None:
@@ -98,6 +104,9 @@ class Client:
 
     def post(self, path: str, body: Json = None, **options: Any) -> Response:
         return self.request("POST", path, body, **options)
+
+    def put(self, path: str, body: Json = None, **options: Any) -> Response:
+        return self.request("PUT", path, body, **options)
 
     def patch(self, path: str, body: Json = None, **options: Any) -> Response:
         return self.request("PATCH", path, body, **options)
@@ -193,6 +202,120 @@ class Topic:
             drained += messages
         return drained
 
+    def take(self, count: int, **query: Any) -> list[Json]:
+        """Waits until it has leased exactly `count` messages."""
+        taken: list[Json] = []
+        deadline = time.monotonic() + PATIENCE_S
+        while len(taken) < count:
+            assert time.monotonic() < deadline, f"{len(taken)} of {count} came: {taken[:10]}"
+            taken += self.consume_batch(min(count - len(taken), 1000), wait="5s", **query)
+        return taken
+
+    def take_one(self, **query: Any) -> Json:
+        return self.take(1, **query)[0]
+
+    def stored(self, partition: int = 0) -> list[Json]:
+        """All that a partition holds, read without leases."""
+        messages: list[Json] = []
+        page = {"next_offset": 0}
+        while True:
+            query = {"partition": partition, "offset": page["next_offset"], "max": 1000}
+            page = self.get("messages", **query).expect(200)
+            if not page["messages"]:
+                return messages
+            messages += page["messages"]
+
+    def settle_one(self, message: Json, action: str = "ack", **fields: Json) -> Json:
+        """One item through the settle route. Returns its result."""
+        body = {"settle": [settlement(message, action, **fields)]}
+        (result,) = self.post("settle", body).expect(200)["results"]
+        return result
+
+    def nack(self, message: Json, **fields: Json) -> None:
+        assert self.settle_one(message, "nack", **fields) == SETTLED
+
+    def reject(self, *messages: Json, **fields: Json) -> None:
+        body = {"settle": [settlement(message, "reject", **fields) for message in messages]}
+        assert self.post("settle", body).expect(200)["results"] == [SETTLED] * len(messages)
+
+    def hand_off(self, message: Json, *produce: Json) -> Json:
+        """Returns the item's result."""
+        return self.settle_one(message, produce=list(produce))
+
+    def dead_letters(self) -> "Topic":
+        """The dead-letter topic that this one has unless it names another."""
+        return Topic(self.client, f"{self.name}.dead")
+
+    def redrive(self, **fields: Json) -> tuple[int, int]:
+        """How many moved, and how many remain."""
+        answer = self.post("redrive", fields).expect(200)
+        return answer["moved"], answer["remaining"]
+
+    def scheduled(self, method: str, message_id: str, body: Json = None, **query: Any) -> Response:
+        path = f"{self.path}/scheduled/{quote(message_id, safe='')}"
+        return self.client.request(method, path, body, **query)
+
+    def consumer(self, name: str = "default") -> "Consumer":
+        return Consumer(self, name)
+
+    def add_consumer(self, name: str | None = None, **fields: Json) -> "Consumer":
+        """Without a name it is ephemeral."""
+        body = fields if name is None else {"name": name, **fields}
+        return Consumer(self, self.post("consumers", body).expect(201)["name"])
+
+    def consumer_names(self) -> list[str]:
+        return [consumer["name"] for consumer in self.get("consumers").expect(200)["consumers"]]
+
+    def attach(self, child: "Topic", **fields: Json) -> Json:
+        return self.post("children", {"child": child.name, **fields}).expect(200)
+
+    def detach(self, child: "Topic") -> None:
+        self.client.delete(f"{self.path}/children/{child.name}").expect(204)
+
+    def link(self, child: "Topic") -> Json:
+        """The child's entry in the list of children."""
+        children = self.get("children").expect(200)["children"]
+        (entry,) = (entry for entry in children if entry["name"] == child.name)
+        return entry
+
+
+class Consumer:
+    """A consumer's routes, and its topic's ways to consume."""
+
+    def __init__(self, topic: Topic, name: str) -> None:
+        self.topic = topic
+        self.client = topic.client
+        self.name = name
+        self.path = f"{topic.path}/consumers/{name}"
+        self.consume = partial(topic.consume, consumer=name)
+        self.consume_batch = partial(topic.consume_batch, consumer=name)
+        self.take = partial(topic.take, consumer=name)
+        self.take_one = partial(topic.take_one, consumer=name)
+        self.drain = partial(topic.drain, consumer=name)
+
+    def details(self) -> Json:
+        return self.client.get(self.path).expect(200)
+
+    def counts(self) -> dict[str, int]:
+        """Those that are not 0, without the age."""
+        counts = self.details()["counts"]
+        return {n: counts[n] for n in ("ready", "leased", "delayed", "blocked") if counts[n]}
+
+    def stalled_by(self) -> str | None:
+        return self.details().get("stalled_by")
+
+    def pending(self, **query: Any) -> list[Json]:
+        return list(self.client.get(f"{self.path}/pending", **query).expect(200)["messages"])
+
+    def alter(self, **fields: Json) -> Json:
+        return self.client.patch(self.path, fields).expect(200)
+
+    def seek(self, start: str | int) -> None:
+        self.client.post(f"{self.path}/seek", {"start": start}).expect(204)
+
+    def delete(self) -> None:
+        self.client.delete(self.path).expect(204)
+
 
 class RawConnection:
     """A socket that sends exactly the bytes given, for what an HTTP library would not send."""
@@ -265,3 +388,8 @@ def request_bytes(
 
 def payloads(messages: Sequence[Json]) -> list[Json]:
     return [message["payload"] for message in messages]
+
+
+def settlement(message: Json, action: str = "ack", **fields: Json) -> Json:
+    """An item for the settle route."""
+    return {"receipt_handle": message["receipt_handle"], "action": action, **fields}
