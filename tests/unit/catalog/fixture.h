@@ -4,6 +4,14 @@
 #include "catalog/catalog.h"
 #include "unit/test.h"
 
+/* Topics' ids. */
+enum {
+    PARCELS = 11,
+    OTHER = 12,
+    THIRD = 13,
+    SPARE = 900000,
+};
+
 static inline struct catalog_change creation(const char *name, uint64_t id)
 {
     return (struct catalog_change){
@@ -56,3 +64,26 @@ static inline void make(struct catalog *catalog, struct catalog_change change)
 {
     EXPECT_EQUAL(outcome(catalog, change), ERROR_NONE);
 }
+
+/* In the JSON that these take, single quotes stand for double ones. The caller drops the result. */
+json_t *parse(const char *text);
+
+/* These give the change a client's fields. Its strings last as long as the program. */
+struct catalog_change with_retry(struct catalog_change change, const char *fields);
+struct catalog_change consumer_change(enum catalog_action action, uint64_t topic_id,
+                                      const char *name, uint64_t id, const char *fields);
+
+struct catalog_change link_change(enum catalog_action action, uint64_t parent_id,
+                                  uint64_t child_id);
+
+/* It has the topics parcels, other and third. */
+struct catalog *catalog_of_three(void);
+
+struct catalog *restored_copy(const struct catalog *catalog);
+
+/* The snapshot, less the catalog's own revision. The caller frees it. */
+char *contents_of(const struct catalog *catalog);
+
+/* Also expects nothing but the revision to have changed. */
+void expect_refusal(struct catalog *catalog, struct catalog_change change, enum error_code code,
+                    const char *advice);

@@ -84,6 +84,8 @@ TEST(a_bad_value_is_refused_with_what_would_do)
         {"{'retention_policy':'age\\u0000'}", ERROR_INVALID, "\"age\" or \"acked\""},
         {"{'retention_policy':1}", ERROR_INVALID_JSON, "invalid json: retention_policy"},
         {"{'partitions':'3'}", ERROR_INVALID_JSON, "whole number"},
+        {"{'ordered':1}", ERROR_INVALID_JSON, "ordered must be true or false"},
+        {"{'delay_ms':-1}", ERROR_INVALID, "delay_ms must be from"},
         {"{'partitions':3.5}", ERROR_INVALID_JSON, "whole number"},
         {"{'partitions':108,'retention_ms':1000,'visibility_timeout_ms':43200000}", ERROR_NONE, ""},
     };
@@ -92,4 +94,12 @@ TEST(a_bad_value_is_refused_with_what_would_do)
         EXPECT_EQUAL(taken.error.code, cases[i].code);
         EXPECT_CONTAINS(taken.error.message, cases[i].advice);
     }
+}
+
+TEST(ordered_is_a_boolean_both_ways)
+{
+    struct taken taken = take(TOPIC_REQUEST_CREATE, "{'ordered':true}");
+    json_auto_t *object = json_object();
+    topic_settings_write(&taken.settings, taken.given, object);
+    EXPECT(json_is_true(json_object_get(object, "ordered")));
 }
