@@ -32,7 +32,7 @@ dray_folder(base PkgConfig::glib-2.0 PkgConfig::jansson PkgConfig::libuv PkgConf
     PkgConfig::libzstd PkgConfig::zlib Threads::Threads m)
 dray_folder(queue base)
 dray_folder(store base)
-dray_folder(catalog base)
+dray_folder(catalog queue)
 dray_folder(net base llhttp PkgConfig::libcurl)
 dray_folder(broker queue store catalog)
 dray_folder(cluster broker libraft)

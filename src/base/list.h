@@ -26,6 +26,17 @@ struct list {
 #define LIST_FOR_EACH(item, list)                                                                  \
     for (struct link * (item) = (list)->ends.next; (item) != &(list)->ends; (item) = (item)->next)
 
+/* The same, with `item` as the `type` whose `member` is in the list. */
+#define LIST_FOR_EACH_OF(type, member, item, list)                                                 \
+    for (type * (item) = list_owner((list), (list)->ends.next, offsetof(type, member));            \
+         (item) != NULL; (item) = list_owner((list), (item)->member.next, offsetof(type, member)))
+
+/* What holds `link` at `offset`, or NULL at the end of the list. */
+static inline void *list_owner(const struct list *list, struct link *link, size_t offset)
+{
+    return link != &list->ends ? (char *)link - offset : NULL;
+}
+
 static inline void list_init(struct list *list)
 {
     list->ends = (struct link){&list->ends, &list->ends};

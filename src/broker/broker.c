@@ -1,6 +1,5 @@
 /* Starting and stopping the broker. */
 #include "broker/node.h"
-#include "broker/polls.h"
 #include "broker/recovery.h"
 
 static struct command *command_of_membership(struct link *link)
@@ -73,6 +72,7 @@ static struct broker *create(const struct broker_options *options)
     list_init(&broker->running_commands);
     list_init(&broker->finished_commands);
     catalog_follower_init(&broker->follower);
+    proposals_init(&broker->proposals);
 
     struct store_owner owner = {
         .context = broker,
@@ -107,7 +107,7 @@ void broker_stop(struct broker *broker)
 
     g_autoptr(GList) topics = g_hash_table_get_values(broker->topics);
     for (GList *item = topics; item != NULL; item = item->next)
-        polls_end_all(item->data);
+        local_topic_end_waits(item->data);
 }
 
 void broker_close(struct broker *broker)
@@ -122,6 +122,7 @@ void broker_close(struct broker *broker)
             local_topic_pop_partition(topic);
     }
     catalog_follower_clear(broker);
+    proposals_clear(&broker->proposals);
     timer_stop(broker->runtime, &broker->answer_timer);
     store_destroy(broker->store);
     catalog_destroy(broker->catalog);
@@ -143,12 +144,16 @@ struct broker_statistics broker_statistics(const struct broker *broker)
 {
     struct broker_statistics statistics = {
         .store = store_statistics(broker->store),
-        .topics = g_hash_table_size(broker->topics),
         .waiting_polls = broker->waiting_polls,
         .remembered_ids = broker->remembered_ids,
     };
     g_autoptr(GList) topics = g_hash_table_get_values(broker->topics);
-    for (GList *item = topics; item != NULL; item = item->next)
-        statistics.partitions += ((const struct local_topic *)item->data)->partitions->len;
+    for (GList *item = topics; item != NULL; item = item->next) {
+        const struct local_topic *topic = item->data;
+        if (topic->id == EVENTS_TOPIC_ID)
+            continue;
+        statistics.topics++;
+        statistics.partitions += topic->partitions->len;
+    }
     return statistics;
 }

@@ -16,6 +16,18 @@ static void explain_gone(const struct browse *browse, const struct message_log *
                   browse->offset);
 }
 
+enum read_status browse_gather(struct command *command, struct log_reader *reader, uint32_t max)
+{
+    enum read_status status = READ_DONE;
+    while (status == READ_DONE && command_can_gather(command, max)) {
+        struct delivery delivery = {.receipt.partition = reader->log->identity.partition};
+        status = log_reader_next(reader, &delivery.message, &command->error);
+        if (status == READ_DONE)
+            command_gather(command, &delivery);
+    }
+    return status;
+}
+
 static enum read_status gather(struct command *command, const struct partition *partition)
 {
     struct browse *browse = &command->browse;
@@ -29,13 +41,7 @@ static enum read_status gather(struct command *command, const struct partition *
         reader.end_offset = browse->offset + 1;
     log_reader_seek(&reader, browse->next_offset);
 
-    enum read_status status = READ_DONE;
-    while (status == READ_DONE && command_can_gather(command, browse->max)) {
-        struct delivery delivery = {.receipt.partition = partition->index};
-        status = log_reader_next(&reader, &delivery.message, &command->error);
-        if (status == READ_DONE)
-            command_gather(command, &delivery);
-    }
+    enum read_status status = browse_gather(command, &reader, browse->max);
     browse->next_offset = MAX(browse->next_offset, MIN(reader.offset, reader.end_offset));
     return status;
 }

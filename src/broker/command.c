@@ -2,11 +2,6 @@
 #include "broker/node.h"
 #include "broker/polls.h"
 
-bool topic_not_found(struct error *error)
-{
-    return error_set(error, ERROR_TOPIC_NOT_FOUND, "topic not found");
-}
-
 /* A command stays with the topic that it first found, even if the name passes to another. */
 static struct local_topic *find_topic(struct command *command)
 {
@@ -18,24 +13,56 @@ static struct local_topic *find_topic(struct command *command)
     return local_topic_find(progress->broker, progress->topic_id);
 }
 
-void command_run(struct command *command)
+struct local_consumer *command_consumer(const struct command *command)
+{
+    const struct command_progress *progress = &command->progress;
+    const struct local_topic *topic = local_topic_find(progress->broker, progress->topic_id);
+    if (topic == NULL || !progress->has_consumer)
+        return NULL;
+    return local_consumer_find(topic, progress->consumer_id);
+}
+
+struct local_consumer *command_find_consumer(struct command *command, struct local_topic *topic,
+                                             struct slice name)
+{
+    struct command_progress *progress = &command->progress;
+    if (progress->has_consumer) {
+        struct local_consumer *consumer = local_consumer_find(topic, progress->consumer_id);
+        if (consumer == NULL)
+            consumer_not_found(name.size > 0 ? name : SLICE(DEFAULT_CONSUMER_NAME),
+                               &command->error);
+        return consumer;
+    }
+    struct local_consumer *consumer = local_consumer_named(topic, name, &command->error);
+    progress->has_consumer = consumer != NULL;
+    progress->consumer_id = consumer != NULL ? consumer->id : 0;
+    return consumer;
+}
+
+static void run_on_topic(struct command *command)
 {
     static void (*const runners[])(struct command *, struct local_topic *) = {
         [COMMAND_PRODUCE] = produce_run,   [COMMAND_CONSUME] = consume_run,
         [COMMAND_SETTLE] = settle_run,     [COMMAND_BROWSE] = browse_run,
-        [COMMAND_DESCRIBE] = describe_run,
+        [COMMAND_DESCRIBE] = describe_run, [COMMAND_SCHEDULED] = scheduled_run,
+        [COMMAND_REDRIVE] = redrive_run,   [COMMAND_PENDING] = pending_run,
+        [COMMAND_TAIL] = tail_run,
     };
-    if (command->kind == COMMAND_ADMINISTER) {
-        administer_run(command);
-        return;
-    }
     struct local_topic *topic = find_topic(command);
-    if (topic == NULL) {
-        topic_not_found(&command->error);
-        command_finish(command);
+    if (topic != NULL) {
+        runners[command->kind](command, topic);
         return;
     }
-    runners[command->kind](command, topic);
+    topic_not_found(&command->error);
+    command_finish(command);
+}
+
+void command_run(struct command *command)
+{
+    if (command->kind == COMMAND_ADMINISTER)
+        administer_run(command);
+    else
+        run_on_topic(command);
     command->progress.started = true;
 }
 
@@ -48,6 +75,8 @@ void broker_submit(struct broker *broker, struct command *command)
 {
     command->progress =
         (struct command_progress){.broker = broker, .waiter.resume = resume_running};
+    if (command->kind == COMMAND_TAIL)
+        command->progress.topic_id = command->tail.topic_id;
     list_append(&broker->running_commands, &command->progress.membership);
     if (broker->phase == BROKER_SERVING) {
         command_run(command);
@@ -121,11 +150,40 @@ void command_drop_deliveries(struct command *command)
     free_deliveries(command);
 }
 
-struct catalog_topic command_copy_topic(const struct catalog_topic *topic)
+/* Parking */
+
+static void on_deadline(struct timer *timer)
 {
-    struct catalog_topic copy = *topic;
-    copy.name = g_strdup(topic->name);
-    return copy;
+    struct command *command = CONTAINER_OF(timer, struct command, progress.deadline);
+    command->progress.wait_is_over = true;
+    if (command->progress.parked)
+        command_finish(command);
+}
+
+bool command_park(struct command *command, struct list *queue, uint64_t wait_ms)
+{
+    struct command_progress *progress = &command->progress;
+    if (wait_ms == 0 || progress->wait_is_over || progress->broker->phase != BROKER_SERVING)
+        return false;
+    if (!timer_is_running(&progress->deadline)) {
+        progress->deadline.fire = on_deadline;
+        timer_start(progress->broker->runtime, &progress->deadline, wait_ms);
+    }
+    list_append(queue, &progress->waiter.link);
+    progress->parked = true;
+    return true;
+}
+
+void command_unpark(struct command *command)
+{
+    waiter_cancel(&command->progress.waiter);
+    command->progress.parked = false;
+}
+
+void command_finish_parked(struct list *queue)
+{
+    for (struct link *link; (link = list_first(queue)) != NULL;)
+        command_finish(command_of_waiter(link));
 }
 
 /* Finishing */
@@ -136,7 +194,8 @@ void command_finish(struct command *command)
     struct broker *broker = progress->broker;
     if (command->kind == COMMAND_CONSUME)
         polls_leave(command);
-    waiter_cancel(&progress->waiter);
+    command_unpark(command);
+    timer_stop(broker->runtime, &progress->deadline);
 
     if (command->error.code == ERROR_NONE)
         point_at_copies(command);
@@ -155,6 +214,7 @@ static void resume_finishing(struct waiter *waiter)
 void command_finish_when_durable(struct command *command)
 {
     struct command_progress *progress = &command->progress;
+    progress->has_decided = true;
     progress->waiter.resume = resume_finishing;
     if (!journal_await(store_journal(progress->broker->store), &progress->waiter))
         command_finish(command);
@@ -172,10 +232,10 @@ void broker_cancel(struct broker *broker, struct command *command)
 void command_clear(struct command *command)
 {
     free_deliveries(command);
-    if (command->kind == COMMAND_DESCRIBE) {
-        g_clear_pointer(&command->describe.topic.name, g_free);
-        g_clear_pointer(&command->describe.partitions, g_free);
-    }
+    g_clear_pointer(&command->progress.notes, g_free);
+    g_clear_pointer(&command->progress.refusals, g_ptr_array_unref);
+    if (command->kind == COMMAND_DESCRIBE)
+        describe_clear(&command->describe);
     if (command->kind == COMMAND_ADMINISTER)
-        g_clear_pointer(&command->administer.topic.name, g_free);
+        catalog_topic_clear(&command->administer.topic);
 }

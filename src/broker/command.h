@@ -6,6 +6,7 @@
 #include "base/runtime.h"
 #include "broker/report.h"
 #include "catalog/catalog.h"
+#include "queue/fingerprint.h"
 #include "queue/unsettled.h"
 #include "store/message.h"
 #include "store/waiter.h"
@@ -15,7 +16,8 @@
 #define ANY_PARTITION UINT32_MAX
 #define COMMAND_MAX_LEASE_MS (12 * HOUR_MS)
 
-/* The most that one produce, or all of one settle's hand-offs, may hold, by message_content_size. */
+/* The most that one produce, or all of one settle's hand-offs, may hold, by message_content_size.
+ */
 #define COMMAND_MAX_PRODUCE_BYTES (16 * MIB)
 
 /* A consume or a browse stops gathering once it holds this much. */
@@ -53,6 +55,13 @@ enum timing {
     TIMING_AT,    /* at the Unix time `timing_ms`; the broker refuses one that is too far off */
 };
 
+/* The broker's own notes on a new message, which hold for one turn. */
+struct message_notes {
+    struct local_topic *topic;
+    struct partition *remembered_in; /* NULL if its id is not checked */
+    struct fingerprint fingerprint;
+};
+
 struct new_message {
     struct message content; /* the caller gives the payload, key, id, headers and `is_json` */
     struct slice topic;     /* in a hand-off */
@@ -61,6 +70,7 @@ struct new_message {
     uint64_t timing_ms;
     uint64_t ttl_ms;   /* 0 for the topic's */
     bool is_duplicate; /* result: its id had been seen, so it was not stored again */
+    struct message_notes notes;
 };
 
 /* Stores every message or none, and finishes once they are durable. */
@@ -136,8 +146,9 @@ struct browse {
 
 /* Reads what has come to any partition since the last tail, without leasing, or waits for it. */
 struct tail {
-    /* Of uint64_t: where to go on from in each partition. The caller owns it and the broker keeps it
-     * up. With an empty one, the tail only notes where the topic ends now, and finishes at once. */
+    /* Of uint64_t: where to go on from in each partition. The caller owns it and the broker keeps
+     * it up. With an empty one, the tail only notes where the topic ends now, and finishes at once.
+     */
     GArray *offsets;
     uint64_t topic_id; /* 0 at first; after that, the one that the last tail left here */
     uint32_t max;      /* 1 to COMMAND_MAX_ITEMS */
@@ -215,9 +226,13 @@ struct command_progress {
     struct timer deadline;
     uint64_t topic_id;
     uint64_t consumer_id;
+    uint64_t taker;
     uint32_t first_partition;
     uint32_t partitions_visited;
+    uint32_t reads_awaited;
     bool started;
+    bool has_consumer;
+    bool has_decided; /* it waits only to give its answer */
     bool parked;
     bool wait_is_over;
     bool is_cautious;       /* a consume that takes one message, and so holds none across a wait */

@@ -1,17 +1,16 @@
 /* COMMAND_CONSUME. A message is read before it is leased, so a failed read leaves no lease. The
- * answer does not wait for the leases' commit: losing one only brings a redelivery forward. */
+ * answer does not wait for the leases' commit, since losing one only brings a redelivery forward.
+ * On an ordered topic it does wait: a lost lease there could give a key to two workers. */
 #include "broker/leases.h"
 #include "broker/node.h"
 #include "broker/polls.h"
-
-#include <inttypes.h>
+#include "broker/scan.h"
+#include "broker/window.h"
 
 /* One consume's visit to one partition. */
 struct visit {
     struct command *command;
-    struct partition *partition;
-    struct log_reader reader;
-    uint64_t now_ms;
+    struct scan scan;
     uint64_t deadline_ms;
 };
 
@@ -20,187 +19,179 @@ static uint64_t new_nonce(struct runtime *runtime)
     return runtime_random(runtime) % INT64_MAX + 1;
 }
 
-static void lease(struct visit *visit, const struct message *message)
+static struct taker taker_of(const struct command *command)
 {
-    struct partition *partition = visit->partition;
+    const struct consume *consume = &command->consume;
+    return (struct taker){command->progress.taker, MAX(consume->max_per_key, 1),
+                          consume->window != NULL ? &consume->window->holder : NULL};
+}
+
+static bool wants_more(const struct command *command)
+{
+    return command_can_gather(command, command->progress.is_cautious ? 1 : command->consume.max) &&
+           !window_is_full(command->consume.window);
+}
+
+static struct receipt receipt_at(const struct command *command, guint index)
+{
+    return g_array_index(command->deliveries, struct delivery, index).receipt;
+}
+
+/* The rest of a key's run comes first. */
+static uint64_t next_offset(const struct command *command, const struct reading *reading)
+{
+    guint count = command_delivery_count(command);
+    if (command->consume.max_per_key > 1 && count > 0) {
+        struct receipt last = receipt_at(command, count - 1);
+        struct taker taker = taker_of(command);
+        uint64_t offset = last.partition == reading->partition->index
+                              ? consumer_next_in_run(&reading->state, last.offset, &taker,
+                                                     reading_limits(reading))
+                              : NO_OFFSET;
+        if (offset != NO_OFFSET)
+            return offset;
+    }
+    return reading_next_offset(reading);
+}
+
+static void lease_or_block(struct visit *visit, const struct message *message)
+{
+    struct reading *reading = visit->scan.reading;
+    struct taker taker = taker_of(visit->command);
     struct consumer_event event = {
         .kind = CONSUMER_LEASE,
         .offset = message->offset,
         .deadline_ms = visit->deadline_ms,
-        .time_ms = visit->now_ms,
-        .nonce = new_nonce(partition->topic->broker->runtime),
+        .time_ms = visit->scan.now_ms,
+        .nonce = new_nonce(visit->command->progress.broker->runtime),
+        .key = message->offset == reading->state.cursor ? scan_order_key(&visit->scan, message) : 0,
     };
-    partition_decide(partition, &event);
-    partition->topic->totals.delivered++;
+    if (event.key != 0 && consumer_blocks(&reading->state, event.key, &taker)) {
+        scan_track(&visit->scan, message);
+        return;
+    }
+    reading_decide(reading, &event);
+    reading->consumer->totals.delivered++;
 
     struct delivery delivery = {
         .message = *message,
-        .receipt = {partition->index, message->offset, event.nonce},
-        .deliveries = consumer_deliveries(&partition->consumer, message->offset),
+        .receipt = {reading->partition->index, message->offset, event.nonce, reading->consumer->id},
+        .deliveries = consumer_note_taker(&reading->state, message->offset, &taker),
         .lease_expires_at_ms = event.deadline_ms,
     };
     command_gather(visit->command, &delivery);
 }
 
-/* Settles messages without a lease: one that is due again, or a run from the cursor on. */
-static void pass_over(struct partition *partition, uint64_t from, uint64_t to)
-{
-    bool were_delivered = from < partition->consumer.cursor;
-    struct consumer_event event = {.kind = were_delivered ? CONSUMER_SETTLE : CONSUMER_SKIP,
-                                   .offset = were_delivered ? from : to};
-    partition_decide(partition, &event);
-    leases_note_settled(partition);
-}
-
-/* The log lacks these messages, though the consumer has not settled them: they were damaged. */
-static void skip_unreadable(struct partition *partition, uint64_t from, uint64_t to)
-{
-    pass_over(partition, from, to);
-    partition->topic->totals.corrupt += to - from;
-    log_write(partition->topic->broker->runtime->logger, LOG_ERROR,
-              "topic %s, partition %" PRIu32 ": skipped %" PRIu64
-              " unreadable message(s) at offset %" PRIu64,
-              local_topic_name(partition->topic), partition->index, to - from, from);
-}
-
-static bool has_expired(const struct message *message, uint64_t now_ms)
-{
-    return message->expires_ms > 0 && message->expires_ms <= now_ms;
-}
-
-/* Reads on from `offset`, and moves it past a run of expired messages, which take one record. */
-static enum read_status read_past_expired(struct visit *visit, uint64_t *offset,
-                                          struct message *message)
-{
-    uint64_t first = *offset;
-    enum read_status status;
-    while ((status = log_reader_next(&visit->reader, message, &visit->command->error)) ==
-               READ_DONE &&
-           message->offset == *offset && has_expired(message, visit->now_ms))
-        ++*offset;
-    if (*offset > first) {
-        pass_over(visit->partition, first, *offset);
-        visit->partition->topic->totals.expired += *offset - first;
-    }
-    return status;
-}
-
-static enum read_status deliver(struct visit *visit, uint64_t offset)
-{
-    struct partition *partition = visit->partition;
-    struct log_reader *reader = &visit->reader;
-    bool is_redelivery = offset < partition->consumer.cursor;
-    reader->end_offset = is_redelivery ? offset + 1 : partition->high_watermark;
-    reader->reads_ahead = !is_redelivery;
-    log_reader_seek(reader, offset);
-
-    struct message message;
-    enum read_status status = read_past_expired(visit, &offset, &message);
-    uint64_t reached =
-        status == READ_DONE ? message.offset : MIN(reader->offset, reader->end_offset);
-    if (reached > offset)
-        skip_unreadable(partition, offset, reached);
-    if (status == READ_DONE && !has_expired(&message, visit->now_ms))
-        lease(visit, &message);
-    return status;
-}
-
 /* False if the command is now waiting for the store, or has been refused by it. A failed read
  * leaves its error in the command. */
-static bool take_from(struct command *command, struct partition *partition)
+static bool take_from(struct command *command, struct reading *reading, uint64_t offset)
 {
-    struct visit visit = {
-        .command = command,
-        .partition = partition,
-        .reader = {.log = &partition->log, .waiter = &command->progress.waiter},
-        .now_ms = runtime_wall_ms(command->progress.broker->runtime),
-    };
-    visit.deadline_ms = visit.now_ms + leases_length_ms(partition, command->consume.lease_ms);
+    struct visit visit = {command, scan_begin(reading, &command->progress.waiter, &command->error),
+                          .deadline_ms = 0};
+    visit.deadline_ms = visit.scan.now_ms + leases_length_ms(reading, command->consume.lease_ms);
 
     enum read_status status = READ_DONE;
-    while (status != READ_PENDING && status != READ_FAILED &&
-           command_can_gather(command, command->consume.max)) {
-        uint64_t offset = partition_next_delivery(partition);
-        if (offset == NO_OFFSET)
-            break;
+    do {
         /* Leases already taken must reach the client, so they never wait for room for more. */
-        if (command_delivery_count(command) > 0 &&
-            !store_has_room(command->progress.broker->store, NEED_SETTLING))
+        if (!store_has_room(command->progress.broker->store, NEED_SETTLING)) {
+            if (command_delivery_count(command) == 0)
+                return command_admit(command, NEED_SETTLING);
             break;
-        if (command_delivery_count(command) == 0 && !command_admit(command, NEED_SETTLING))
-            return false;
-        status = deliver(&visit, offset);
-    }
-    leases_watch(partition);
+        }
+        struct message message;
+        status = scan_take(&visit.scan, offset, &message);
+        if (status == READ_DONE)
+            lease_or_block(&visit, &message);
+    } while ((status == READ_DONE || status == READ_END) && wants_more(command) &&
+             (offset = next_offset(command, reading)) != NO_OFFSET);
+    leases_watch(reading);
     return status != READ_PENDING;
 }
 
 /* Goes on round the partitions from where it left off. False if take_from was. */
-static bool go_round(struct command *command, struct local_topic *topic)
+static bool go_round(struct command *command, struct local_consumer *consumer)
 {
     struct command_progress *progress = &command->progress;
-    uint32_t count = command->consume.partition == ANY_PARTITION ? topic->partitions->len : 1;
-    for (;
-         progress->partitions_visited < count && command_can_gather(command, command->consume.max);
+    uint32_t count = command->consume.partition == ANY_PARTITION ? consumer->readings->len : 1;
+    for (; progress->partitions_visited < count && wants_more(command);
          progress->partitions_visited++) {
         uint32_t turn = progress->first_partition + progress->partitions_visited;
-        struct partition *partition = local_topic_partition(topic, turn % topic->partitions->len);
-        if (partition_next_delivery(partition) != NO_OFFSET && !take_from(command, partition))
+        struct reading *reading = local_consumer_reading(consumer, turn % consumer->readings->len);
+        uint64_t offset = next_offset(command, reading);
+        if (offset != NO_OFFSET && !take_from(command, reading, offset))
             return false;
     }
     return true;
 }
 
-static bool start(struct command *command, struct local_topic *topic)
+static bool start(struct command *command, struct local_consumer *consumer)
 {
     const struct consume *consume = &command->consume;
+    struct command_progress *progress = &command->progress;
     ASSERT(consume->max > 0 && consume->max <= COMMAND_MAX_ITEMS);
+    if (consume->max_per_key > 1 && local_topic_setting(consumer->topic, TOPIC_ORDERED) == 0)
+        return error_set(&command->error, ERROR_INVALID,
+                         "max_per_key is for ordered topics, and this one is not: leave it out");
+    if (consume->window != NULL && !window_attach(consume->window, consumer))
+        return consumer_not_found(slice_of_string(consumer->entry.name), &command->error);
+
+    progress->taker = ++progress->broker->consumes;
+    consumer->last_poll_at_ms = runtime_wall_ms(progress->broker->runtime);
     if (consume->partition != ANY_PARTITION) {
-        command->progress.first_partition = consume->partition;
-        return local_topic_check_partition(topic, consume->partition, &command->error);
+        progress->first_partition = consume->partition;
+        return local_topic_check_partition(consumer->topic, consume->partition, &command->error);
     }
-    command->progress.first_partition = topic->consume_turn;
-    topic->consume_turn = (topic->consume_turn + 1) % topic->partitions->len;
+    progress->first_partition = consumer->consume_turn;
+    consumer->consume_turn = (consumer->consume_turn + 1) % consumer->readings->len;
     return true;
 }
 
 /* Leases that were taken before a wait for the store may have ended during it. Then the command
- * gives back the rest and settles for a single message, which it never holds across a wait. */
-static void drop_if_stale(struct command *command, struct local_topic *topic)
+ * gives back the rest and settles for a single message. */
+static void drop_if_stale(struct command *command, struct local_consumer *consumer)
 {
-    uint64_t now_ms = runtime_wall_ms(topic->broker->runtime);
+    uint64_t now_ms = runtime_wall_ms(command->progress.broker->runtime);
     for (guint i = 0; i < command_delivery_count(command); i++) {
-        struct receipt receipt = g_array_index(command->deliveries, struct delivery, i).receipt;
-        const struct partition *partition = local_topic_partition(topic, receipt.partition);
-        if (!consumer_holds(&partition->consumer, receipt.offset, receipt.nonce, now_ms)) {
+        if (leases_find(consumer->topic, receipt_at(command, i), now_ms).entry == NULL) {
             consume_undo(command);
             command_drop_deliveries(command);
-            command->consume.max = 1;
+            command->progress.is_cautious = true;
             command->progress.partitions_visited = 0;
             return;
         }
     }
 }
 
-void consume_run(struct command *command, struct local_topic *topic)
+static void answer(struct command *command, struct local_consumer *consumer)
 {
-    if (command_delivery_count(command) > 0)
-        drop_if_stale(command, topic);
-    if (!command->progress.started && !start(command, topic)) {
+    if (command_delivery_count(command) == 0) {
+        if (command->error.code == ERROR_NONE && polls_park(command, consumer))
+            return;
+        command_explain_nothing(command);
         command_finish(command);
         return;
     }
-    if (!go_round(command, topic))
+    command->error.code = ERROR_NONE; /* one failed read does not spoil what others gave */
+    if (local_topic_setting(consumer->topic, TOPIC_ORDERED) == 0) {
+        command_finish(command);
         return;
-
-    if (command_delivery_count(command) > 0) {
-        command->error.code = ERROR_NONE; /* one failed read does not spoil what others gave */
-    } else {
-        if (command->error.code == ERROR_NONE && polls_park(command, topic))
-            return;
-        command_explain_nothing(command);
     }
-    command_finish(command);
+    polls_wake(consumer); /* those held back behind this one need not wait for its commit */
+    command_finish_when_durable(command);
+}
+
+void consume_run(struct command *command, struct local_topic *topic)
+{
+    struct local_consumer *consumer =
+        command_find_consumer(command, topic, command->consume.consumer);
+    if (consumer == NULL || (!command->progress.started && !start(command, consumer))) {
+        command_finish(command);
+        return;
+    }
+    if (command_delivery_count(command) > 0)
+        drop_if_stale(command, consumer);
+    if (go_round(command, consumer))
+        answer(command, consumer);
 }
 
 void consume_undo(struct command *command)
@@ -211,10 +202,8 @@ void consume_undo(struct command *command)
         return;
     uint64_t now_ms = runtime_wall_ms(broker->runtime);
     for (guint i = 0; i < command_delivery_count(command); i++) {
-        struct settlement release = {
-            .receipt = g_array_index(command->deliveries, struct delivery, i).receipt,
-            .action = SETTLE_RELEASE,
-        };
-        leases_settle(topic, &release, now_ms);
+        struct lease lease = leases_find(topic, receipt_at(command, i), now_ms);
+        if (lease.entry != NULL)
+            leases_end(lease, &(struct settlement){.action = SETTLE_RELEASE}, now_ms);
     }
 }

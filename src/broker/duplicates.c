@@ -1,24 +1,53 @@
 #include "broker/duplicates.h"
 
+#include "broker/intake.h"
 #include "broker/node.h"
+#include "broker/partition_state.h"
 
 #include <inttypes.h>
-
-#define MAX_SLEEP_MS (10 * SECOND_MS) /* the wall clock may step while the timer sleeps */
 
 enum {
     PAGES_PER_TURN = 32,
 };
 
-bool duplicates_are_checked(const struct local_topic *topic, const struct message *message)
+void duplicates_prepare(struct new_message *message)
 {
-    return message->id.size > 0 && local_topic_setting(topic, TOPIC_DEDUPE_WINDOW_MS) > 0;
+    struct message_notes *notes = &message->notes;
+    if (message->content.id.size == 0 ||
+        local_topic_setting(notes->topic, TOPIC_DEDUPE_WINDOW_MS) == 0)
+        return;
+    notes->remembered_in =
+        local_topic_partition(notes->topic, intake_fixed_partition(notes->topic, message));
+    notes->fingerprint = partition_fingerprint(notes->remembered_in, message->content.id);
+    remembered_prefetch(&notes->remembered_in->ids, notes->fingerprint);
 }
 
-bool duplicates_has(const struct partition *partition, struct slice id, uint64_t now_ms)
+bool duplicates_has(const struct new_message *message, uint64_t now_ms)
 {
-    return remembered_has(&partition->ids, fingerprint_of(id, partition->log.identity.salt),
-                          now_ms);
+    const struct partition *partition = message->notes.remembered_in;
+    return partition != NULL && remembered_has(&partition->ids, message->notes.fingerprint, now_ms);
+}
+
+static void remember_until(struct partition *partition, struct fingerprint id, uint64_t until_ms)
+{
+    partition_remember(partition, id, until_ms);
+    if (!chore_is_planned(&partition->forget_ids))
+        chore_at(&partition->forget_ids, until_ms);
+}
+
+void duplicates_remember(const struct new_message *message, uint64_t now_ms)
+{
+    struct partition *partition = message->notes.remembered_in;
+    if (partition != NULL)
+        remember_until(partition, message->notes.fingerprint,
+                       now_ms + partition_setting(partition, TOPIC_DEDUPE_WINDOW_MS));
+}
+
+void duplicates_forget(struct partition *partition, struct slice id, uint64_t now_ms)
+{
+    struct fingerprint fingerprint = partition_fingerprint(partition, id);
+    if (remembered_has(&partition->ids, fingerprint, now_ms))
+        remember_until(partition, fingerprint, 0);
 }
 
 bool duplicates_check_room(const struct broker *broker, size_t count, struct error *error)
@@ -31,28 +60,12 @@ bool duplicates_check_room(const struct broker *broker, size_t count, struct err
                      limit);
 }
 
-void duplicates_remember(struct partition *partition, struct slice id, uint64_t now_ms)
+void duplicates_forget_lapsed(struct chore *chore)
 {
-    partition_remember(partition, fingerprint_of(id, partition->log.identity.salt),
-                       now_ms + partition_setting(partition, TOPIC_DEDUPE_WINDOW_MS));
-    if (!timer_is_running(&partition->forget_timer))
-        duplicates_watch(partition);
-}
-
-void duplicates_watch(struct partition *partition)
-{
-    uint64_t lapse_ms = remembered_oldest_page_lapses_ms(&partition->ids);
-    if (lapse_ms != NEVER)
-        timer_start_by_wall(partition->topic->broker->runtime, &partition->forget_timer, lapse_ms,
-                            MAX_SLEEP_MS);
-}
-
-void duplicates_on_timer(struct timer *timer)
-{
-    struct partition *partition = CONTAINER_OF(timer, struct partition, forget_timer);
-    uint64_t now_ms = runtime_wall_ms(partition->topic->broker->runtime);
+    struct partition *partition = CONTAINER_OF(chore, struct partition, forget_ids);
+    uint64_t now_ms = runtime_wall_ms(chore->broker->runtime);
     for (int i = 0;
          i < PAGES_PER_TURN && remembered_oldest_page_lapses_ms(&partition->ids) <= now_ms; i++)
         partition_forget_ids(partition);
-    duplicates_watch(partition);
+    chore_at(chore, remembered_oldest_page_lapses_ms(&partition->ids));
 }

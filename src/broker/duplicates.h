@@ -4,16 +4,17 @@
 
 #include "broker/local_topic.h"
 
-/* Whether the topic would remember this message's id. */
-bool duplicates_are_checked(const struct local_topic *topic, const struct message *message);
+/* If the message's topic would remember its id, notes where, and starts on the look-up. */
+void duplicates_prepare(struct new_message *message);
 
-bool duplicates_has(const struct partition *partition, struct slice id, uint64_t now_ms);
+/* These two accept any prepared message. */
+bool duplicates_has(const struct new_message *message, uint64_t now_ms);
+void duplicates_remember(const struct new_message *message, uint64_t now_ms);
+
+void duplicates_forget(struct partition *partition, struct slice id, uint64_t now_ms);
 
 /* Fails with ERROR_TOO_MANY_REQUESTS if the node cannot remember `count` more ids. */
 bool duplicates_check_room(const struct broker *broker, size_t count, struct error *error);
 
-void duplicates_remember(struct partition *partition, struct slice id, uint64_t now_ms);
-
-/* Makes sure that the partition's ids are let go once they lapse. */
-void duplicates_watch(struct partition *partition);
-void duplicates_on_timer(struct timer *timer);
+/* The chore that lets a partition's ids go once they lapse. */
+void duplicates_forget_lapsed(struct chore *chore);

@@ -1,114 +1,128 @@
 #include "broker/leases.h"
 
+#include "broker/dead_letters.h"
 #include "broker/node.h"
 #include "broker/polls.h"
-#include "broker/retention.h"
 
-enum {
-    LAPSES_PER_TURN = 256,
-    NO_ROOM_DELAY_MS = 20,
-    /* Deadlines are on the wall clock, which may step past one while the timer sleeps. */
-    MAX_SLEEP_MS = 1000,
-};
-
-uint64_t leases_length_ms(const struct partition *partition, uint64_t requested_ms)
+uint64_t leases_length_ms(const struct reading *reading, uint64_t requested_ms)
 {
     ASSERT(requested_ms <= COMMAND_MAX_LEASE_MS);
     return requested_ms > 0 ? requested_ms
-                            : partition_setting(partition, TOPIC_VISIBILITY_TIMEOUT_MS);
+                            : reading->consumer->entry.settings.visibility_timeout_ms;
 }
 
-void leases_note_settled(struct partition *partition)
+struct reading *leases_reading(const struct local_topic *topic, struct receipt receipt)
 {
-    partition->may_have_dead_space = true;
-    retention_note_settle(partition->topic);
+    const struct local_consumer *consumer = local_consumer_find(topic, receipt.consumer_id);
+    if (consumer == NULL || receipt.partition >= topic->partitions->len)
+        return NULL;
+    return local_consumer_reading(consumer, receipt.partition);
 }
 
-static void apply_action(struct partition *partition, const struct settlement *settlement,
-                         uint64_t now_ms)
+struct lease leases_find(const struct local_topic *topic, struct receipt receipt, uint64_t now_ms)
 {
-    struct consumer_event event = {.offset = settlement->receipt.offset};
+    struct lease lease = {.reading = leases_reading(topic, receipt)};
+    if (lease.reading != NULL)
+        lease.entry =
+            consumer_find_lease(&lease.reading->state, receipt.offset, receipt.nonce, now_ms);
+    return lease;
+}
+
+static struct slice reason_or(const struct settlement *settlement, struct slice usual)
+{
+    ASSERT(settlement->reason.size <= COMMAND_MAX_REASON_BYTES);
+    return settlement->reason.size > 0 ? settlement->reason : usual;
+}
+
+static struct consumer_event event_for_failure(struct lease lease, const struct settlement *nack,
+                                               uint64_t now_ms)
+{
+    const struct retry_policy *policy = &lease.reading->consumer->entry.retry.policy;
+    if (retry_is_exhausted(policy, lease.entry->deliveries))
+        return (struct consumer_event){.kind = CONSUMER_EXHAUST,
+                                       .reason = reason_or(nack, SLICE("nacked"))};
+    uint64_t wait_ms =
+        nack->has_delay ? nack->delay_ms : retry_wait_ms(policy, lease.entry->deliveries);
+    return (struct consumer_event){.kind = CONSUMER_RETURN,
+                                   .deadline_ms = time_after(now_ms, wait_ms)};
+}
+
+static struct consumer_event event_for(struct lease lease, const struct settlement *settlement,
+                                       uint64_t now_ms)
+{
     switch (settlement->action) {
-    case SETTLE_ACK:
-        event.kind = CONSUMER_SETTLE;
-        partition->topic->totals.acked++;
-        leases_note_settled(partition);
-        break;
     case SETTLE_NACK:
-        event.kind = CONSUMER_RETURN;
-        partition->topic->totals.nacked++;
-        break;
+        return event_for_failure(lease, settlement, now_ms);
+    case SETTLE_REJECT:
+        return (struct consumer_event){.kind = CONSUMER_REJECT,
+                                       .reason = reason_or(settlement, SLICE("rejected"))};
     case SETTLE_RELEASE:
-        event.kind = CONSUMER_RELEASE;
-        break;
+        return (struct consumer_event){.kind = CONSUMER_RELEASE};
     case SETTLE_EXTEND:
-        event.kind = CONSUMER_EXTEND;
-        event.deadline_ms = now_ms + leases_length_ms(partition, settlement->lease_ms);
+        return (struct consumer_event){
+            .kind = CONSUMER_EXTEND,
+            .deadline_ms = now_ms + leases_length_ms(lease.reading, settlement->lease_ms)};
+    case SETTLE_ACK:
         break;
     }
-    partition_decide(partition, &event);
-    if (event.kind == CONSUMER_EXTEND)
-        leases_watch(partition); /* the new deadline may be the earlier one */
+    UNREACHABLE();
 }
 
-void leases_settle(struct local_topic *topic, struct settlement *settlement, uint64_t now_ms)
+void leases_end(struct lease lease, const struct settlement *settlement, uint64_t now_ms)
 {
-    struct receipt receipt = settlement->receipt;
-    settlement->settled = false;
-    if (receipt.partition >= topic->partitions->len)
-        return;
-    struct partition *partition = local_topic_partition(topic, receipt.partition);
-    if (!consumer_holds(&partition->consumer, receipt.offset, receipt.nonce, now_ms))
-        return;
-    apply_action(partition, settlement, now_ms);
-    settlement->settled = true;
-    polls_wake(topic);
-}
-
-/* A refusal waits for the commit too: it may rest on another's ack that is not yet durable. */
-void settle_run(struct command *command, struct local_topic *topic)
-{
-    ASSERT(command->settle.count <= COMMAND_MAX_ITEMS);
-    if (!command_admit(command, NEED_SETTLING))
-        return;
-    uint64_t now_ms = runtime_wall_ms(topic->broker->runtime);
-    for (size_t i = 0; i < command->settle.count; i++)
-        leases_settle(topic, &command->settle.items[i], now_ms);
-    command_finish_when_durable(command);
-}
-
-void leases_watch(struct partition *partition)
-{
-    uint64_t deadline_ms = consumer_next_deadline_ms(&partition->consumer);
-    if (deadline_ms != NEVER)
-        timer_start_by_wall(partition->topic->broker->runtime, &partition->lapse_timer, deadline_ms,
-                            MAX_SLEEP_MS);
-}
-
-static void return_lapsed(struct partition *partition)
-{
-    uint64_t now_ms = runtime_wall_ms(partition->topic->broker->runtime);
-    for (int i = 0; i < LAPSES_PER_TURN; i++) {
-        uint64_t offset = consumer_lapsed(&partition->consumer, now_ms);
-        if (offset == NO_OFFSET)
-            return;
-        partition_decide(partition,
-                         &(struct consumer_event){.kind = CONSUMER_RETURN, .offset = offset});
-        partition->topic->totals.lapsed++;
-        polls_wake(partition->topic);
-    }
-}
-
-void leases_on_timer(struct timer *timer)
-{
-    struct partition *partition = CONTAINER_OF(timer, struct partition, lapse_timer);
-    struct broker *broker = partition->topic->broker;
-    if (broker->phase != BROKER_SERVING)
-        return;
-    if (!store_has_room(broker->store, NEED_SETTLING)) {
-        timer_start(broker->runtime, timer, NO_ROOM_DELAY_MS);
+    uint64_t offset = lease.entry->offset;
+    if (settlement->action == SETTLE_ACK) {
+        reading_pass_over(lease.reading, offset, offset + 1);
         return;
     }
-    return_lapsed(partition);
-    leases_watch(partition);
+    struct consumer_event event = event_for(lease, settlement, now_ms);
+    event.offset = offset;
+    reading_decide(lease.reading, &event);
+    leases_watch(lease.reading);
+    polls_wake(lease.reading->consumer);
+}
+
+void leases_watch(struct reading *reading)
+{
+    bool has_dead_letter = consumer_first_exhausted(&reading->state) != NULL;
+    chore_at(&reading->chore, has_dead_letter ? 0 : consumer_next_deadline_ms(&reading->state));
+}
+
+static void end_overdue(struct reading *reading, const struct unsettled *entry, uint64_t now_ms)
+{
+    struct consumer_event event = {.kind = CONSUMER_WAKE};
+    if (entry->state == UNSETTLED_LEASED) {
+        struct settlement lapse = {.reason = SLICE("lease_lapsed")};
+        event = event_for_failure((struct lease){reading, entry}, &lapse, now_ms);
+        reading->consumer->totals.lapsed++;
+    }
+    event.offset = entry->offset;
+    reading_decide(reading, &event);
+    polls_wake(reading->consumer);
+}
+
+static enum read_status end_all_overdue(struct reading *reading)
+{
+    uint64_t now_ms = runtime_wall_ms(reading->chore.broker->runtime);
+    for (int i = 0; i < CHORE_SLICE; i++) {
+        const struct unsettled *entry = consumer_overdue(&reading->state, now_ms);
+        if (entry == NULL)
+            return READ_END;
+        enum read_status room = chore_admit(&reading->chore, NEED_SETTLING);
+        if (room != READ_DONE)
+            return room;
+        end_overdue(reading, entry, now_ms);
+    }
+    return READ_DONE;
+}
+
+void leases_keep_time(struct reading *reading)
+{
+    struct chore *chore = &reading->chore;
+    enum read_status status = end_all_overdue(reading);
+    chore_follow_up(chore, status);
+    if (status == READ_PENDING || status == READ_FAILED)
+        return;
+    chore_at(chore, consumer_next_deadline_ms(&reading->state));
+    chore_follow_up(chore, dead_letters_move(reading, &chore->waiter));
 }

@@ -1,17 +1,26 @@
-/* leases.h: how leases end: by a settle, or by lapsing. */
+/* leases.h: how leases end, by a settle or by lapsing, and what follows one that has failed. */
 #pragma once
 
 #include "broker/local_topic.h"
 
-/* `requested_ms` is 0 for the topic's length. */
-uint64_t leases_length_ms(const struct partition *partition, uint64_t requested_ms);
+struct lease {
+    struct reading *reading;
+    const struct unsettled *entry; /* NULL if there is no such live lease */
+};
 
-/* Fills in `settled`. */
-void leases_settle(struct local_topic *topic, struct settlement *settlement, uint64_t now_ms);
+/* `requested_ms` is 0 for the consumer's length. */
+uint64_t leases_length_ms(const struct reading *reading, uint64_t requested_ms);
 
-/* Says that a message of the partition is done with. */
-void leases_note_settled(struct partition *partition);
+/* NULL if the receipt is for a consumer or a partition that the topic lacks. */
+struct reading *leases_reading(const struct local_topic *topic, struct receipt receipt);
 
-/* Makes sure that the partition's first lease to lapse is noticed. */
-void leases_watch(struct partition *partition);
-void leases_on_timer(struct timer *timer);
+struct lease leases_find(const struct local_topic *topic, struct receipt receipt, uint64_t now_ms);
+
+/* Takes the settlement's action, an extend included, on a live lease. */
+void leases_end(struct lease lease, const struct settlement *settlement, uint64_t now_ms);
+
+/* Makes sure that the reading's next lapse, end of a backoff or dead letter is seen to. */
+void leases_watch(struct reading *reading);
+
+/* The chore of a reading. */
+void leases_keep_time(struct reading *reading);

@@ -1,3 +1,4 @@
+#include "base/compare.h"
 #include "broker/node.h"
 #include "broker/polls.h"
 #include "broker/retention.h"
@@ -7,6 +8,16 @@
 struct local_topic *local_topic_find(const struct broker *broker, uint64_t id)
 {
     return g_hash_table_lookup(broker->topics, &id);
+}
+
+struct local_topic *local_topic_named(const struct broker *broker, struct slice name,
+                                      struct error *error)
+{
+    const struct catalog_topic *entry = catalog_find(broker->catalog, name);
+    if (entry != NULL)
+        return local_topic_find(broker, entry->id);
+    topic_not_found(error);
+    return NULL;
 }
 
 struct local_topic *local_topic_find_or_add(struct broker *broker, uint64_t id)
@@ -20,10 +31,14 @@ struct local_topic *local_topic_find_or_add(struct broker *broker, uint64_t id)
     topic->id = id;
     topic->partitions = g_ptr_array_new();
     topic->produce_turn = (uint32_t)runtime_random(broker->runtime);
-    topic->wake_timer.fire = polls_on_wake_timer;
+    topic->consumers_by_id = g_tree_new(compare_numbers_at);
+    topic->tail_timer.fire = tail_wake_all;
     topic->retention_timer.fire = retention_on_timer;
     topic->retention_read.resume = retention_on_read;
-    list_init(&topic->polls);
+    list_init(&topic->consumers);
+    list_init(&topic->pumps);
+    list_init(&topic->polled_consumers);
+    list_init(&topic->tails);
     g_hash_table_insert(broker->topics, &topic->id, topic);
     return topic;
 }
@@ -34,13 +49,33 @@ void local_topic_pop_partition(struct local_topic *topic)
     if (topic->partitions->len > 0)
         return;
 
-    ASSERT(topic->poll_count == 0);
-    timer_stop(topic->broker->runtime, &topic->wake_timer);
+    ASSERT(list_is_empty(&topic->tails));
+    for (struct link *link; (link = list_pop(&topic->consumers)) != NULL;)
+        local_consumer_free(CONTAINER_OF(link, struct local_consumer, in_topic));
+    g_tree_destroy(topic->consumers_by_id);
+    timer_stop(topic->broker->runtime, &topic->tail_timer);
     timer_stop(topic->broker->runtime, &topic->retention_timer);
     waiter_cancel(&topic->retention_read);
     g_hash_table_remove(topic->broker->topics, &topic->id);
     g_ptr_array_unref(topic->partitions);
     g_free(topic);
+}
+
+void local_topic_note_arrival(struct local_topic *topic, uint32_t index)
+{
+    LIST_FOR_EACH_OF (struct local_consumer, in_polled, consumer, &topic->polled_consumers)
+        polls_wake(consumer);
+    FOR_EACH_PUMP (pump, topic)
+        pump_wake(local_consumer_reading(pump, index));
+    if (!list_is_empty(&topic->tails))
+        timer_start_this_turn(topic->broker->runtime, &topic->tail_timer, TURN_DECIDE);
+}
+
+void local_topic_end_waits(struct local_topic *topic)
+{
+    FOR_EACH_CONSUMER (consumer, topic)
+        polls_end_all(consumer);
+    command_finish_parked(&topic->tails);
 }
 
 const char *local_topic_name(const struct local_topic *topic)
@@ -59,10 +94,10 @@ bool local_topic_check_partition(const struct local_topic *topic, uint32_t index
                      index, topic->partitions->len - 1);
 }
 
-uint64_t local_topic_held_bytes(const struct local_topic *topic)
+uint64_t local_topic_held_bytes(const struct local_topic *topic, enum log_kind kind)
 {
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < topic->partitions->len; i++)
-        bytes += message_log_held_bytes(&local_topic_partition(topic, i)->log);
+        bytes += message_log_held_bytes(partition_log(local_topic_partition(topic, i), kind));
     return bytes;
 }

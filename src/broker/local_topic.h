@@ -3,44 +3,64 @@
 #pragma once
 
 #include "broker/command.h"
-#include "broker/partition.h"
+#include "broker/local_consumer.h"
 
 struct local_topic {
     struct broker *broker;
     uint64_t id;
     GPtrArray *partitions;
     struct topic_totals totals;
+    uint32_t produce_turn;  /* where the last keyless message went */
+    uint64_t claimed_bytes; /* by the produce that is being checked */
 
-    /* Where the next keyless message goes, and where the next consume looks first. */
-    uint32_t produce_turn;
-    uint32_t consume_turn;
+    struct list consumers; /* pumps too */
+    GTree *consumers_by_id;
+    struct local_consumer *default_consumer; /* NULL if it has been deleted */
+    struct list pumps;                       /* in the order of attaching */
+    struct list polled_consumers;
+    bool has_durable_consumer;
 
-    struct list polls; /* those that any partition can serve, the oldest first */
-    uint64_t poll_count;
-    struct timer wake_timer;
+    struct list tails;
+    struct timer tail_timer;
 
     struct timer retention_timer;
     struct waiter retention_read;
     uint32_t expiring_partition;
-    uint64_t logged_drops;
+    bool expects_review; /* within a second, and not only when its messages are next old */
+    bool has_unreported_drops;
 };
+
+/* The body must not free `item`. */
+#define FOR_EACH_CONSUMER(item, topic)                                                             \
+    LIST_FOR_EACH_OF (struct local_consumer, in_topic, item, &(topic)->consumers)
+#define FOR_EACH_PUMP(item, topic)                                                                 \
+    LIST_FOR_EACH_OF (struct local_consumer, in_pumps, item, &(topic)->pumps)
 
 /* NULL for none. */
 struct local_topic *local_topic_find(const struct broker *broker, uint64_t id);
 
 struct local_topic *local_topic_find_or_add(struct broker *broker, uint64_t id);
 
+/* On failure, fills `error` and returns NULL. */
+struct local_topic *local_topic_named(const struct broker *broker, struct slice name,
+                                      struct error *error);
+
 /* Frees the last partition, and with the last of all, the topic. */
 void local_topic_pop_partition(struct local_topic *topic);
 
-/* For the log. */
+/* Says that more of a partition has become durable. */
+void local_topic_note_arrival(struct local_topic *topic, uint32_t index);
+
+/* Finishes every waiting poll and tail, empty. */
+void local_topic_end_waits(struct local_topic *topic);
+
 const char *local_topic_name(const struct local_topic *topic);
 
 /* Fails with ERROR_INVALID. */
 bool local_topic_check_partition(const struct local_topic *topic, uint32_t index,
                                  struct error *error);
 
-uint64_t local_topic_held_bytes(const struct local_topic *topic);
+uint64_t local_topic_held_bytes(const struct local_topic *topic, enum log_kind kind);
 
 static inline struct partition *local_topic_partition(const struct local_topic *topic,
                                                       uint32_t index)

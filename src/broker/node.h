@@ -5,6 +5,7 @@
 #include "broker/broker.h"
 #include "broker/catalog_follower.h"
 #include "broker/local_topic.h"
+#include "broker/proposals.h"
 
 /* The messages that all commands together may hold on their way to an answer. */
 #define BROKER_GATHER_BYTES (64 * MIB)
@@ -24,11 +25,13 @@ struct broker {
     struct store *store;
     struct catalog *catalog;
     struct catalog_follower follower;
+    struct proposals proposals;
     enum broker_phase phase;
     struct error failure;
 
     GHashTable *topics; /* from id to struct local_topic */
     struct list changed_partitions;
+    uint64_t consumes; /* ever begun */
     uint64_t waiting_polls;
     uint64_t remembered_ids;
     uint64_t gathered_bytes; /* by all of the commands that are not yet done */
@@ -54,13 +57,39 @@ void consume_run(struct command *command, struct local_topic *topic);
 void settle_run(struct command *command, struct local_topic *topic);
 void browse_run(struct command *command, struct local_topic *topic);
 void describe_run(struct command *command, struct local_topic *topic);
+void scheduled_run(struct command *command, struct local_topic *topic);
+void redrive_run(struct command *command, struct local_topic *topic);
+void pending_run(struct command *command, struct local_topic *topic);
+void tail_run(struct command *command, struct local_topic *topic);
 void administer_run(struct command *command);
+
+void describe_clear(struct describe *describe);
+
+/* A topic's `tail_timer`. */
+void tail_wake_all(struct timer *timer);
+
+/* Gathers what `reader` gives, until the command has `max` deliveries; that is READ_DONE. */
+enum read_status browse_gather(struct command *command, struct log_reader *reader, uint32_t max);
 
 /* Gives back the leases that a consume has gathered. */
 void consume_undo(struct command *command);
 
 /* Starts a command, or takes it up again. */
 void command_run(struct command *command);
+
+/* The consumer that `name` stood for when the command first asked. If there is none, or it has gone
+ * since, fills the command's error and returns NULL. */
+struct local_consumer *command_find_consumer(struct command *command, struct local_topic *topic,
+                                             struct slice name);
+
+/* The same one again, or NULL. */
+struct local_consumer *command_consumer(const struct command *command);
+
+/* Leaves the command in `queue` until it is unparked, or finishes it when `wait_ms` have passed
+ * since it first parked. False if it should not wait, or should wait no longer. */
+bool command_park(struct command *command, struct list *queue, uint64_t wait_ms);
+void command_unpark(struct command *command);
+void command_finish_parked(struct list *queue);
 
 /* `done` runs before this turn ends. */
 void command_finish(struct command *command);
@@ -89,11 +118,6 @@ static inline guint command_delivery_count(const struct command *command)
 {
     return command->deliveries != NULL ? command->deliveries->len : 0;
 }
-
-/* The command owns the copy. */
-struct catalog_topic command_copy_topic(const struct catalog_topic *topic);
-
-bool topic_not_found(struct error *error);
 
 static inline struct command *command_of_waiter(struct link *link)
 {

@@ -1,46 +1,40 @@
-/* partition.h: one log and its consumer. Everything durable about a partition changes through a
- * record, and the code that applies a new record is the code that replays an old one. */
+/* partition.h: one log, and the messages that wait to enter it. Everything durable about a
+ * partition changes through a record, and the code that applies a new record is the code that
+ * replays an old one. */
 #pragma once
 
+#include "broker/chore.h"
 #include "broker/record.h"
 #include "catalog/topic.h"
-#include "queue/consumer.h"
 #include "queue/remembered.h"
+#include "queue/schedule.h"
 #include "store/log_reader.h"
-#include "store/store.h"
 
 struct partition {
     struct local_topic *topic;
     uint32_t index;
 
-    /* Durable. */
+    /* Durable, as are its consumers' readings. */
     uint64_t epoch;
     uint64_t sequence; /* of its last record */
     uint64_t revision; /* of the catalog change that it last took up */
     struct topic_settings settings;
     struct message_log log;
-    struct consumer consumer;
+    struct message_log delayed; /* whose offsets are the schedule's numbers */
+    struct schedule schedule;
     struct remembered ids;
 
-    /* Since the last checkpoint began. */
-    struct link in_changed;
-    bool consumer_changed;
+    struct link in_changed; /* since the last checkpoint began */
 
     /* Nobody sees a message until it is durable. */
     uint64_t high_watermark;
     uint64_t next_high_watermark; /* once `commit` resumes */
     struct waiter commit;
 
-    struct timer lapse_timer;
-    struct timer forget_timer;
-    struct list pinned_polls;
-    uint64_t unsettled_trimmed; /* by the latest trim */
-    uint64_t oldest_time_ms;    /* no message that it holds is older */
-    bool may_have_dead_space;
-
-    /* The last commit time that was looked up for a report. */
-    uint64_t probed_offset;
-    uint64_t probed_time_ms;
+    struct chore release_due;
+    struct chore forget_ids;
+    uint64_t oldest_time_ms; /* no message that it holds is older */
+    bool may_have_dead_space[LOG_KIND_END];
 };
 
 /* An empty partition at the end of the topic's row, which no record has yet touched. */
@@ -49,38 +43,46 @@ struct partition *partition_add(struct local_topic *topic);
 /* Frees the memory of a partition that its topic has let go. */
 void partition_free(struct partition *partition);
 
-/* False if the record does not fit the state. */
-bool partition_apply(struct partition *partition, enum record_type type, struct slice body,
-                     struct error *error);
+/* Every record is journaled so: begin it, append its body, and end it, which applies it. */
+struct record_draft partition_begin_record(struct partition *partition, enum record_type type);
+void partition_end_record(struct partition *partition, const struct record_draft *draft);
 
 /* Each of these journals a record and applies it. */
-void partition_create_log(struct partition *partition);
+void partition_create_logs(struct partition *partition);
 void partition_configure(struct partition *partition, const struct catalog_topic *topic);
 void partition_delete(struct partition *partition);
-void partition_append(struct partition *partition, const struct message *message,
-                      uint64_t max_segment_bytes);
 void partition_remove_segment(struct partition *partition, const struct segment *segment);
-void partition_replace_segment(struct partition *partition, struct slice description);
-void partition_decide(struct partition *partition, const struct consumer_event *event);
+void partition_replace_segment(struct partition *partition, enum log_kind kind,
+                               struct slice description);
 void partition_remember(struct partition *partition, struct fingerprint id, uint64_t until_ms);
+void partition_unschedule(struct partition *partition, uint64_t number);
 
-/* Lets go of the oldest page of ids. That takes no record, as a lapsed id counts for nothing. */
-void partition_forget_ids(struct partition *partition);
+/* Gives `message` its offset and its commit time. One with a due time goes into the schedule. */
+void partition_append(struct partition *partition, struct message *message, uint64_t now_ms);
 
-/* Returns how many of the messages that it dropped were unsettled. */
-uint64_t partition_trim(struct partition *partition, uint64_t offset);
+/* Drops the messages below `offset`. The delayed ones can only be dropped all together. */
+void partition_trim(struct partition *partition, enum log_kind kind, uint64_t offset);
 
-/* A checkpoint's entries. STATE_PARTITION holds its epoch and sequence, the log's own numbers, and
- * then the body of a RECORD_CONFIGURE. */
-void partition_save(struct partition *partition, struct buffer *entries);
-bool partition_restore(struct partition *partition, struct state_key key, struct slice value,
-                       struct error *error);
-
-/* The message that a consume would lease now, or NO_OFFSET. */
-uint64_t partition_next_delivery(const struct partition *partition);
+static inline struct message_log *partition_log(struct partition *partition, enum log_kind kind)
+{
+    return kind == LOG_DELAYED ? &partition->delayed : &partition->log;
+}
 
 static inline uint64_t partition_setting(const struct partition *partition,
                                          enum topic_setting setting)
 {
     return partition->settings.values[setting];
+}
+
+static inline struct fingerprint partition_fingerprint(const struct partition *partition,
+                                                       struct slice name)
+{
+    return fingerprint_of(name, partition->log.identity.salt);
+}
+
+/* What the schedule knows a message by. */
+static inline struct fingerprint partition_scheduled_name(const struct partition *partition,
+                                                          struct slice id, struct slice key)
+{
+    return fingerprint_of(id, partition_fingerprint(partition, key).low);
 }

@@ -1,19 +1,23 @@
 /* polls.h: consumes that found nothing and are waiting. Waking goes by the state and not by the
- * event: after any change, polls are served for as long as a partition has something to deliver. So
- * no wake-up can be lost, and a message wakes one poll. */
+ * event: after any change, a consumer's polls are served for as long as a partition has something
+ * for them. So no wake-up can be lost, and a message wakes one poll of each consumer. */
 #pragma once
 
-#include "broker/local_topic.h"
+#include "broker/command.h"
+#include "broker/local_consumer.h"
 
 /* False if the command should not wait, or should wait no longer. */
-bool polls_park(struct command *command, struct local_topic *topic);
+bool polls_park(struct command *command, struct local_consumer *consumer);
+
+/* For a parked poll that is in no queue, since its window has just let it go. */
+void polls_requeue(struct command *command, struct local_consumer *consumer);
 
 /* For a consume that is finishing, whether or not it is parked. */
 void polls_leave(struct command *command);
 
 /* Says that something may have become deliverable. */
-void polls_wake(struct local_topic *topic);
+void polls_wake(struct local_consumer *consumer);
 void polls_on_wake_timer(struct timer *timer);
 
 /* Finishes every parked poll, empty. */
-void polls_end_all(struct local_topic *topic);
+void polls_end_all(struct local_consumer *consumer);

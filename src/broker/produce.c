@@ -1,18 +1,32 @@
 /* COMMAND_PRODUCE */
+#include "broker/produce.h"
+
+#include "broker/delays.h"
 #include "broker/duplicates.h"
+#include "broker/intake.h"
 #include "broker/node.h"
 #include "broker/retention.h"
 #include "store/headers.h"
 
 #include <inttypes.h>
 
-#define FNV_BASIS UINT32_C(2166136261)
-#define FNV_PRIME UINT32_C(16777619)
+/* Checking */
 
-static bool check_message(const struct new_message *message, const struct local_topic *topic,
+bool produce_check_target(const struct local_topic *topic, struct error *error)
+{
+    const struct catalog_topic *entry = catalog_find_id(topic->broker->catalog, topic->id);
+    if (entry->is_system)
+        return error_set(error, ERROR_FORBIDDEN, "only the broker writes to %s", entry->name);
+    return entry->link.delay_ms == 0 ||
+           error_set(error, ERROR_CONFLICT,
+                     "direct produce to a delayed child topic is not allowed: produce to the "
+                     "parent of %s, or detach it",
+                     entry->name);
+}
+
+static bool check_content(const struct message *content, const struct local_topic *topic,
                           struct error *error)
 {
-    const struct message *content = &message->content;
     uint64_t cap_bytes = local_topic_setting(topic, TOPIC_RETENTION_BYTES);
     if (content->payload.size == 0)
         return error_set(error, ERROR_INVALID, "message required: the payload is empty");
@@ -27,138 +41,166 @@ static bool check_message(const struct new_message *message, const struct local_
         return error_set(error, ERROR_TOO_LARGE,
                          "the message alone is over the topic's retention_bytes of %" PRIu64,
                          cap_bytes);
-    ASSERT(content->id.size <= MESSAGE_MAX_ID_BYTES && message->ttl_ms <= TOPIC_MAX_TTL_MS);
-    return headers_check(content->headers, error) &&
-           (message->partition == ANY_PARTITION ||
-            local_topic_check_partition(topic, message->partition, error));
+    return content->headers.size == 0 || headers_check(content->headers, error);
 }
 
-static bool check_messages(struct command *command, const struct local_topic *topic)
+static bool check_keeps_order(const struct new_message *message, const struct local_topic *topic,
+                              struct error *error)
 {
-    struct produce *produce = &command->produce;
+    if (message->timing != TIMING_TOPIC && message->timing_ms > 0)
+        return error_set(error, ERROR_INVALID,
+                         "%s would break the order of this ordered topic: leave it out, or give "
+                         "the topic a delay_ms",
+                         message->timing == TIMING_AT ? "deliver_at_ms" : "a message's own delay");
+    if (message->partition == ANY_PARTITION || message->content.key.size == 0)
+        return true;
+    struct new_message by_key = {.content = message->content, .partition = ANY_PARTITION};
+    return message->partition == intake_fixed_partition(topic, &by_key) ||
+           error_set(error, ERROR_INVALID,
+                     "partition would break the order of this ordered topic, where the key "
+                     "decides: leave it out");
+}
+
+static bool check_message(const struct new_message *message, const struct local_topic *topic,
+                          uint64_t now_ms, struct error *error)
+{
+    ASSERT(message->content.id.size <= MESSAGE_MAX_ID_BYTES && message->ttl_ms <= TOPIC_MAX_TTL_MS);
+    ASSERT(message->timing != TIMING_DELAY || message->timing_ms <= TOPIC_MAX_DELAY_MS);
+    if (message->timing == TIMING_AT && message->timing_ms > now_ms + TOPIC_MAX_DELAY_MS)
+        return error_set(error, ERROR_INVALID,
+                         "deliver_at_ms is more than ten years away: give a Unix time in "
+                         "milliseconds");
+    return check_content(&message->content, topic, error) &&
+           (message->partition == ANY_PARTITION ||
+            local_topic_check_partition(topic, message->partition, error)) &&
+           (local_topic_setting(topic, TOPIC_ORDERED) == 0 ||
+            check_keeps_order(message, topic, error));
+}
+
+static bool prepare_message(struct new_message *message, struct broker *broker,
+                            struct local_topic *topic, uint64_t now_ms, struct error *error)
+{
+    if (topic == NULL) {
+        topic = local_topic_named(broker, message->topic, error);
+        if (topic == NULL || !produce_check_target(topic, error))
+            return false;
+    }
+    if (!check_message(message, topic, now_ms, error))
+        return false;
+    message->notes = (struct message_notes){.topic = topic};
+    duplicates_prepare(message);
+    return true;
+}
+
+uint64_t produce_content_bytes(const struct produce *produce)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < produce->count; i++)
+        bytes += message_content_size(&produce->messages[i].content);
+    return bytes;
+}
+
+bool produce_prepare(struct produce *produce, struct broker *broker, struct local_topic *topic,
+                     uint64_t now_ms, struct error *error)
+{
     ASSERT(produce->count > 0 && produce->count <= COMMAND_MAX_ITEMS);
-    uint64_t content_bytes = 0;
     for (size_t i = 0; i < produce->count; i++) {
-        const struct new_message *message = &produce->messages[i];
         bool is_known_bad = produce->last_fault != NULL && i == produce->count - 1;
         if (is_known_bad)
-            command->error = *produce->last_fault;
-        if (is_known_bad || !check_message(message, topic, &command->error)) {
+            *error = *produce->last_fault;
+        if (is_known_bad || !prepare_message(&produce->messages[i], broker, topic, now_ms, error)) {
             produce->has_culprit = true;
             produce->culprit = i;
             return false;
         }
-        content_bytes += message_content_size(&message->content);
     }
-    return content_bytes <= COMMAND_MAX_PRODUCE_BYTES ||
-           error_set(&command->error, ERROR_TOO_LARGE,
+    for (size_t i = 0; i < produce->count; i++)
+        produce->messages[i].is_duplicate =
+            !produce->replaces && duplicates_has(&produce->messages[i], now_ms);
+    return produce_content_bytes(produce) <= COMMAND_MAX_PRODUCE_BYTES ||
+           error_set(error, ERROR_TOO_LARGE,
                      "the batch is over the limit of %" PRIu64 " bytes; split it",
                      COMMAND_MAX_PRODUCE_BYTES);
 }
 
-/* Clients may compute this themselves, so it can never change. */
-static uint32_t hash_key(struct slice key)
+bool produce_needs_room(const struct produce *produce)
 {
-    uint32_t hash = FNV_BASIS;
-    for (size_t i = 0; i < key.size; i++)
-        hash = (hash ^ (uint8_t)key.data[i]) * FNV_PRIME;
-    return hash;
-}
-
-/* ANY_PARTITION if nothing ties the message to one. An id does, so that a repeat meets the first.
- */
-static uint32_t fixed_partition(const struct local_topic *topic, const struct new_message *message)
-{
-    const struct message *content = &message->content;
-    if (message->partition != ANY_PARTITION || (content->key.size == 0 && content->id.size == 0))
-        return message->partition;
-    return hash_key(content->key.size > 0 ? content->key : content->id) % topic->partitions->len;
-}
-
-static uint32_t choose_partition(struct local_topic *topic, const struct new_message *message)
-{
-    uint32_t fixed = fixed_partition(topic, message);
-    if (fixed != ANY_PARTITION)
-        return fixed;
-    topic->produce_turn = (topic->produce_turn + 1) % topic->partitions->len;
-    return topic->produce_turn;
-}
-
-static bool is_repeat(const struct local_topic *topic, const struct new_message *message,
-                      uint64_t now_ms)
-{
-    return duplicates_are_checked(topic, &message->content) &&
-           duplicates_has(local_topic_partition(topic, fixed_partition(topic, message)),
-                          message->content.id, now_ms);
-}
-
-static void stamp_expiry(const struct local_topic *topic, struct new_message *message,
-                         uint64_t now_ms)
-{
-    uint64_t ttl_ms =
-        message->ttl_ms > 0 ? message->ttl_ms : local_topic_setting(topic, TOPIC_TTL_MS);
-    message->content.expires_ms = ttl_ms > 0 ? now_ms + ttl_ms : 0;
-}
-
-/* A repeat needs no room, so a retry is answered even when the first try took the last of it. */
-static bool check_room(struct command *command, struct local_topic *topic, uint64_t now_ms)
-{
-    uint64_t record_bytes = 0;
-    size_t new_ids = 0;
-    for (size_t i = 0; i < command->produce.count; i++) {
-        const struct new_message *message = &command->produce.messages[i];
-        if (is_repeat(topic, message, now_ms))
-            continue;
-        record_bytes += message_record_size(&message->content);
-        new_ids += duplicates_are_checked(topic, &message->content);
-    }
-    return duplicates_check_room(topic->broker, new_ids, &command->error) &&
-           (record_bytes == 0 || retention_check_room(topic, record_bytes, &command->error));
-}
-
-static void store_message(struct local_topic *topic, struct new_message *message, uint64_t now_ms,
-                          uint64_t segment_bytes)
-{
-    struct partition *partition = local_topic_partition(topic, message->partition);
-    message->content.offset = partition->log.end_offset;
-    message->content.time_ms = MAX(now_ms, partition->log.last_time_ms);
-    partition_append(partition, &message->content, segment_bytes);
-    if (duplicates_are_checked(topic, &message->content))
-        duplicates_remember(partition, message->content.id, now_ms);
-    topic->totals.produced++;
-}
-
-static void store_messages(struct produce *produce, struct local_topic *topic, uint64_t now_ms)
-{
-    uint64_t segment_bytes = retention_segment_bytes(topic);
     for (size_t i = 0; i < produce->count; i++) {
-        struct new_message *message = &produce->messages[i];
-        message->partition = choose_partition(topic, message);
-        message->is_duplicate = is_repeat(topic, message, now_ms);
-        if (message->is_duplicate)
-            topic->totals.duplicates++;
-        else
-            store_message(topic, message, now_ms, segment_bytes);
+        if (!produce->messages[i].is_duplicate)
+            return true;
     }
+    return false;
+}
+
+/* Storing */
+
+/* Every claim is cleared again, whatever the answer. */
+static bool check_room(const struct produce *produce, struct error *error)
+{
+    const struct new_message *end = produce->messages + produce->count;
+    size_t new_ids = 0;
+    for (const struct new_message *message = produce->messages; message < end; message++) {
+        struct local_topic *topic = message->notes.topic;
+        new_ids += !message->is_duplicate && message->notes.remembered_in != NULL;
+        if (!message->is_duplicate && local_topic_setting(topic, TOPIC_RETENTION_BYTES) > 0)
+            topic->claimed_bytes += message_record_size(&message->content);
+    }
+    bool fits = duplicates_check_room(produce->messages->notes.topic->broker, new_ids, error);
+    for (const struct new_message *message = produce->messages; message < end; message++) {
+        struct local_topic *topic = message->notes.topic;
+        if (fits && topic->claimed_bytes > 0)
+            fits = retention_check_room(topic, topic->claimed_bytes, error);
+        topic->claimed_bytes = 0;
+    }
+    return fits;
+}
+
+/* The id is looked up afresh, since it may have come earlier in this very batch. */
+static void store_message(struct new_message *message, bool replaces, uint64_t now_ms)
+{
+    struct local_topic *topic = message->notes.topic;
+    bool is_known = duplicates_has(message, now_ms);
+    if (message->notes.remembered_in != NULL)
+        message->partition = message->notes.remembered_in->index;
+    message->is_duplicate = is_known && !replaces;
+    if (message->is_duplicate) {
+        topic->totals.duplicates++;
+        return;
+    }
+    if (replaces)
+        delays_cancel(topic, message->content.id, message->content.key, now_ms);
+    intake_store(topic, message, now_ms);
+    if (!is_known)
+        duplicates_remember(message, now_ms);
+}
+
+bool produce_store(struct produce *produce, uint64_t now_ms, struct error *error)
+{
+    if (!check_room(produce, error))
+        return false;
+    for (size_t i = 0; i < produce->count; i++) {
+        struct local_topic *topic = produce->messages[i].notes.topic;
+        store_message(&produce->messages[i], produce->replaces, now_ms);
+        if (i + 1 == produce->count || produce->messages[i + 1].notes.topic != topic)
+            retention_note_produce(topic);
+    }
+    return true;
 }
 
 /* The answer to a repeat waits for the commit too, which may be that of the first try. */
 void produce_run(struct command *command, struct local_topic *topic)
 {
+    struct produce *produce = &command->produce;
     uint64_t now_ms = runtime_wall_ms(topic->broker->runtime);
-    for (size_t i = 0; i < command->produce.count; i++)
-        stamp_expiry(topic, &command->produce.messages[i], now_ms);
-    if (!check_messages(command, topic)) {
+    if (!produce_check_target(topic, &command->error) ||
+        !produce_prepare(produce, topic->broker, topic, now_ms, &command->error)) {
         command_finish(command);
         return;
     }
-    if (!command_admit(command, NEED_MESSAGES))
+    if (produce_needs_room(produce) && !command_admit(command, NEED_MESSAGES))
         return;
-    if (!check_room(command, topic, now_ms)) {
+    if (produce_store(produce, now_ms, &command->error))
+        command_finish_when_durable(command);
+    else
         command_finish(command);
-        return;
-    }
-    store_messages(&command->produce, topic, now_ms);
-    retention_note_produce(topic);
-    command_finish_when_durable(command);
 }

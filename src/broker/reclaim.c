@@ -1,10 +1,11 @@
 #include "broker/reclaim.h"
 
+#include "base/compare.h"
 #include "broker/node.h"
 #include "broker/retention.h"
 #include "store/compactor.h"
 
-/* A message that was first delivered more recently is likely to be acked without our help. */
+/* A message that was first taken more recently is likely to be acked without our help. */
 #define STRAGGLER_AGE_MS SECOND_MS
 
 /* A file takes up this much disk however little it holds. */
@@ -12,81 +13,155 @@
 
 enum {
     REMOVALS_PER_TURN = 64,
+    /* Compacting closes a segment, so a schedule's last one must first reach this part of its size.
+     * Otherwise a trickle of long delays among short ones would leave a file for each. */
+    GROWN_DIVISOR = 8,
 };
 
-/* The unsettled messages of a segment that the consumer has passed. */
-struct survivors {
-    GArray *offsets;
-    bool are_stragglers;
-};
-
-/* Stops counting once they are too many for the segment to be mostly dead. */
-static struct survivors find_survivors(const struct partition *partition,
-                                       const struct segment *segment)
+static void replace(struct partition *partition, enum log_kind kind, struct slice description)
 {
-    uint64_t now_ms = runtime_wall_ms(partition->topic->broker->runtime);
-    struct survivors survivors = {g_array_new(FALSE, FALSE, sizeof(uint64_t)), true};
-    struct unsettled_walk walk =
-        unsettled_walk_from(&partition->consumer.unsettled, segment->first_offset);
-    for (const struct unsettled *entry; (entry = unsettled_walk_next(&walk)) != NULL;) {
-        if (entry->offset >= segment->end.offset ||
-            survivors.offsets->len > segment->message_count / 2)
-            break;
-        g_array_append_val(survivors.offsets, entry->offset);
-        /* One from the future, after a step of the clock, wraps round and counts as old. */
-        if (now_ms - entry->first_delivered_ms < STRAGGLER_AGE_MS)
-            survivors.are_stragglers = false;
-    }
-    return survivors;
-}
-
-static void on_compacted(void *context, struct slice description)
-{
-    struct partition *partition = context;
-    partition_replace_segment(partition, description);
+    partition_replace_segment(partition, kind, description);
     retention_review(partition->topic); /* the compactor is free for the next segment */
 }
 
-/* False if the segment needs another look even if no more is acked. */
-static bool reclaim_segment(struct partition *partition, struct segment *segment)
+static void on_compacted(void *partition, struct slice description)
 {
-    struct survivors survivors = find_survivors(partition, segment);
+    replace(partition, LOG_MESSAGES, description);
+}
+
+static void on_delayed_compacted(void *partition, struct slice description)
+{
+    replace(partition, LOG_DELAYED, description);
+}
+
+static bool is_mostly_dead(const struct segment *segment, uint64_t live_count)
+{
+    return live_count <= segment->message_count / 2 && segment->end.position > MIN_COMPACTION_BYTES;
+}
+
+/* Settled messages */
+
+/* The unsettled messages of a segment that every consumer has passed. */
+struct survivors {
+    GArray *offsets; /* ascending; it may stop short once the segment cannot be mostly dead */
+    bool are_stragglers;
+};
+
+static void sort_without_repeats(GArray *offsets)
+{
+    g_array_sort(offsets, compare_numbers_at);
+    uint64_t *items = &g_array_index(offsets, uint64_t, 0);
+    guint kept = 0;
+    for (guint i = 0; i < offsets->len; i++) {
+        if (kept == 0 || items[kept - 1] != items[i])
+            items[kept++] = items[i];
+    }
+    g_array_set_size(offsets, kept);
+}
+
+static void add_survivors(struct survivors *survivors, const struct reading *reading,
+                          const struct segment *segment)
+{
+    uint64_t now_ms = runtime_wall_ms(reading->chore.broker->runtime);
+    guint count_before = survivors->offsets->len;
+    struct unsettled_walk walk =
+        unsettled_walk_from(&reading->state.unsettled, segment->first_offset);
+    for (const struct unsettled *entry; (entry = unsettled_walk_next(&walk)) != NULL;) {
+        if (entry->offset >= segment->end.offset ||
+            survivors->offsets->len - count_before > segment->message_count / 2)
+            break;
+        g_array_append_val(survivors->offsets, entry->offset);
+        /* One from the future, after a step of the clock, wraps round and counts as old. */
+        if (now_ms - entry->first_taken_ms < STRAGGLER_AGE_MS)
+            survivors->are_stragglers = false;
+    }
+    if (count_before > 0 && survivors->offsets->len > count_before)
+        sort_without_repeats(survivors->offsets);
+}
+
+/* These two are false if the segment needs another look even if no more of it dies. */
+
+static bool reclaim_settled(struct partition *partition, struct segment *segment)
+{
+    struct survivors survivors = {g_array_new(FALSE, FALSE, sizeof(uint64_t)), true};
     g_autoptr(GArray) offsets = survivors.offsets;
+    FOR_EACH_CONSUMER (consumer, partition->topic) {
+        if (local_consumer_holds_data(consumer) && offsets->len <= segment->message_count / 2)
+            add_survivors(&survivors, local_consumer_reading(consumer, partition->index), segment);
+    }
     if (offsets->len == 0) {
         partition_remove_segment(partition, segment);
         return true;
     }
-    if (offsets->len > segment->message_count / 2 || segment->end.position <= MIN_COMPACTION_BYTES)
+    if (!is_mostly_dead(segment, offsets->len))
         return true;
     if (survivors.are_stragglers && compactor_is_idle(partition->log.store))
         compactor_start(segment, g_steal_pointer(&offsets), on_compacted, partition);
     return false;
 }
 
-static bool reclaim_partition(struct partition *partition)
+static bool reclaim_delayed(struct partition *partition, struct segment *segment)
 {
-    const struct message_log *log = &partition->log;
-    partition_trim(partition, consumer_floor(&partition->consumer));
+    const struct schedule *schedule = &partition->schedule;
+    uint64_t count = schedule_count_between(schedule, segment->first_offset, segment->end.offset);
+    if (count == 0) {
+        partition_remove_segment(partition, segment);
+        return true;
+    }
+    bool is_young =
+        !segment->closed && segment->end.offset == partition->delayed.end_offset &&
+        segment->end.position < retention_segment_bytes(partition->topic) / GROWN_DIVISOR;
+    if (is_young || !is_mostly_dead(segment, count))
+        return true;
+    if (compactor_is_idle(partition->log.store))
+        compactor_start(segment,
+                        schedule_list_between(schedule, segment->first_offset, segment->end.offset),
+                        on_delayed_compacted, partition);
+    return false;
+}
+
+/* Trims what all have settled, and returns the offset that all have passed. */
+static uint64_t trim_settled(struct partition *partition)
+{
+    uint64_t floor = partition->log.end_offset;
+    uint64_t passed = floor;
+    FOR_EACH_CONSUMER (consumer, partition->topic) {
+        const struct consumer *state = &local_consumer_reading(consumer, partition->index)->state;
+        if (local_consumer_holds_data(consumer)) {
+            floor = MIN(floor, consumer_floor(state));
+            passed = MIN(passed, state->cursor);
+        }
+    }
+    partition_trim(partition, LOG_MESSAGES, floor);
+    return passed;
+}
+
+static bool reclaim_log(struct partition *partition, enum log_kind kind)
+{
+    const struct message_log *log = partition_log(partition, kind);
+    uint64_t passed = kind == LOG_DELAYED ? log->end_offset : trim_settled(partition);
 
     bool finished = true;
     guint count_before = log->segments->len;
     /* Backwards, so that a removal moves none of the segments that are yet to be looked at. */
-    for (guint i = message_log_find_segment(log, partition->consumer.cursor, 0); i-- > 0;) {
+    for (guint i = message_log_find_segment(log, passed, 0); i-- > 0;) {
         if (count_before - log->segments->len == REMOVALS_PER_TURN)
             return false;
-        finished &= reclaim_segment(partition, message_log_segment(log, i));
+        struct segment *segment = message_log_segment(log, i);
+        finished &= kind == LOG_DELAYED ? reclaim_delayed(partition, segment)
+                                        : reclaim_settled(partition, segment);
     }
     return finished;
 }
 
-bool reclaim_topic(struct local_topic *topic)
+bool reclaim_topic(struct local_topic *topic, enum log_kind kind)
 {
     bool finished = true;
     for (uint32_t i = 0; i < topic->partitions->len; i++) {
         struct partition *partition = local_topic_partition(topic, i);
-        if (partition->may_have_dead_space)
-            partition->may_have_dead_space = !reclaim_partition(partition);
-        finished &= !partition->may_have_dead_space;
+        if (partition->may_have_dead_space[kind])
+            partition->may_have_dead_space[kind] = !reclaim_log(partition, kind);
+        finished &= !partition->may_have_dead_space[kind];
     }
     return finished;
 }

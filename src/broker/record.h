@@ -16,16 +16,19 @@
 
 /* These numbers are stored. Each is followed by its body; numbers are varints unless it says. */
 enum record_type {
-    RECORD_CREATE = 1,          /* the log's salt, in 8 bytes */
-    RECORD_CONFIGURE = 2,       /* catalog revision, number of settings, the settings */
-    RECORD_DELETE = 3,          /* nothing */
-    RECORD_APPEND = 4,          /* a message (store/message.h) */
-    RECORD_START_SEGMENT = 5,   /* the same, as the first of a new segment */
-    RECORD_TRIM = 6,            /* the offset below which nothing is held any more */
-    RECORD_REMOVE_SEGMENT = 7,  /* its first offset */
-    RECORD_REPLACE_SEGMENT = 8, /* the compacted segment's description (store/segment.h) */
-    RECORD_CONSUMER = 9,        /* consumer id, an event (queue/consumer_format.h) */
-    RECORD_REMEMBER = 10,       /* an id's fingerprint in 16 bytes, when it is forgotten */
+    RECORD_CREATE = 1,           /* each log's salt, in 8 bytes */
+    RECORD_CONFIGURE = 2,        /* catalog revision, number of settings, the settings */
+    RECORD_DELETE = 3,           /* nothing */
+    RECORD_APPEND = 4,           /* log kind, a message (store/message.h) */
+    RECORD_START_SEGMENT = 5,    /* the same, as the first of a new segment */
+    RECORD_TRIM = 6,             /* log kind, the offset below which nothing is held any more */
+    RECORD_REMOVE_SEGMENT = 7,   /* log kind, its first offset */
+    RECORD_REPLACE_SEGMENT = 8,  /* log kind, the copy's description (store/segment.h) */
+    RECORD_CONSUMER = 9,         /* consumer id, an event (queue/consumer_format.h) */
+    RECORD_REMEMBER = 10,        /* an id's fingerprint in 16 bytes, when it is forgotten */
+    RECORD_UNSCHEDULE = 11,      /* the number of a delayed message that is due or cancelled */
+    RECORD_START_CONSUMER = 12,  /* consumer id, its new cursor; it forgets all else */
+    RECORD_REMOVE_CONSUMER = 13, /* consumer id */
     RECORD_TYPE_END,
 };
 
@@ -52,3 +55,9 @@ struct slice record_end(const struct record_draft *draft);
 
 bool record_read(struct wire_reader *batch, struct record_header *header, struct slice *body,
                  struct error *error);
+
+/* For the reader of a body, which must by now have taken exactly all of it. */
+static inline bool record_check_finished(const struct wire_reader *reader, struct error *error)
+{
+    return wire_finished(reader) || error_set(error, ERROR_CORRUPT, "a record is malformed");
+}

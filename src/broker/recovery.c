@@ -1,6 +1,7 @@
 #include "broker/recovery.h"
 
 #include "broker/node.h"
+#include "broker/partition_state.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 #include "broker/retention.h"
 
+#include "broker/drops.h"
 #include "broker/node.h"
-#include "broker/polls.h"
 #include "broker/reclaim.h"
 
 #include <inttypes.h>
@@ -21,7 +21,8 @@ enum {
 
 static bool keeps_until_acked(const struct local_topic *topic)
 {
-    return local_topic_setting(topic, TOPIC_RETENTION_POLICY) == RETENTION_ACKED;
+    return local_topic_setting(topic, TOPIC_RETENTION_POLICY) == RETENTION_ACKED &&
+           topic->has_durable_consumer;
 }
 
 static void review_in(struct local_topic *topic, uint64_t delay_ms)
@@ -29,17 +30,22 @@ static void review_in(struct local_topic *topic, uint64_t delay_ms)
     timer_start(topic->broker->runtime, &topic->retention_timer, delay_ms);
 }
 
-static void drop_below(struct partition *partition, uint64_t offset)
+/* Nothing from here on may be dropped. */
+static uint64_t pumped_offset(const struct partition *partition)
 {
-    partition->topic->totals.dropped += partition_trim(partition, offset);
-    polls_wake(partition->topic); /* it may have ended leases that filled the in-flight cap */
+    uint64_t offset = partition->log.end_offset;
+    FOR_EACH_PUMP (pump, partition->topic)
+        offset = MIN(offset, local_consumer_reading(pump, partition->index)->state.cursor);
+    return offset;
 }
 
 /* By age */
 
+/* NEVER if there is nothing that may be dropped. */
 static uint64_t oldest_time_ms(const struct partition *partition)
 {
-    if (message_log_is_empty(&partition->log))
+    if (message_log_is_empty(&partition->log) ||
+        pumped_offset(partition) <= partition->log.start_offset)
         return NEVER;
     return MAX(partition->oldest_time_ms, message_log_oldest_block(&partition->log).time_ms);
 }
@@ -51,14 +57,15 @@ static bool expire_partition(struct partition *partition, uint64_t keep_since_ms
         return true;
     struct log_reader reader = {.log = &partition->log,
                                 .waiter = &partition->topic->retention_read,
-                                .end_offset = partition->log.end_offset,
+                                .end_offset = pumped_offset(partition),
                                 .since_ms = keep_since_ms};
     struct message young;
     struct error ignored; /* the store logs it, and the next review tries again */
     enum read_status status = log_reader_next(&reader, &young, &ignored);
     if (status == READ_DONE)
         partition->oldest_time_ms = young.time_ms;
-    drop_below(partition, status == READ_DONE ? young.offset : reader.offset);
+    partition_trim(partition, LOG_MESSAGES,
+                   status == READ_DONE ? young.offset : MIN(reader.offset, reader.end_offset));
     return status != READ_PENDING;
 }
 
@@ -108,67 +115,118 @@ static struct partition *partition_with_oldest_block(const struct local_topic *t
     return oldest;
 }
 
-static void drop_down_to_cap(struct local_topic *topic)
+/* False if it stays above the cap because pumps hold all that is left. */
+static bool drop_down_to_cap(struct local_topic *topic)
 {
     uint64_t cap_bytes = local_topic_setting(topic, TOPIC_RETENTION_BYTES);
-    for (int drops = 0; cap_bytes > 0 && local_topic_held_bytes(topic) > cap_bytes; drops++) {
+    for (int drops = 0; cap_bytes > 0 && local_topic_held_bytes(topic, LOG_MESSAGES) > cap_bytes;
+         drops++) {
         if (drops == DROPS_PER_TURN) {
             review_in(topic, 1);
-            return;
+            break;
         }
         struct partition *partition = partition_with_oldest_block(topic);
-        drop_below(partition, message_log_oldest_block(&partition->log).end_offset);
+        if (oldest_time_ms(partition) == NEVER)
+            return false;
+        uint64_t block_end = message_log_oldest_block(&partition->log).end_offset;
+        partition_trim(partition, LOG_MESSAGES, MIN(block_end, pumped_offset(partition)));
     }
+    return true;
+}
+
+static bool has_room_among_unacked(const struct local_topic *topic, uint64_t record_bytes)
+{
+    return local_topic_held_bytes(topic, LOG_MESSAGES) +
+               local_topic_held_bytes(topic, LOG_DELAYED) + record_bytes <=
+           local_topic_setting(topic, TOPIC_RETENTION_BYTES);
+}
+
+static void reclaim(struct local_topic *topic)
+{
+    bool finished = reclaim_topic(topic, LOG_DELAYED);
+    if (keeps_until_acked(topic))
+        finished &= reclaim_topic(topic, LOG_MESSAGES);
+    if (!finished)
+        review_in(topic, REVIEW_DELAY_MS);
+}
+
+static bool check_room_among_unacked(struct local_topic *topic, uint64_t record_bytes,
+                                     struct error *error)
+{
+    if (!has_room_among_unacked(topic, record_bytes))
+        reclaim(topic);
+    return has_room_among_unacked(topic, record_bytes) ||
+           error_set(error, ERROR_TOPIC_FULL,
+                     "this would take the topic past its retention_bytes of %" PRIu64 ", so "
+                     "nothing was stored; ack some messages, send fewer, or raise the cap",
+                     local_topic_setting(topic, TOPIC_RETENTION_BYTES));
 }
 
 bool retention_check_room(struct local_topic *topic, uint64_t record_bytes, struct error *error)
 {
     uint64_t cap_bytes = local_topic_setting(topic, TOPIC_RETENTION_BYTES);
-    if (cap_bytes == 0 || !keeps_until_acked(topic) ||
-        local_topic_held_bytes(topic) + record_bytes <= cap_bytes)
+    if (cap_bytes == 0)
         return true;
-    if (!reclaim_topic(topic))
-        review_in(topic, REVIEW_DELAY_MS);
-    return local_topic_held_bytes(topic) + record_bytes <= cap_bytes ||
+    if (keeps_until_acked(topic))
+        return check_room_among_unacked(topic, record_bytes, error);
+    if (list_is_empty(&topic->pumps))
+        return true;
+    bool is_held_by_pumps = !drop_down_to_cap(topic);
+    return !is_held_by_pumps ||
            error_set(error, ERROR_TOPIC_FULL,
-                     "this would take the topic past its retention_bytes of %" PRIu64 ", so "
-                     "nothing was stored; ack some messages, send fewer, or raise the cap",
+                     "messages that a child has yet to copy fill the topic's retention_bytes of "
+                     "%" PRIu64 ", so nothing was stored; retry later, raise the cap, or detach "
+                     "the child",
                      cap_bytes);
 }
 
-/* Reviews */
-
-/* One line a review, however many drops there were. */
-static void log_drops(struct local_topic *topic)
+const struct local_consumer *retention_find_holder(const struct local_topic *topic)
 {
-    if (topic->totals.dropped > topic->logged_drops)
-        log_write(topic->broker->runtime->logger, LOG_WARN,
-                  "topic %s: dropped %" PRIu64 " unacked message(s) for retention or a purge",
-                  local_topic_name(topic), topic->totals.dropped - topic->logged_drops);
-    topic->logged_drops = topic->totals.dropped;
+    const struct local_consumer *holder = NULL;
+    uint64_t oldest_ms = NEVER;
+    uint64_t lowest_floor = NO_OFFSET; /* tells apart those in one block */
+    FOR_EACH_CONSUMER (consumer, topic) {
+        if (!local_consumer_holds_data(consumer) || local_consumer_is_pump(consumer))
+            continue;
+        for (uint32_t i = 0; i < consumer->readings->len; i++) {
+            const struct reading *reading = local_consumer_reading(consumer, i);
+            uint64_t floor = consumer_floor(&reading->state);
+            uint64_t time_ms = message_log_time_before(&reading->partition->log, floor);
+            if (time_ms < oldest_ms ||
+                (time_ms == oldest_ms && time_ms != NEVER && floor < lowest_floor)) {
+                holder = consumer;
+                oldest_ms = time_ms;
+                lowest_floor = floor;
+            }
+        }
+    }
+    return keeps_until_acked(topic) ? holder : NULL;
 }
+
+/* Reviews */
 
 static void continue_review(struct local_topic *topic)
 {
     if (topic->broker->phase != BROKER_SERVING)
         return;
     uint64_t retention_ms = local_topic_setting(topic, TOPIC_RETENTION_MS);
-    if (!store_has_room(topic->broker->store, NEED_REMOVAL)) {
-        review_in(topic, MIN_AGE_REVIEW_MS);
-    } else if (keeps_until_acked(topic)) {
-        if (!reclaim_topic(topic))
-            review_in(topic, REVIEW_DELAY_MS);
-    } else {
-        drop_down_to_cap(topic);
-        if (retention_ms > 0)
+    if (store_has_room(topic->broker->store, NEED_REMOVAL)) {
+        reclaim(topic);
+        if (!keeps_until_acked(topic))
+            drop_down_to_cap(topic);
+        if (!keeps_until_acked(topic) && retention_ms > 0)
             expire_by_age(topic, retention_ms);
+    } else {
+        review_in(topic, MIN_AGE_REVIEW_MS);
     }
-    log_drops(topic);
+    if (!drops_report(topic))
+        review_in(topic, REVIEW_DELAY_MS);
 }
 
 void retention_on_timer(struct timer *timer)
 {
     struct local_topic *topic = CONTAINER_OF(timer, struct local_topic, retention_timer);
+    topic->expects_review = false;
     if (waiter_is_waiting(&topic->retention_read)) {
         review_in(topic, MIN_AGE_REVIEW_MS); /* starting over could starve the last partitions */
         return;
@@ -189,8 +247,10 @@ void retention_review(struct local_topic *topic)
 
 static void review_soon(struct local_topic *topic)
 {
-    if (!timer_is_running(&topic->retention_timer))
-        review_in(topic, REVIEW_DELAY_MS);
+    if (topic->expects_review)
+        return;
+    topic->expects_review = true;
+    review_in(topic, REVIEW_DELAY_MS);
 }
 
 void retention_note_produce(struct local_topic *topic)
@@ -198,11 +258,14 @@ void retention_note_produce(struct local_topic *topic)
     if (keeps_until_acked(topic))
         return;
     drop_down_to_cap(topic);
-    review_soon(topic);
+    if (topic->has_unreported_drops || !timer_is_running(&topic->retention_timer))
+        review_soon(topic);
 }
 
-void retention_note_settle(struct local_topic *topic)
+void retention_note_dead_space(struct partition *partition, enum log_kind kind)
 {
-    if (keeps_until_acked(topic))
+    struct local_topic *topic = partition->topic;
+    partition->may_have_dead_space[kind] = true;
+    if (kind == LOG_DELAYED || keeps_until_acked(topic) || !list_is_empty(&topic->pumps))
         review_soon(topic);
 }

@@ -1,4 +1,5 @@
-/* retention.h: when a topic's messages go: by age, once acked, or at its size cap. */
+/* retention.h: when a topic's messages go: by age, once acked, or at its size cap. Whatever the
+ * rule, a message stays until every pump has passed it. */
 #pragma once
 
 #include "broker/local_topic.h"
@@ -6,11 +7,16 @@
 /* How large the topic's segments may grow. */
 uint64_t retention_segment_bytes(const struct local_topic *topic);
 
-/* Fails with ERROR_TOPIC_FULL if unacked messages leave no room for a produce under the cap. */
+/* Fails with ERROR_TOPIC_FULL if messages that must be kept leave no room under the cap. */
 bool retention_check_room(struct local_topic *topic, uint64_t record_bytes, struct error *error);
 
 void retention_note_produce(struct local_topic *topic);
-void retention_note_settle(struct local_topic *topic);
+
+/* Says that a message in that log has been settled, or has left the schedule. */
+void retention_note_dead_space(struct partition *partition, enum log_kind kind);
+
+/* The consumer that keeps the oldest message of a topic whose policy is acked; NULL for none. */
+const struct local_consumer *retention_find_holder(const struct local_topic *topic);
 
 /* Looks the topic over afresh, as after a change of its settings. */
 void retention_review(struct local_topic *topic);

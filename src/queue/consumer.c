@@ -1,77 +1,154 @@
 #include "queue/consumer.h"
 
-#include "base/list.h"
-
-static struct heap *heap_for(struct consumer *consumer, const struct unsettled *entry)
+static struct unsettled *first_of(const struct heap *heap)
 {
-    return entry->state == UNSETTLED_LEASED ? &consumer->leased : &consumer->ready;
+    return heap->count > 0 ? CONTAINER_OF(heap_first(heap), struct unsettled, node) : NULL;
 }
 
-static void unqueue(struct consumer *consumer, struct unsettled *entry)
+static bool is_leased(const struct unsettled *entry)
 {
-    if (heap_node_is_held(&entry->node))
-        heap_remove(heap_for(consumer, entry), &entry->node);
+    return entry != NULL && entry->state == UNSETTLED_LEASED;
 }
 
-static void become_leased(struct consumer *consumer, struct unsettled *entry, uint64_t deadline_ms)
+/* States. A new entry starts as blocked, which is the state with nothing to undo. */
+
+static struct heap *heap_for(struct consumer *consumer, enum unsettled_state state)
 {
-    unqueue(consumer, entry);
-    entry->state = UNSETTLED_LEASED;
-    heap_insert(&consumer->leased, &entry->node, deadline_ms);
+    switch (state) {
+    case UNSETTLED_LEASED:
+        return &consumer->leased;
+    case UNSETTLED_READY:
+        return &consumer->ready;
+    case UNSETTLED_DELAYED:
+        return &consumer->delayed;
+    case UNSETTLED_EXHAUSTED:
+        return &consumer->exhausted;
+    case UNSETTLED_BLOCKED:
+        break;
+    }
+    UNREACHABLE();
 }
 
-static void become_ready(struct consumer *consumer, struct unsettled *entry)
+static bool holds_its_key(const struct unsettled *entry)
 {
-    unqueue(consumer, entry);
-    entry->state = UNSETTLED_READY;
-    heap_insert(&consumer->ready, &entry->node, entry->offset);
+    return entry->line != NULL && entry->state != UNSETTLED_READY &&
+           entry->state != UNSETTLED_BLOCKED;
+}
+
+static void tell_holder(struct unsettled *entry)
+{
+    struct lease_holder *holder = g_steal_pointer(&entry->holder);
+    if (holder == NULL)
+        return;
+    holder->count--;
+    holder->lease_ended(holder);
+}
+
+static void become_blocked(struct consumer *consumer, struct unsettled *entry)
+{
+    if (entry->state == UNSETTLED_BLOCKED)
+        return;
+    if (holds_its_key(entry))
+        entry->line->held--;
+    heap_remove(heap_for(consumer, entry->state), &entry->node);
+    entry->state = UNSETTLED_BLOCKED;
+    g_clear_pointer(&entry->reason, g_bytes_unref);
+    tell_holder(entry);
+}
+
+static void become(struct consumer *consumer, struct unsettled *entry, enum unsettled_state state,
+                   uint64_t heap_key)
+{
+    become_blocked(consumer, entry);
+    entry->state = state;
+    heap_insert(heap_for(consumer, state), &entry->node, heap_key);
+    if (holds_its_key(entry))
+        entry->line->held++;
+}
+
+/* Accepts NULL. */
+static void open_line(struct consumer *consumer, const struct key_line *line)
+{
+    if (line == NULL || line->held > 0)
+        return;
+    struct unsettled *first = key_line_first(line);
+    if (first->state == UNSETTLED_BLOCKED)
+        become(consumer, first, UNSETTLED_READY, first->offset);
+}
+
+/* Ready, or blocked if its key says so. */
+static void become_waiting(struct consumer *consumer, struct unsettled *entry)
+{
+    become_blocked(consumer, entry);
+    if (entry->line == NULL)
+        become(consumer, entry, UNSETTLED_READY, entry->offset);
+    open_line(consumer, entry->line);
+}
+
+static void become_exhausted(struct consumer *consumer, struct unsettled *entry,
+                             struct slice reason)
+{
+    become(consumer, entry, UNSETTLED_EXHAUSTED, entry->offset);
+    entry->reason = g_bytes_new(reason.data, reason.size);
+}
+
+static struct unsettled *add_entry(struct consumer *consumer, uint64_t offset, uint64_t key)
+{
+    struct unsettled *entry = unsettled_add(&consumer->unsettled, offset);
+    entry->state = UNSETTLED_BLOCKED;
+    if (key != 0)
+        key_order_join(&consumer->order, entry, key);
+    return entry;
 }
 
 static void retire(struct consumer *consumer, struct unsettled *entry)
 {
-    unqueue(consumer, entry);
+    become_blocked(consumer, entry);
+    if (entry->line != NULL)
+        open_line(consumer, key_order_leave(&consumer->order, entry));
     unsettled_remove(&consumer->unsettled, entry);
+}
+
+/* Events */
+
+/* NULL if a lease on it would break its key's order. */
+static struct unsettled *entry_to_lease(struct consumer *consumer,
+                                        const struct consumer_event *event)
+{
+    if (event->offset == consumer->cursor) {
+        const struct key_line *line = key_order_find(&consumer->order, event->key);
+        if (line != NULL && !is_leased(key_line_last(line)))
+            return NULL;
+        return add_entry(consumer, consumer->cursor++, event->key);
+    }
+    struct unsettled *entry = unsettled_find(&consumer->unsettled, event->offset);
+    if (entry == NULL || entry->state == UNSETTLED_READY)
+        return entry;
+    return entry->state == UNSETTLED_BLOCKED && is_leased(key_line_before(entry)) ? entry : NULL;
 }
 
 static bool apply_lease(struct consumer *consumer, const struct consumer_event *event)
 {
-    struct unsettled *entry;
-    if (event->offset == consumer->cursor) {
-        entry = unsettled_add(&consumer->unsettled, consumer->cursor++);
-    } else {
-        entry = unsettled_find(&consumer->unsettled, event->offset);
-        if (entry == NULL || entry->state != UNSETTLED_READY)
-            return false;
-    }
+    struct unsettled *entry = entry_to_lease(consumer, event);
+    if (entry == NULL)
+        return false;
     if (entry->deliveries == 0)
-        entry->first_delivered_ms = event->time_ms;
+        entry->first_taken_ms = event->time_ms;
     entry->deliveries += entry->deliveries < UINT32_MAX;
     entry->leased_ms = event->time_ms;
     entry->nonce = event->nonce;
-    become_leased(consumer, entry, event->deadline_ms);
+    become(consumer, entry, UNSETTLED_LEASED, event->deadline_ms);
     return true;
 }
 
-static bool apply_to_lease(struct consumer *consumer, const struct consumer_event *event)
+static bool apply_track(struct consumer *consumer, const struct consumer_event *event)
 {
-    struct unsettled *entry = unsettled_find(&consumer->unsettled, event->offset);
-    if (entry == NULL || entry->state != UNSETTLED_LEASED)
+    if (event->offset != consumer->cursor)
         return false;
-    if (event->kind == CONSUMER_RELEASE)
-        entry->deliveries--;
-    if (event->kind == CONSUMER_EXTEND)
-        become_leased(consumer, entry, event->deadline_ms);
-    else
-        become_ready(consumer, entry);
+    struct unsettled *entry = add_entry(consumer, consumer->cursor++, event->key);
+    entry->first_taken_ms = event->time_ms;
+    become_waiting(consumer, entry);
     return true;
-}
-
-static bool apply_settle(struct consumer *consumer, const struct consumer_event *event)
-{
-    struct unsettled *entry = unsettled_find(&consumer->unsettled, event->offset);
-    if (entry != NULL)
-        retire(consumer, entry);
-    return entry != NULL;
 }
 
 static bool apply_skip(struct consumer *consumer, const struct consumer_event *event)
@@ -82,21 +159,77 @@ static bool apply_skip(struct consumer *consumer, const struct consumer_event *e
     return true;
 }
 
+static void end_lease(struct consumer *consumer, struct unsettled *entry,
+                      const struct consumer_event *event)
+{
+    for (struct unsettled *later = entry; is_leased(later = key_line_after(later));) {
+        later->deliveries--;
+        become_blocked(consumer, later);
+    }
+    entry->deliveries -= event->kind == CONSUMER_RELEASE;
+    entry->was_rejected = event->kind == CONSUMER_REJECT;
+    if (event->kind == CONSUMER_EXHAUST || event->kind == CONSUMER_REJECT)
+        become_exhausted(consumer, entry, event->reason);
+    else if (event->deadline_ms > 0)
+        become(consumer, entry, UNSETTLED_DELAYED, event->deadline_ms);
+    else
+        become_waiting(consumer, entry);
+}
+
+static bool apply_to_entry(struct consumer *consumer, const struct consumer_event *event)
+{
+    struct unsettled *entry = unsettled_find(&consumer->unsettled, event->offset);
+    if (entry == NULL)
+        return false;
+    bool can_wake = entry->state == UNSETTLED_DELAYED || entry->state == UNSETTLED_EXHAUSTED;
+    if (event->kind == CONSUMER_SETTLE) {
+        retire(consumer, entry);
+    } else if (event->kind == CONSUMER_WAKE ? !can_wake : !is_leased(entry)) {
+        return false;
+    } else if (event->kind == CONSUMER_WAKE) {
+        become_waiting(consumer, entry);
+    } else if (event->kind == CONSUMER_EXTEND) {
+        heap_remove(&consumer->leased, &entry->node);
+        heap_insert(&consumer->leased, &entry->node, event->deadline_ms);
+    } else {
+        end_lease(consumer, entry, event);
+    }
+    return true;
+}
+
 bool consumer_apply(struct consumer *consumer, const struct consumer_event *event)
 {
     switch (event->kind) {
     case CONSUMER_LEASE:
         return apply_lease(consumer, event);
-    case CONSUMER_EXTEND:
-    case CONSUMER_RETURN:
-    case CONSUMER_RELEASE:
-        return apply_to_lease(consumer, event);
-    case CONSUMER_SETTLE:
-        return apply_settle(consumer, event);
+    case CONSUMER_TRACK:
+        return apply_track(consumer, event);
     case CONSUMER_SKIP:
         return apply_skip(consumer, event);
+    case CONSUMER_EXTEND:
+    case CONSUMER_SETTLE:
+    case CONSUMER_RETURN:
+    case CONSUMER_RELEASE:
+    case CONSUMER_WAKE:
+    case CONSUMER_EXHAUST:
+    case CONSUMER_REJECT:
+        return apply_to_entry(consumer, event);
+    case CONSUMER_EVENT_END:
+        break;
     }
     return false;
+}
+
+uint32_t consumer_note_taker(struct consumer *consumer, uint64_t offset, const struct taker *taker)
+{
+    struct unsettled *entry = unsettled_find(&consumer->unsettled, offset);
+    ASSERT(is_leased(entry) && entry->holder == NULL);
+    if (entry->line != NULL)
+        entry->line->taker = taker->token;
+    entry->holder = taker->holder;
+    if (entry->holder != NULL)
+        entry->holder->count++;
+    return entry->deliveries;
 }
 
 uint64_t consumer_forget_below(struct consumer *consumer, uint64_t offset)
@@ -114,28 +247,46 @@ uint64_t consumer_forget_below(struct consumer *consumer, uint64_t offset)
     return forgotten;
 }
 
-bool consumer_restore_entry(struct consumer *consumer, const struct unsettled *saved)
+bool consumer_restore_entry(struct consumer *consumer, const struct unsettled *saved, uint64_t key,
+                            struct slice reason)
 {
     struct unsettled_walk later = unsettled_walk_from(&consumer->unsettled, saved->offset);
-    if (saved->offset >= consumer->cursor || unsettled_walk_next(&later) != NULL)
+    if (saved->offset >= consumer->cursor || unsettled_walk_next(&later) != NULL ||
+        (saved->state == UNSETTLED_BLOCKED && key == 0))
         return false;
 
-    struct unsettled *entry = unsettled_add(&consumer->unsettled, saved->offset);
-    *entry = *saved;
-    entry->node = (struct heap_node){0};
-    if (saved->state == UNSETTLED_LEASED)
-        become_leased(consumer, entry, saved->node.key);
-    else
-        become_ready(consumer, entry);
+    struct unsettled *entry = add_entry(consumer, saved->offset, key);
+    entry->deliveries = saved->deliveries;
+    entry->first_taken_ms = saved->first_taken_ms;
+    entry->leased_ms = saved->leased_ms;
+    entry->nonce = saved->nonce;
+    entry->was_rejected = saved->was_rejected;
+    if (saved->state == UNSETTLED_EXHAUSTED)
+        become_exhausted(consumer, entry, reason);
+    else if (saved->state == UNSETTLED_READY)
+        become(consumer, entry, UNSETTLED_READY, entry->offset);
+    else if (saved->state != UNSETTLED_BLOCKED)
+        become(consumer, entry, saved->state, saved->node.key);
     return true;
 }
 
 void consumer_clear(struct consumer *consumer)
 {
+    struct unsettled_walk walk = unsettled_walk_from(&consumer->unsettled, 0);
+    for (struct unsettled *entry; (entry = unsettled_walk_next(&walk)) != NULL;) {
+        g_bytes_unref(entry->reason);
+        tell_holder(entry);
+    }
     heap_free(&consumer->leased);
+    heap_free(&consumer->delayed);
     heap_free(&consumer->ready);
+    heap_free(&consumer->exhausted);
+    key_order_clear(&consumer->order);
     unsettled_clear(&consumer->unsettled);
+    consumer->cursor = 0;
 }
+
+/* Questions */
 
 uint64_t consumer_oldest_ready(const struct consumer *consumer, uint64_t end_offset)
 {
@@ -153,24 +304,58 @@ uint64_t consumer_next(const struct consumer *consumer, uint64_t end_offset,
     return consumer_oldest_ready(consumer, end_offset);
 }
 
-bool consumer_holds(const struct consumer *consumer, uint64_t offset, uint64_t nonce,
-                    uint64_t now_ms)
+static bool run_can_grow_after(const struct unsettled *last, const struct taker *taker)
 {
-    const struct unsettled *entry = unsettled_find(&consumer->unsettled, offset);
-    return entry != NULL && entry->state == UNSETTLED_LEASED && entry->nonce == nonce &&
-           now_ms < entry->node.key;
+    return is_leased(last) && last->line != NULL && last->line->taker == taker->token &&
+           last->line->held < taker->max_per_key;
 }
 
-uint64_t consumer_lapsed(const struct consumer *consumer, uint64_t now_ms)
+uint64_t consumer_next_in_run(const struct consumer *consumer, uint64_t offset,
+                              const struct taker *taker, struct consumer_limits limits)
 {
-    if (consumer_next_deadline_ms(consumer) > now_ms)
+    const struct unsettled *last = unsettled_find(&consumer->unsettled, offset);
+    if (consumer->leased.count >= limits.max_leased || !run_can_grow_after(last, taker))
         return NO_OFFSET;
-    return CONTAINER_OF(heap_first(&consumer->leased), struct unsettled, node)->offset;
+    const struct unsettled *next = key_line_after(last);
+    return next != NULL && next->state == UNSETTLED_BLOCKED ? next->offset : NO_OFFSET;
+}
+
+bool consumer_blocks(const struct consumer *consumer, uint64_t key, const struct taker *taker)
+{
+    const struct key_line *line = key_order_find(&consumer->order, key);
+    return line != NULL && (taker == NULL || !run_can_grow_after(key_line_last(line), taker));
+}
+
+const struct unsettled *consumer_find_lease(const struct consumer *consumer, uint64_t offset,
+                                            uint64_t nonce, uint64_t now_ms)
+{
+    const struct unsettled *entry = unsettled_find(&consumer->unsettled, offset);
+    return is_leased(entry) && entry->nonce == nonce && now_ms < entry->node.key ? entry : NULL;
+}
+
+const struct unsettled *consumer_overdue(const struct consumer *consumer, uint64_t now_ms)
+{
+    if (heap_first_key(&consumer->delayed) <= now_ms)
+        return first_of(&consumer->delayed);
+    if (heap_first_key(&consumer->leased) > now_ms)
+        return NULL;
+    const struct unsettled *lapsed = first_of(&consumer->leased);
+    if (lapsed->line == NULL)
+        return lapsed;
+    lapsed = key_line_first(lapsed->line);
+    while (!is_leased(lapsed) || lapsed->node.key > now_ms)
+        lapsed = key_line_after(lapsed);
+    return lapsed;
 }
 
 uint64_t consumer_next_deadline_ms(const struct consumer *consumer)
 {
-    return heap_first_key(&consumer->leased);
+    return MIN(heap_first_key(&consumer->leased), heap_first_key(&consumer->delayed));
+}
+
+const struct unsettled *consumer_first_exhausted(const struct consumer *consumer)
+{
+    return first_of(&consumer->exhausted);
 }
 
 uint64_t consumer_floor(const struct consumer *consumer)
@@ -184,14 +369,8 @@ uint64_t consumer_ready_count(const struct consumer *consumer, uint64_t end_offs
     return consumer->ready.count + (MAX(end_offset, consumer->cursor) - consumer->cursor);
 }
 
-uint64_t consumer_leased_count(const struct consumer *consumer)
+uint64_t consumer_blocked_count(const struct consumer *consumer)
 {
-    return consumer->leased.count;
-}
-
-uint32_t consumer_deliveries(const struct consumer *consumer, uint64_t offset)
-{
-    const struct unsettled *entry = unsettled_find(&consumer->unsettled, offset);
-    ASSERT(entry != NULL);
-    return entry->deliveries;
+    return consumer->unsettled.count - consumer->leased.count - consumer->delayed.count -
+           consumer->ready.count - consumer->exhausted.count;
 }

@@ -1,13 +1,17 @@
 /* consumer.h: one reader's progress through one partition. It has no I/O and no clock.
  *
- * A consumer is a cursor, from which on nothing has been delivered, and the set of unsettled
- * offsets behind it. So a backlog costs no memory, and one stuck message blocks no other.
+ * A consumer is a cursor, from which on it has looked at nothing, and the set of unsettled offsets
+ * behind it. So a backlog costs no memory, and one stuck message blocks no other.
+ *
+ * Messages that come with a key keep their order: only the first of a key can be ready, and only
+ * while none of that key is held. Those behind it are blocked, except that one consume may lease
+ * them too, as a run.
  *
  * It changes only through events. The caller asks what may happen, journals the event, and applies
  * it; recovery applies the same events and decides nothing. */
 #pragma once
 
-#include "queue/unsettled.h"
+#include "queue/key_order.h"
 
 #define NO_OFFSET UINT64_MAX
 
@@ -15,11 +19,18 @@
 struct consumer {
     uint64_t cursor;
     struct unsettled_set unsettled;
+    struct key_order order;
+
+    /* Leased and delayed messages are keyed by when that ends, and ready and exhausted ones by
+     * their offset. Blocked ones are in no heap. */
     struct heap leased;
+    struct heap delayed;
     struct heap ready;
+    struct heap exhausted;
 };
 
-/* These numbers are stored. */
+/* These numbers are stored. When a lease ends in anything but a settle, the later leases of its run
+ * are released. */
 enum consumer_event_kind {
     CONSUMER_LEASE = 1,
     CONSUMER_EXTEND = 2,
@@ -27,14 +38,21 @@ enum consumer_event_kind {
     CONSUMER_RETURN = 4,  /* its lease was nacked or has lapsed */
     CONSUMER_RELEASE = 5, /* the same, but the delivery does not count */
     CONSUMER_SKIP = 6,    /* the cursor moves up to the offset */
+    CONSUMER_TRACK = 7,   /* the cursor passes the message, which stays to be delivered */
+    CONSUMER_WAKE = 8,    /* a delayed or exhausted message is to be delivered again */
+    CONSUMER_EXHAUST = 9, /* its last delivery has failed */
+    CONSUMER_REJECT = 10, /* the same, by the worker's choice */
+    CONSUMER_EVENT_END,
 };
 
 struct consumer_event {
     enum consumer_event_kind kind;
     uint64_t offset;
-    uint64_t deadline_ms; /* lease, extend */
-    uint64_t time_ms;     /* lease */
+    uint64_t deadline_ms; /* lease, extend; for a return, the end of its backoff or 0 */
+    uint64_t time_ms;     /* lease, track */
     uint64_t nonce;       /* lease */
+    uint64_t key;         /* lease, track: of the message at the cursor; 0 if it keeps no order */
+    struct slice reason;  /* exhaust, reject */
 };
 
 struct consumer_limits {
@@ -42,40 +60,60 @@ struct consumer_limits {
     uint64_t max_unsettled;
 };
 
+/* What tells one consume from another. None of it is stored. */
+struct taker {
+    uint64_t token; /* never 0, and never used again */
+    uint32_t max_per_key;
+    struct lease_holder *holder; /* NULL for none */
+};
+
 /* False, with nothing changed, if the event does not fit the state. */
 bool consumer_apply(struct consumer *consumer, const struct consumer_event *event);
+
+/* Follows a lease, to say whose it is. Returns how often the message has now been delivered. */
+uint32_t consumer_note_taker(struct consumer *consumer, uint64_t offset, const struct taker *taker);
 
 /* For messages that the log no longer holds. Returns how many of them were not yet settled. */
 uint64_t consumer_forget_below(struct consumer *consumer, uint64_t offset);
 
+/* Ends every lease, and leaves it zeroed. */
 void consumer_clear(struct consumer *consumer);
 
-/* The message that has waited longest in a log that ends at `end_offset`, or NO_OFFSET. */
+/* The message that has waited longest in a log that ends at `end_offset`, or NO_OFFSET. One at the
+ * cursor may yet turn out to be blocked. */
 uint64_t consumer_oldest_ready(const struct consumer *consumer, uint64_t end_offset);
 
 /* The same, if the limits allow a lease on it. */
 uint64_t consumer_next(const struct consumer *consumer, uint64_t end_offset,
                        struct consumer_limits limits);
 
-/* Whether this lease is live, and so may be settled or extended. */
-bool consumer_holds(const struct consumer *consumer, uint64_t offset, uint64_t nonce,
-                    uint64_t now_ms);
+/* The blocked message with which `taker` may go on from the one at `offset`, or NO_OFFSET. */
+uint64_t consumer_next_in_run(const struct consumer *consumer, uint64_t offset,
+                              const struct taker *taker, struct consumer_limits limits);
 
-/* The message whose lease has lapsed first, or NO_OFFSET. */
-uint64_t consumer_lapsed(const struct consumer *consumer, uint64_t now_ms);
+/* Whether the message at the cursor, which has this key, must wait. `taker` may be NULL. */
+bool consumer_blocks(const struct consumer *consumer, uint64_t key, const struct taker *taker);
 
-/* When the next lease lapses, or UINT64_MAX. */
+/* The message of a lease that is live, and so may be settled or extended; otherwise NULL. */
+const struct unsettled *consumer_find_lease(const struct consumer *consumer, uint64_t offset,
+                                            uint64_t nonce, uint64_t now_ms);
+
+/* A message whose lease or backoff has ended, or NULL. Of a run it is the first. */
+const struct unsettled *consumer_overdue(const struct consumer *consumer, uint64_t now_ms);
+
+/* When the next lease or backoff ends, or UINT64_MAX. */
 uint64_t consumer_next_deadline_ms(const struct consumer *consumer);
+
+/* The oldest, or NULL. */
+const struct unsettled *consumer_first_exhausted(const struct consumer *consumer);
 
 /* Everything below this is settled. */
 uint64_t consumer_floor(const struct consumer *consumer);
 
 uint64_t consumer_ready_count(const struct consumer *consumer, uint64_t end_offset);
-uint64_t consumer_leased_count(const struct consumer *consumer);
-
-/* How often an unsettled message has been delivered. */
-uint32_t consumer_deliveries(const struct consumer *consumer, uint64_t offset);
+uint64_t consumer_blocked_count(const struct consumer *consumer);
 
 /* For restoring a saved state: `saved` is above all other unsettled offsets, and below the cursor.
  * False if it is not. */
-bool consumer_restore_entry(struct consumer *consumer, const struct unsettled *saved);
+bool consumer_restore_entry(struct consumer *consumer, const struct unsettled *saved, uint64_t key,
+                            struct slice reason);

@@ -7,20 +7,39 @@ void consumer_event_encode(const struct consumer_event *event, struct buffer *ou
     wire_put_varint(out, event->deadline_ms);
     wire_put_varint(out, event->time_ms);
     wire_put_varint(out, event->nonce);
+    wire_put_varint(out, event->key);
+    wire_put_bytes(out, event->reason);
 }
 
 bool consumer_event_decode(struct wire_reader *reader, struct consumer_event *event,
                            struct error *error)
 {
     event->kind = wire_get_varint32(reader);
-    if (event->kind > CONSUMER_SKIP)
+    if (event->kind >= CONSUMER_EVENT_END)
         return error_set(error, ERROR_NEWER_FORMAT, "consumer event %u needs a newer Dray",
                          event->kind);
     event->offset = wire_get_varint(reader);
     event->deadline_ms = wire_get_varint(reader);
     event->time_ms = wire_get_varint(reader);
     event->nonce = wire_get_varint(reader);
+    event->key = wire_get_varint(reader);
+    event->reason = wire_get_bytes(reader);
     return wire_finished(reader) || error_set(error, ERROR_CORRUPT, "an event is malformed");
+}
+
+static void save_entry(const struct unsettled *entry, struct buffer *out)
+{
+    wire_put_varint(out, entry->state);
+    wire_put_varint(out, entry->deliveries);
+    wire_put_varint(out, entry->first_taken_ms);
+    wire_put_varint(out, entry->leased_ms);
+    wire_put_varint(out, unsettled_deadline_ms(entry));
+    wire_put_varint(out, entry->nonce);
+    wire_put_varint(out, entry->line != NULL ? entry->line->key : 0);
+    if (entry->state == UNSETTLED_EXHAUSTED) {
+        wire_put_varint(out, entry->was_rejected);
+        wire_put_bytes(out, unsettled_reason(entry));
+    }
 }
 
 void consumer_save(const struct consumer *consumer, struct buffer *out)
@@ -30,12 +49,7 @@ void consumer_save(const struct consumer *consumer, struct buffer *out)
     struct unsettled_walk walk = unsettled_walk_from(&consumer->unsettled, 0);
     for (const struct unsettled *entry; (entry = unsettled_walk_next(&walk)) != NULL;) {
         wire_put_varint(out, entry->offset - previous_offset);
-        wire_put_varint(out, entry->state);
-        wire_put_varint(out, entry->deliveries);
-        wire_put_varint(out, entry->first_delivered_ms);
-        wire_put_varint(out, entry->leased_ms);
-        wire_put_varint(out, entry->state == UNSETTLED_LEASED ? entry->node.key : 0);
-        wire_put_varint(out, entry->nonce);
+        save_entry(entry, out);
         previous_offset = entry->offset;
     }
 }
@@ -47,15 +61,19 @@ bool consumer_restore(struct consumer *consumer, struct slice saved, struct erro
     for (struct unsettled entry = {0}; wire_has_more(&reader);) {
         entry.offset += wire_get_varint(&reader);
         entry.state = wire_get_varint32(&reader);
-        if (entry.state > UNSETTLED_READY)
+        if (entry.state > UNSETTLED_EXHAUSTED)
             return error_set(error, ERROR_NEWER_FORMAT, "message state %u needs a newer Dray",
                              entry.state);
         entry.deliveries = wire_get_varint32(&reader);
-        entry.first_delivered_ms = wire_get_varint(&reader);
+        entry.first_taken_ms = wire_get_varint(&reader);
         entry.leased_ms = wire_get_varint(&reader);
         entry.node.key = wire_get_varint(&reader);
         entry.nonce = wire_get_varint(&reader);
-        reader.failed = reader.failed || !consumer_restore_entry(consumer, &entry);
+        uint64_t key = wire_get_varint(&reader);
+        bool is_exhausted = entry.state == UNSETTLED_EXHAUSTED;
+        entry.was_rejected = is_exhausted && wire_get_varint(&reader) != 0;
+        struct slice reason = is_exhausted ? wire_get_bytes(&reader) : SLICE("");
+        reader.failed = reader.failed || !consumer_restore_entry(consumer, &entry, key, reason);
     }
     return wire_finished(&reader) || error_set(error, ERROR_CORRUPT, "a consumer is malformed");
 }

@@ -1,8 +1,9 @@
 /* consumer_format.h: a consumer's events and its state as bytes. Every number is a varint.
  *
- *   event  kind, offset, deadline, time, nonce; those that its kind lacks are 0
- *   state  cursor, and then for each unsettled message: its offset less the one before, state,
- *          deliveries, first delivery time, lease time, deadline, nonce */
+ *   event  kind, offset, deadline, time, nonce, key, and the reason as a byte string; those that
+ * its kind lacks are 0 state  cursor, and then for each unsettled message: its offset less the one
+ * before, state, deliveries, time first taken, lease time, deadline, nonce and key. An exhausted
+ * one adds 1 if it was rejected or else 0, and the reason as a byte string */
 #pragma once
 
 #include "base/error.h"

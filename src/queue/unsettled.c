@@ -26,7 +26,10 @@ static struct slot *slot_at(const struct unsettled_set *set, guint index)
 static guint search(const struct unsettled_set *set, uint64_t offset)
 {
     guint low = set->first;
-    for (guint high = slot_count(set); low < high;) {
+    guint high = slot_count(set);
+    if (low < high && slot_at(set, high - 1)->offset == offset)
+        return high - 1; /* a new lease is looked up at once */
+    while (low < high) {
         guint middle = low + (high - low) / 2;
         if (slot_at(set, middle)->offset < offset)
             low = middle + 1;

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "base/heap.h"
+#include "base/list.h"
+#include "base/slice.h"
 
 #include <glib.h>
 
@@ -15,15 +17,42 @@ enum unsettled_state {
     UNSETTLED_EXHAUSTED = 4, /* about to become a dead letter, or to be dropped */
 };
 
+/* Counts the live leases that someone has been given. */
+struct lease_holder {
+    uint32_t count;
+    void (*lease_ended)(struct lease_holder *holder); /* must leave the consumer alone */
+};
+
 struct unsettled {
     uint64_t offset;
     enum unsettled_state state;
     uint32_t deliveries;
-    uint64_t first_delivered_ms;
+    uint64_t first_taken_ms; /* its first delivery; until that, when the cursor passed it */
     uint64_t leased_ms;
     uint64_t nonce;
-    struct heap_node node; /* keyed by its deadline while leased, and by its offset while ready */
+    struct heap_node node;
+    struct lease_holder *holder; /* NULL for none; not stored */
+
+    struct key_line *line; /* NULL if it keeps no order */
+    struct link in_line;
+
+    /* While it is exhausted. */
+    GBytes *reason;
+    bool was_rejected;
 };
+
+/* When its lease or its backoff ends; 0 if it has neither. */
+static inline uint64_t unsettled_deadline_ms(const struct unsettled *entry)
+{
+    bool has_one = entry->state == UNSETTLED_LEASED || entry->state == UNSETTLED_DELAYED;
+    return has_one ? entry->node.key : 0;
+}
+
+/* Of an exhausted message. */
+static inline struct slice unsettled_reason(const struct unsettled *entry)
+{
+    return slice_of(g_bytes_get_data(entry->reason, NULL), g_bytes_get_size(entry->reason));
+}
 
 /* Zeroed is empty. */
 struct unsettled_set {

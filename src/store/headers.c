@@ -35,6 +35,21 @@ bool headers_have(struct slice headers, struct slice name)
     return false;
 }
 
+static bool is_reserved(struct slice name)
+{
+    struct slice start = slice_of(name.data, MIN(name.size, RESERVED_PREFIX.size));
+    return ascii_equal_ignoring_case(start, RESERVED_PREFIX);
+}
+
+void headers_put_clients(struct buffer *out, struct slice headers)
+{
+    struct wire_reader reader = {.rest = headers};
+    for (struct header header; headers_next(&reader, &header);) {
+        if (!is_reserved(header.name))
+            headers_put(out, &header);
+    }
+}
+
 static bool check_limits(struct slice headers, struct error *error)
 {
     size_t count = 0;
@@ -52,10 +67,9 @@ static bool check_limits(struct slice headers, struct error *error)
 
 static bool check_header(const struct header *header, struct slice later, struct error *error)
 {
-    struct slice start = slice_of(header->name.data, MIN(header->name.size, RESERVED_PREFIX.size));
     if (header->name.size == 0)
         return error_set(error, ERROR_INVALID, "headers need names, and one has none");
-    if (ascii_equal_ignoring_case(start, RESERVED_PREFIX))
+    if (is_reserved(header->name))
         return error_set(error, ERROR_INVALID,
                          "headers whose names begin dray- are the broker's own: rename %.*s",
                          SLICE_FORMAT(header->name));

@@ -25,5 +25,8 @@ bool headers_next(struct wire_reader *headers, struct header *header);
 
 bool headers_have(struct slice headers, struct slice name);
 
+/* Appends those of `headers` that a client could have sent, which leaves out the broker's own. */
+void headers_put_clients(struct buffer *out, struct slice headers);
+
 /* Whether a client may send these. Fails with ERROR_INVALID. */
 bool headers_check(struct slice headers, struct error *error);

@@ -24,3 +24,12 @@ void log_reader_seek(struct log_reader *reader, uint64_t offset);
  * and wanted. */
 enum read_status log_reader_next(struct log_reader *reader, struct message *message,
                                  struct error *error);
+
+/* Reads the message at `offset` and no other. READ_END means that it is not held, or unreadable. */
+static inline enum read_status log_reader_fetch(struct log_reader *reader, uint64_t offset,
+                                                struct message *message, struct error *error)
+{
+    reader->end_offset = offset + 1;
+    log_reader_seek(reader, offset);
+    return log_reader_next(reader, message, error);
+}

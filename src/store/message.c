@@ -14,7 +14,10 @@ enum {
 enum field_tag {
     FIELD_EXPIRY = 1,
     FIELD_ID = 2,
+    FIELD_DUE = 3,
     FIELD_HEADERS = 4,
+    FIELD_AUDIENCE = 5,
+    FIELD_ORIGIN = 6,
 };
 
 /* No log gets this far. The bound spares a search past damage most of its checksums. */
@@ -37,10 +40,29 @@ static size_t field_size(size_t size)
     return size > 0 ? 1 + string_size(size) : 0;
 }
 
+static size_t time_size(uint64_t time_ms)
+{
+    return time_ms > 0 ? sizeof time_ms : 0;
+}
+
+static size_t audience_size(const struct message *message)
+{
+    return message->has_audience ? wire_varint_size(message->audience) : 0;
+}
+
+static size_t origin_size(const struct origin *origin)
+{
+    if (origin->topic_id == 0)
+        return 0;
+    return sizeof origin->topic_id + wire_varint_size(origin->consumer_id) +
+           wire_varint_size(origin->partition);
+}
+
 static size_t fields_size(const struct message *message)
 {
-    return field_size(message->expires_ms > 0 ? sizeof message->expires_ms : 0) +
-           field_size(message->id.size) + field_size(message->headers.size);
+    return field_size(time_size(message->expires_ms)) + field_size(message->id.size) +
+           field_size(time_size(message->due_ms)) + field_size(message->headers.size) +
+           field_size(audience_size(message)) + field_size(origin_size(&message->origin));
 }
 
 size_t message_record_size(const struct message *message)
@@ -49,22 +71,37 @@ size_t message_record_size(const struct message *message)
            message->payload.size;
 }
 
-static void put_field(struct buffer *out, enum field_tag tag, struct slice value)
+/* False if the field is empty. Otherwise the caller appends its value. */
+static bool begin_field(struct buffer *out, enum field_tag tag, size_t size)
 {
-    if (value.size == 0)
-        return;
+    if (size == 0)
+        return false;
     wire_put_varint(out, tag);
-    wire_put_bytes(out, value);
+    wire_put_varint(out, size);
+    return true;
 }
 
 static void put_fields(struct buffer *out, const struct message *message)
 {
-    char expiry[sizeof message->expires_ms];
-    wire_store_u64(expiry, message->expires_ms);
-    wire_put_varint(out, fields_size(message));
-    put_field(out, FIELD_EXPIRY, slice_of(expiry, message->expires_ms > 0 ? sizeof expiry : 0));
-    put_field(out, FIELD_ID, message->id);
-    put_field(out, FIELD_HEADERS, message->headers);
+    size_t size = fields_size(message);
+    wire_put_varint(out, size);
+    if (size == 0)
+        return;
+    if (begin_field(out, FIELD_EXPIRY, time_size(message->expires_ms)))
+        wire_put_u64(out, message->expires_ms);
+    if (begin_field(out, FIELD_ID, message->id.size))
+        buffer_append(out, message->id);
+    if (begin_field(out, FIELD_DUE, time_size(message->due_ms)))
+        wire_put_u64(out, message->due_ms);
+    if (begin_field(out, FIELD_HEADERS, message->headers.size))
+        buffer_append(out, message->headers);
+    if (begin_field(out, FIELD_AUDIENCE, audience_size(message)))
+        wire_put_varint(out, message->audience);
+    if (begin_field(out, FIELD_ORIGIN, origin_size(&message->origin))) {
+        wire_put_u64(out, message->origin.topic_id);
+        wire_put_varint(out, message->origin.consumer_id);
+        wire_put_varint(out, message->origin.partition);
+    }
 }
 
 void message_encode(const struct message *message, uint64_t salt, struct buffer *out)
@@ -84,21 +121,46 @@ void message_encode(const struct message *message, uint64_t salt, struct buffer 
     wire_store_u32(record, checksum(slice_of(record, size), salt));
 }
 
+/* False for a tag that this release does not know. */
+static bool read_field(uint64_t tag, struct wire_reader *value, struct message *message)
+{
+    switch (tag) {
+    case FIELD_EXPIRY:
+        message->expires_ms = wire_get_u64(value);
+        return true;
+    case FIELD_ID:
+        message->id = value->rest;
+        return true;
+    case FIELD_DUE:
+        message->due_ms = wire_get_u64(value);
+        return true;
+    case FIELD_HEADERS:
+        message->headers = value->rest;
+        return true;
+    case FIELD_AUDIENCE:
+        message->has_audience = true;
+        message->audience = wire_get_varint(value);
+        return true;
+    case FIELD_ORIGIN:
+        message->origin.topic_id = wire_get_u64(value);
+        message->origin.consumer_id = wire_get_varint(value);
+        message->origin.partition = wire_get_varint32(value);
+        return true;
+    default:
+        return false;
+    }
+}
+
 static bool read_fields(struct slice fields, struct message *message, struct error *error)
 {
     struct wire_reader reader = {.rest = fields};
     while (wire_has_more(&reader)) {
         uint64_t tag = wire_get_varint(&reader);
-        struct slice value = wire_get_bytes(&reader);
-        if (tag == FIELD_EXPIRY && value.size == sizeof message->expires_ms)
-            message->expires_ms = wire_load_u64(value.data);
-        else if (tag == FIELD_ID)
-            message->id = value;
-        else if (tag == FIELD_HEADERS)
-            message->headers = value;
-        else if (tag % 2 == 1)
+        struct wire_reader value = {.rest = wire_get_bytes(&reader)};
+        if (!read_field(tag, &value, message) && tag % 2 == 1)
             return error_set(error, ERROR_NEWER_FORMAT,
                              "a message has field %" PRIu64 ", which needs a newer Dray", tag);
+        reader.failed |= value.failed;
     }
     return wire_finished(&reader) || error_set(error, ERROR_CORRUPT, "a message is malformed");
 }

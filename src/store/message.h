@@ -48,7 +48,7 @@ struct message {
     struct origin origin;
     uint64_t audience; /* the id of the only consumer that gets it, if `has_audience` */
     bool has_audience;
-    bool is_json;         /* the payload is known to be one JSON text; false says nothing */
+    bool is_json; /* the payload is known to be one JSON text; false says nothing */
 };
 
 /* The size of all that a client sent for it. */

@@ -36,6 +36,25 @@ guint message_log_find_segment(const struct message_log *log, uint64_t offset, u
     return low;
 }
 
+uint64_t message_log_offset_before(const struct message_log *log, uint64_t time_ms)
+{
+    guint index = message_log_find_segment(log, log->start_offset, time_ms);
+    if (index == log->segments->len)
+        return log->end_offset;
+    const struct segment *segment = message_log_segment(log, index);
+    guint block = segment_block_before_time(segment, time_ms);
+    return MAX(log->start_offset, segment_block(segment, block).offset);
+}
+
+uint64_t message_log_time_before(const struct message_log *log, uint64_t offset)
+{
+    guint index = message_log_find_segment(log, offset, 0);
+    if (index == log->segments->len)
+        return NEVER;
+    const struct segment *segment = message_log_segment(log, index);
+    return segment_block(segment, segment_block_at_offset(segment, offset)).time_ms;
+}
+
 struct oldest_block message_log_oldest_block(const struct message_log *log)
 {
     const struct segment *first = message_log_segment(log, 0);
@@ -79,6 +98,7 @@ void message_log_save(const struct message_log *log, struct buffer *out)
     wire_put_u64(out, log->identity.salt);
     wire_put_varint(out, log->start_offset);
     wire_put_varint(out, log->end_offset);
+    wire_put_varint(out, log->gaps_below);
     wire_put_varint(out, log->last_time_ms);
 }
 
@@ -87,6 +107,7 @@ void message_log_restore(struct message_log *log, struct wire_reader *reader)
     log->identity.salt = wire_get_u64(reader);
     log->start_offset = wire_get_varint(reader);
     log->end_offset = wire_get_varint(reader);
+    log->gaps_below = wire_get_varint(reader);
     log->last_time_ms = wire_get_varint(reader);
 }
 
@@ -153,12 +174,18 @@ static bool find_exactly(const struct message_log *log, uint64_t first_offset, g
     return error_set(error, ERROR_CORRUPT, "no segment starts at offset %" PRIu64, first_offset);
 }
 
+static void make_gap(struct message_log *log, guint index)
+{
+    log->gaps_below = MAX(log->gaps_below, message_log_segment(log, index)->end.offset);
+    remove_segments(log, index, 1);
+}
+
 bool message_log_remove_segment(struct message_log *log, uint64_t first_offset, struct error *error)
 {
     guint index;
     if (!find_exactly(log, first_offset, &index, error))
         return false;
-    remove_segments(log, index, 1);
+    make_gap(log, index);
     return true;
 }
 
@@ -171,7 +198,7 @@ bool message_log_replace_segment(struct message_log *log, struct slice descripti
         segment_unref(copy);
         return false;
     }
-    remove_segments(log, index, 1);
+    make_gap(log, index);
     if (!insert_segment(log, index, copy, error))
         return false;
     checkpoint_note_segment(copy);

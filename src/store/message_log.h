@@ -14,6 +14,7 @@ struct message_log {
     GPtrArray *segments;    /* in offset order */
     uint64_t start_offset;  /* nothing below it is held */
     uint64_t end_offset;    /* the next to be given out */
+    uint64_t gaps_below;    /* no segment from here on has been removed or compacted */
     uint64_t last_time_ms;  /* no later message may be older */
     uint64_t record_bytes;  /* in all of the segments */
     uint64_t trimmed_bytes; /* of those, in whole blocks below the start */
@@ -51,6 +52,12 @@ bool message_log_replace_segment(struct message_log *log, struct slice descripti
 /* The index of the first segment that ends above `offset` and has a message from `time_ms` on;
  * the number of segments if there is none. */
 guint message_log_find_segment(const struct message_log *log, uint64_t offset, uint64_t time_ms);
+
+/* From the index alone, so good to within a block: an offset below which every message is older
+ * than `time_ms`, and a time that the message at `offset` is no older than, or NEVER if none is
+ * held. */
+uint64_t message_log_offset_before(const struct message_log *log, uint64_t time_ms);
+uint64_t message_log_time_before(const struct message_log *log, uint64_t offset);
 
 static inline struct segment *message_log_segment(const struct message_log *log, guint index)
 {

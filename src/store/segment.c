@@ -7,6 +7,11 @@
 
 #define MAGIC "DRAYSEGM"
 
+enum {
+    /* Delayed messages fall due in any order, and each then costs the read of a whole block. */
+    DELAYED_BLOCK_DIVISOR = 8,
+};
+
 struct segment *segment_create(struct log_identity log, uint64_t first_offset, uint64_t generation,
                                uint64_t time_ms)
 {
@@ -14,9 +19,9 @@ struct segment *segment_create(struct log_identity log, uint64_t first_offset, u
     segment->log = log;
     segment->first_offset = first_offset;
     segment->generation = generation;
-    segment->path =
-        g_strdup_printf(SEGMENT_DIRECTORY "/%016" PRIx64 "-%" PRIu32 "-%" PRIu64 "-%" PRIu64 ".seg",
-                        log.topic_id, log.partition, first_offset, generation);
+    segment->path = g_strdup_printf(
+        SEGMENT_DIRECTORY "/%016" PRIx64 "-%" PRIu32 "-%" PRIu64 "-%" PRIu64 "%s.seg", log.topic_id,
+        log.partition, first_offset, generation, log.kind == LOG_DELAYED ? ".delayed" : "");
     segment->last_time_ms = time_ms;
     segment->written = segment->handed = (struct segment_edge){first_offset, 0};
     segment->end = (struct segment_edge){first_offset, FILE_HEADER_BYTES};
@@ -61,6 +66,8 @@ void segment_note_record(struct segment *segment, struct slice record, uint64_t 
 {
     struct block_start start = {message_record_offset(record), message_record_time_ms(record),
                                 segment->end.position};
+    if (segment->log.kind == LOG_DELAYED)
+        block_bytes /= DELAYED_BLOCK_DIVISOR;
     if (start.position - segment_block(segment, segment->blocks->len - 1).position >= block_bytes)
         g_array_append_val(segment->blocks, start);
     segment->end = (struct segment_edge){start.offset + 1, start.position + record.size};
@@ -70,7 +77,8 @@ void segment_note_record(struct segment *segment, struct slice record, uint64_t 
 
 struct state_key segment_state_key(const struct segment *segment)
 {
-    return (struct state_key){segment->log.topic_id, segment->log.partition, STATE_SEGMENT,
+    enum state_kind kind = segment->log.kind == LOG_DELAYED ? STATE_DELAYED_SEGMENT : STATE_SEGMENT;
+    return (struct state_key){segment->log.topic_id, segment->log.partition, kind,
                               segment->first_offset};
 }
 

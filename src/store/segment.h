@@ -1,8 +1,9 @@
 /* segment.h: one file of a partition's messages, and what memory knows of it.
  *
- * The file is segments/<topic id>-<partition>-<first offset>-<generation>.seg. Its header
- * (format.h) repeats the first three, and message records (message.h) follow in offset order. The
- * compactor writes a later generation, whose offsets have gaps.
+ * The file is segments/<topic id>-<partition>-<first offset>-<generation>.seg, or for delayed
+ * messages the same with .delayed.seg. Its header (format.h) repeats the first three, and message
+ * records (message.h) follow in offset order. The compactor writes a later generation, whose
+ * offsets have gaps.
  *
  * Only the state log says how much of the file counts. Its entry for the segment is all varints:
  *
@@ -16,9 +17,17 @@
 
 #define SEGMENT_DIRECTORY "segments"
 
+/* A partition has one of each. These numbers are stored. */
+enum log_kind {
+    LOG_MESSAGES = 0,
+    LOG_DELAYED = 1, /* those that are not yet due; it is read one message at a time */
+    LOG_KIND_END,
+};
+
 struct log_identity {
     uint64_t topic_id;
     uint32_t partition;
+    enum log_kind kind;
     uint64_t salt;
 };
 

@@ -19,9 +19,11 @@
 enum state_kind {
     STATE_CHECKPOINT = 0, /* the last batch of the journal that the state covers */
     STATE_PARTITION = 1,
-    STATE_SEGMENT = 2, /* the item is its first offset */
-    STATE_CONSUMER = 3,
-    STATE_IDS = 4, /* the item is the number of a page of remembered ids */
+    STATE_SEGMENT = 2,         /* the item is its first offset */
+    STATE_CONSUMER = 3,        /* the item is its id */
+    STATE_IDS = 4,             /* the item is the number of a page of remembered ids */
+    STATE_DELAYED_SEGMENT = 5, /* like STATE_SEGMENT, in the log of delayed messages */
+    STATE_SCHEDULE = 6,        /* the item is the schedule's own */
 };
 
 struct state_key {

@@ -2,9 +2,13 @@
 
 #include <inttypes.h>
 
+/* Moves may go below the floor of free disk space, but leave this much, or half of the floor. */
+#define MOVING_FLOOR_BYTES (64 * MIB)
+
 /* The whole journal files that must be free for each need. One batch may use up one of them. */
 static const uint64_t files_needed[] = {
     [NEED_MESSAGES] = 3,
+    [NEED_MOVING] = 3,
     [NEED_SETTLING] = 2,
     [NEED_REMOVAL] = 1,
 };
@@ -153,15 +157,18 @@ static const struct error *write_trouble(const struct store *store)
     return store->checkpoint.trouble.code != ERROR_NONE ? &store->checkpoint.trouble : NULL;
 }
 
-static bool is_below_floor(const struct store *store)
+static bool writes_segments(enum store_need need)
 {
-    return store->statistics.disk_free_bytes <
-           store->options.min_free_bytes + store->statistics.write_buffer_bytes;
+    return need == NEED_MESSAGES || need == NEED_MOVING;
 }
 
-static bool refuses_messages(const struct store *store)
+static bool disk_refuses(const struct store *store, enum store_need need)
 {
-    return write_trouble(store) != NULL || is_below_floor(store);
+    uint64_t floor_bytes = store->options.min_free_bytes;
+    if (need == NEED_MOVING)
+        floor_bytes = MIN(floor_bytes / 2, MOVING_FLOOR_BYTES);
+    return write_trouble(store) != NULL ||
+           store->statistics.disk_free_bytes < floor_bytes + store->statistics.write_buffer_bytes;
 }
 
 static bool journal_has_room(const struct store *store, enum store_need need)
@@ -174,8 +181,8 @@ bool store_has_room(const struct store *store, enum store_need need)
     if (store->phase != STORE_RUNNING || !journal_has_room(store, need) ||
         journal_batch_size(store->journal) > store->options.batch_bytes)
         return false;
-    return need != NEED_MESSAGES ||
-           (!refuses_messages(store) &&
+    return !writes_segments(need) ||
+           (!disk_refuses(store, need) &&
             store->statistics.write_buffer_bytes <= store->options.write_buffer_bytes);
 }
 
@@ -204,7 +211,7 @@ enum admission store_admit(struct store *store, enum store_need need, struct wai
 
     /* Only a checkpoint makes room in the journal, and trouble holds checkpoints up. */
     bool is_stuck = !journal_has_room(store, need) && write_trouble(store) != NULL;
-    if (is_stuck || (need == NEED_MESSAGES && refuses_messages(store))) {
+    if (is_stuck || (writes_segments(need) && disk_refuses(store, need))) {
         explain_refusal(store, need, error);
         return ADMISSION_REFUSED;
     }
@@ -249,6 +256,6 @@ struct store_statistics store_statistics(const struct store *store)
 {
     struct store_statistics statistics = store->statistics;
     statistics.journal_used_bytes = journal_used_bytes(store->journal);
-    statistics.refusing_produces = refuses_messages(store);
+    statistics.refusing_produces = disk_refuses(store, NEED_MESSAGES);
     return statistics;
 }

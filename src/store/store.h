@@ -49,6 +49,7 @@ void store_delete_state(struct store *store, struct state_key key);
  * can still be drained, and a drained one can still be cleared. */
 enum store_need {
     NEED_MESSAGES,
+    NEED_MOVING, /* for messages that were accepted earlier, whose old place is then freed */
     NEED_SETTLING,
     NEED_REMOVAL,
 };

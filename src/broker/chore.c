@@ -1,0 +1,61 @@
+#include "broker/chore.h"
+
+#include "broker/node.h"
+
+#define MAX_SLEEP_MS SECOND_MS
+#define RETRY_DELAY_MS UINT64_C(250)
+
+static void run_if_serving(struct chore *chore)
+{
+    if (chore->broker->phase == BROKER_SERVING && !waiter_is_waiting(&chore->waiter))
+        chore->run(chore);
+}
+
+static void on_timer(struct timer *timer)
+{
+    run_if_serving(CONTAINER_OF(timer, struct chore, timer));
+}
+
+static void on_resume(struct waiter *waiter)
+{
+    run_if_serving(CONTAINER_OF(waiter, struct chore, waiter));
+}
+
+void chore_init(struct chore *chore, struct broker *broker, void (*run)(struct chore *chore))
+{
+    *chore = (struct chore){
+        .broker = broker, .run = run, .timer.fire = on_timer, .waiter.resume = on_resume};
+}
+
+void chore_stop(struct chore *chore)
+{
+    timer_stop(chore->broker->runtime, &chore->timer);
+    waiter_cancel(&chore->waiter);
+}
+
+void chore_soon(struct chore *chore)
+{
+    timer_start_this_turn(chore->broker->runtime, &chore->timer, TURN_DECIDE);
+}
+
+void chore_at(struct chore *chore, uint64_t wall_ms)
+{
+    if (wall_ms != NEVER)
+        timer_start_by_wall(chore->broker->runtime, &chore->timer, wall_ms, MAX_SLEEP_MS);
+}
+
+void chore_follow_up(struct chore *chore, enum read_status status)
+{
+    if (status == READ_DONE || status == READ_FAILED)
+        timer_start(chore->broker->runtime, &chore->timer,
+                    status == READ_DONE ? 0 : RETRY_DELAY_MS);
+}
+
+enum read_status chore_admit(struct chore *chore, enum store_need need)
+{
+    struct error ignored; /* the store has logged why */
+    enum admission admission = store_admit(chore->broker->store, need, &chore->waiter, &ignored);
+    if (admission == ADMITTED)
+        return READ_DONE;
+    return admission == ADMISSION_PENDING ? READ_PENDING : READ_FAILED;
+}

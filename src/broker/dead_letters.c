@@ -1,0 +1,109 @@
+#include "broker/dead_letters.h"
+
+#include "broker/events.h"
+#include "broker/intake.h"
+#include "broker/node.h"
+#include "broker/polls.h"
+#include "broker/retention.h"
+#include "store/headers.h"
+
+#include <inttypes.h>
+
+static void put_text(struct buffer *headers, const char *name, struct slice value)
+{
+    headers_put(headers, &(struct header){.name = slice_of_string(name), .value = value});
+}
+
+static void put_number(struct buffer *headers, const char *name, uint64_t number)
+{
+    g_autofree char *text = g_strdup_printf("%" PRIu64, number);
+    put_text(headers, name, slice_of_string(text));
+}
+
+static void put_history(struct buffer *headers, const struct reading *reading,
+                        const struct unsettled *entry)
+{
+    const struct local_consumer *consumer = reading->consumer;
+    put_text(headers, "dray-source-topic", slice_of_string(local_topic_name(consumer->topic)));
+    put_text(headers, "dray-source-consumer", slice_of_string(consumer->entry.name));
+    put_number(headers, "dray-source-partition", reading->partition->index);
+    put_number(headers, "dray-source-offset", entry->offset);
+    put_number(headers, "dray-deliveries", entry->deliveries);
+    put_text(headers, "dray-reason", unsettled_reason(entry));
+}
+
+static void store_letter(struct reading *reading, const struct unsettled *entry,
+                         const struct message *message, struct local_topic *target)
+{
+    const struct partition *source = reading->partition;
+    struct buffer headers = {0};
+    headers_put_clients(&headers, message->headers);
+    put_history(&headers, reading, entry);
+
+    struct new_message letter = intake_moved(message, source, target);
+    letter.content.headers = buffer_slice(&headers);
+    letter.content.origin =
+        (struct origin){source->topic->id, reading->consumer->id, source->index};
+    intake_store(target, &letter, runtime_wall_ms(target->broker->runtime));
+    retention_note_produce(target);
+    reading->consumer->totals.dead_lettered++;
+    buffer_free(&headers);
+}
+
+static enum read_status send_letter(struct reading *reading, const struct unsettled *entry,
+                                    struct waiter *waiter)
+{
+    struct error ignored; /* the store logs it */
+    struct log_reader reader = {.log = &reading->partition->log, .waiter = waiter};
+    struct message message;
+    enum read_status status = log_reader_fetch(&reader, entry->offset, &message, &ignored);
+    if (status == READ_END && local_consumer_holds_data(reading->consumer))
+        events_note_corrupt(reading->partition, reading->consumer, entry->offset, 1);
+    if (status != READ_DONE)
+        return status;
+
+    struct slice name = slice_of_string(reading->consumer->entry.retry.dead_letter_topic);
+    struct local_topic *target = local_topic_named(reading->chore.broker, name, &ignored);
+    ASSERT(target != NULL); /* the catalog keeps it for as long as it is in use */
+    store_letter(reading, entry, &message, target);
+    return READ_DONE;
+}
+
+static enum read_status dispose_of(struct reading *reading, const struct unsettled *entry,
+                                   struct waiter *waiter)
+{
+    const struct retry_settings *retry = &reading->consumer->entry.retry;
+    uint64_t offset = entry->offset;
+    if (retry->dead_letter_topic != NULL) {
+        enum read_status status = send_letter(reading, entry, waiter);
+        if (status == READ_PENDING || status == READ_FAILED)
+            return status;
+    } else if (retry->on_exhausted == EXHAUSTED_DROP && !entry->was_rejected) {
+        reading->consumer->totals.dropped++;
+    } else {
+        /* The settings have changed since, and leave it nowhere to go. */
+        reading_decide(reading, &(struct consumer_event){.kind = CONSUMER_WAKE, .offset = offset});
+        polls_wake(reading->consumer);
+        return READ_DONE;
+    }
+    bool was_rejected = entry->was_rejected;
+    reading_pass_over(reading, offset, offset + 1);
+    if (!was_rejected)
+        events_note_exhausted(reading, offset);
+    return READ_DONE;
+}
+
+enum read_status dead_letters_move(struct reading *reading, struct waiter *waiter)
+{
+    enum read_status status = READ_DONE;
+    for (int i = 0; i < CHORE_SLICE && status == READ_DONE; i++) {
+        const struct unsettled *entry = consumer_first_exhausted(&reading->state);
+        if (entry == NULL)
+            return READ_END;
+        /* It does not wait for room, which would hold up acks and lapses on a full disk. */
+        if (!store_has_room(reading->chore.broker->store, NEED_MOVING))
+            return READ_FAILED;
+        status = dispose_of(reading, entry, waiter);
+    }
+    return status;
+}

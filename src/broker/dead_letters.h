@@ -1,0 +1,9 @@
+/* dead_letters.h: what becomes of a message whose deliveries are exhausted. It must be read before
+ * it can be moved, so it first waits among its consumer's unsettled messages, durably. It then
+ * enters the dead-letter topic and is settled in one batch. */
+#pragma once
+
+#include "broker/reading.h"
+
+/* Moves a slice of the reading's exhausted messages. The status is as for chore_follow_up. */
+enum read_status dead_letters_move(struct reading *reading, struct waiter *waiter);

@@ -1,0 +1,113 @@
+/* Also COMMAND_SCHEDULED. */
+#include "broker/delays.h"
+
+#include "broker/duplicates.h"
+#include "broker/events.h"
+#include "broker/node.h"
+#include "broker/retention.h"
+
+/* Falling due */
+
+static enum read_status release(struct partition *partition, struct log_reader *reader,
+                                uint64_t number, uint64_t now_ms)
+{
+    struct message message;
+    struct error ignored; /* the store logs it */
+    enum read_status status = log_reader_fetch(reader, number, &message, &ignored);
+    if (status == READ_PENDING || status == READ_FAILED)
+        return status;
+    if (status == READ_DONE) {
+        message.due_ms = 0;
+        partition_append(partition, &message, now_ms);
+    } else {
+        events_note_corrupt(partition, NULL, NO_OFFSET, 1);
+    }
+    partition_unschedule(partition, number);
+    return READ_DONE;
+}
+
+void delays_release_due(struct chore *chore)
+{
+    struct partition *partition = CONTAINER_OF(chore, struct partition, release_due);
+    struct log_reader reader = {.log = &partition->delayed, .waiter = &chore->waiter};
+    uint64_t now_ms = runtime_wall_ms(chore->broker->runtime);
+    uint64_t end_before = partition->log.end_offset;
+    enum read_status status = READ_DONE;
+    for (int i = 0; i < CHORE_SLICE && status == READ_DONE; i++) {
+        struct scheduled first = {.due_ms = NEVER};
+        if (!schedule_first(&partition->schedule, &first) || first.due_ms > now_ms) {
+            chore_at(chore, first.due_ms);
+            status = READ_END;
+        } else if ((status = chore_admit(chore, NEED_MOVING)) == READ_DONE) {
+            status = release(partition, &reader, first.number, now_ms);
+        }
+    }
+    if (partition->log.end_offset > end_before)
+        retention_note_produce(partition->topic);
+    chore_follow_up(chore, status);
+}
+
+/* Reaching a message by its id */
+
+struct found {
+    struct partition *partition; /* NULL for none */
+    struct scheduled message;
+};
+
+/* Every partition is asked, since a message may name its own, or the topic may have grown. */
+static struct found find(const struct local_topic *topic, struct slice id, struct slice key,
+                         uint64_t now_ms)
+{
+    for (uint32_t i = 0; i < topic->partitions->len; i++) {
+        struct found found = {.partition = local_topic_partition(topic, i)};
+        const struct schedule *schedule = &found.partition->schedule;
+        if (schedule->count > 0 &&
+            schedule_find(schedule, partition_scheduled_name(found.partition, id, key),
+                          &found.message) &&
+            found.message.due_ms > now_ms)
+            return found;
+    }
+    return (struct found){0};
+}
+
+void delays_cancel(struct local_topic *topic, struct slice id, struct slice key, uint64_t now_ms)
+{
+    for (struct found found; (found = find(topic, id, key, now_ms)).partition != NULL;)
+        partition_unschedule(found.partition, found.message.number);
+}
+
+static enum read_status show(struct command *command, struct found found)
+{
+    struct log_reader reader = {.log = &found.partition->delayed,
+                                .waiter = &command->progress.waiter};
+    struct delivery delivery = {.receipt.partition = found.partition->index};
+    enum read_status status =
+        log_reader_fetch(&reader, found.message.number, &delivery.message, &command->error);
+    if (status == READ_END)
+        error_set(&command->error, ERROR_CORRUPT, "that message is damaged on the disk");
+    if (status == READ_DONE && broker_can_gather(command->progress.broker))
+        command_gather(command, &delivery);
+    else if (status == READ_DONE)
+        command_explain_nothing(command);
+    return status;
+}
+
+void scheduled_run(struct command *command, struct local_topic *topic)
+{
+    const struct scheduled_request *request = &command->scheduled;
+    uint64_t now_ms = runtime_wall_ms(topic->broker->runtime);
+    struct found found = find(topic, request->id, request->key, now_ms);
+    if (found.partition == NULL) {
+        error_set(&command->error, ERROR_NOT_FOUND,
+                  "no message with that id and %s is waiting: it is unknown, or already due",
+                  request->key.size > 0 ? "that key" : "no key");
+    } else if (request->cancels) {
+        if (!command_admit(command, NEED_SETTLING))
+            return;
+        delays_cancel(topic, request->id, request->key, now_ms);
+        duplicates_forget(found.partition, request->id, now_ms);
+    } else if (show(command, found) == READ_PENDING) {
+        return;
+    }
+    command_finish_when_durable(command);
+}

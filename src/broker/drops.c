@@ -1,0 +1,68 @@
+#include "broker/drops.h"
+
+#include "broker/events.h"
+#include "broker/node.h"
+#include "broker/polls.h"
+
+#include <inttypes.h>
+
+void drops_count(struct reading *reading, uint64_t first_offset, uint64_t count)
+{
+    struct local_consumer *consumer = reading->consumer;
+    consumer->totals.dropped += count;
+    polls_wake(consumer); /* they may have held keys, or filled a cap */
+    if (!local_consumer_holds_data(consumer))
+        return; /* it was promised nothing */
+    consumer->unlogged_drops += count;
+    consumer->topic->has_unreported_drops = true;
+    if (reading->unreported_drops == 0)
+        reading->first_dropped_offset = first_offset;
+    reading->unreported_drops += count;
+}
+
+static void log_drops(struct local_consumer *consumer)
+{
+    if (consumer->unlogged_drops > 0)
+        log_write(consumer->topic->broker->runtime->logger, LOG_WARN,
+                  "topic %s: dropped %" PRIu64 " unacked message(s) for retention or a purge, "
+                  "of the %s %s",
+                  local_topic_name(consumer->topic), consumer->unlogged_drops,
+                  local_consumer_is_pump(consumer) ? "child" : "consumer", consumer->entry.name);
+    consumer->unlogged_drops = 0;
+}
+
+bool drops_report(struct local_topic *topic)
+{
+    if (!topic->has_unreported_drops)
+        return true;
+    topic->has_unreported_drops = false;
+    FOR_EACH_CONSUMER (consumer, topic) {
+        log_drops(consumer);
+        for (uint32_t i = 0; i < consumer->readings->len; i++) {
+            struct reading *reading = local_consumer_reading(consumer, i);
+            if (reading->unreported_drops == 0 ||
+                events_note_drops(reading, reading->first_dropped_offset,
+                                  reading->unreported_drops))
+                reading->unreported_drops = 0;
+            else
+                topic->has_unreported_drops = true;
+        }
+    }
+    return !topic->has_unreported_drops;
+}
+
+void drops_purge(struct local_topic *topic)
+{
+    drops_report(topic);
+    for (uint32_t i = 0; i < topic->partitions->len; i++) {
+        struct partition *partition = local_topic_partition(topic, i);
+        uint64_t delayed_count = partition->schedule.count;
+        partition_trim(partition, LOG_MESSAGES, partition->log.end_offset);
+        partition_trim(partition, LOG_DELAYED, partition->delayed.end_offset);
+        FOR_EACH_CONSUMER (consumer, topic) {
+            struct reading *reading = local_consumer_reading(consumer, i);
+            drops_count(reading, NO_OFFSET, delayed_count);
+            reading->unreported_drops = 0;
+        }
+    }
+}

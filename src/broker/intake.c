@@ -1,0 +1,91 @@
+#include "broker/intake.h"
+
+#define FNV_BASIS UINT32_C(2166136261)
+#define FNV_PRIME UINT32_C(16777619)
+
+/* As a message's `ttl_ms`: not even the topic's. */
+#define NO_TTL NEVER
+
+/* Clients may compute this themselves, so it can never change. */
+static uint32_t hash_key(struct slice key)
+{
+    uint32_t hash = FNV_BASIS;
+    for (size_t i = 0; i < key.size; i++)
+        hash = (hash ^ (uint8_t)key.data[i]) * FNV_PRIME;
+    return hash;
+}
+
+/* An id ties it so that a repeat meets the first. */
+uint32_t intake_fixed_partition(const struct local_topic *topic, const struct new_message *message)
+{
+    const struct message *content = &message->content;
+    if (message->partition != ANY_PARTITION || (content->key.size == 0 && content->id.size == 0))
+        return message->partition;
+    return hash_key(content->key.size > 0 ? content->key : content->id) % topic->partitions->len;
+}
+
+struct new_message intake_moved(const struct message *message, const struct partition *source,
+                                const struct local_topic *target)
+{
+    bool goes_by_key = message->key.size > 0 && local_topic_setting(target, TOPIC_ORDERED) != 0;
+    bool keeps_index = !goes_by_key && source->topic->partitions->len == target->partitions->len;
+    struct new_message moved = {
+        .content = *message,
+        .partition = keeps_index ? source->index : ANY_PARTITION,
+        .timing = TIMING_DELAY,
+        .ttl_ms = NO_TTL,
+    };
+    moved.content.expires_ms = 0;
+    moved.content.has_audience = false;
+    return moved;
+}
+
+struct new_message intake_ordinary(const struct message *message, const struct partition *source,
+                                   const struct local_topic *target)
+{
+    struct new_message moved = intake_moved(message, source, target);
+    moved.timing = TIMING_TOPIC;
+    moved.ttl_ms = 0;
+    moved.content.expires_ms = message->expires_ms;
+    return moved;
+}
+
+static struct partition *choose_partition(struct local_topic *topic, struct new_message *message)
+{
+    message->partition = intake_fixed_partition(topic, message);
+    if (message->partition == ANY_PARTITION)
+        message->partition = topic->produce_turn =
+            (topic->produce_turn + 1) % topic->partitions->len;
+    return local_topic_partition(topic, message->partition);
+}
+
+/* 0 for now. */
+static uint64_t due_ms(const struct partition *partition, const struct new_message *message,
+                       uint64_t now_ms)
+{
+    uint64_t asked_ms = message->timing_ms;
+    if (message->timing == TIMING_TOPIC)
+        asked_ms = time_after(now_ms, partition_setting(partition, TOPIC_DELAY_MS));
+    else if (message->timing == TIMING_DELAY)
+        asked_ms = time_after(now_ms, message->timing_ms);
+
+    /* Neither a shorter delay nor a step of the clock may let it overtake. */
+    if (partition->schedule.count > 0 && partition_setting(partition, TOPIC_ORDERED) != 0)
+        return MAX(asked_ms, partition->schedule.latest_due_ms);
+    return asked_ms > now_ms ? asked_ms : 0;
+}
+
+struct partition *intake_store(struct local_topic *topic, struct new_message *message,
+                               uint64_t now_ms)
+{
+    struct partition *partition = choose_partition(topic, message);
+    struct message *content = &message->content;
+    content->due_ms = due_ms(partition, message, now_ms);
+    uint64_t ttl_ms =
+        message->ttl_ms > 0 ? message->ttl_ms : partition_setting(partition, TOPIC_TTL_MS);
+    if (content->expires_ms == 0 && ttl_ms != 0 && ttl_ms != NO_TTL)
+        content->expires_ms = MAX(content->due_ms, now_ms) + ttl_ms;
+    partition_append(partition, content, now_ms);
+    topic->totals.produced++;
+    return partition;
+}

@@ -1,0 +1,70 @@
+/* local_consumer.h: one consumer's readings of the partitions that this node holds, and what they
+ * share. A child's link is a consumer too, whose id is the link's epoch and whose worker is a pump.
+ */
+#pragma once
+
+#include "broker/pump.h"
+#include "broker/reading.h"
+#include "broker/report.h"
+
+struct local_consumer {
+    struct local_topic *topic;
+    uint64_t id;
+    struct link in_topic;
+    GPtrArray *readings; /* one for each of the topic's partitions */
+
+    /* From the catalog, and zeroed until that has been taken up. Only deciding needs them. A pump's
+     * entry has just the child's name and the link's filter. */
+    struct catalog_consumer entry;
+    struct pump pump;
+    struct link in_pumps;
+
+    struct consumer_totals totals;
+    uint64_t unlogged_drops;
+
+    struct list polls; /* those that any partition can serve, the oldest first */
+    struct list windows;
+    uint64_t poll_count;
+    struct link in_polled; /* while that is above 0 */
+    struct timer wake_timer;
+    uint32_t consume_turn; /* where the next consume looks first */
+
+    uint64_t last_poll_at_ms;
+    uint64_t last_used_steady_ms; /* 0 if it has not been */
+    uint64_t known_since_steady_ms;
+    struct timer idle_timer;
+};
+
+/* NULL for none. */
+struct local_consumer *local_consumer_find(const struct local_topic *topic, uint64_t id);
+
+struct local_consumer *local_consumer_find_or_add(struct local_topic *topic, uint64_t id);
+
+/* An empty name is the default one's. On failure, fills `error` and returns NULL. */
+struct local_consumer *local_consumer_named(const struct local_topic *topic, struct slice name,
+                                            struct error *error);
+
+/* Frees the memory. It has no waiting polls. */
+void local_consumer_free(struct local_consumer *consumer);
+
+/* Says that a worker has shown up. */
+void local_consumer_note_use(struct local_consumer *consumer);
+
+/* Makes sure that it is deleted once it has gone unused for its `inactive_ms`. */
+void local_consumer_watch_use(struct local_consumer *consumer);
+
+static inline struct reading *local_consumer_reading(const struct local_consumer *consumer,
+                                                     uint32_t partition)
+{
+    return g_ptr_array_index(consumer->readings, partition);
+}
+
+static inline bool local_consumer_is_pump(const struct local_consumer *consumer)
+{
+    return consumer->pump.sink != NULL;
+}
+
+static inline bool local_consumer_holds_data(const struct local_consumer *consumer)
+{
+    return !consumer->entry.is_ephemeral;
+}

@@ -1,0 +1,255 @@
+#include "broker/partition_state.h"
+
+#include "broker/node.h"
+
+#include <inttypes.h>
+
+static struct broker *broker_of(const struct partition *partition)
+{
+    return partition->topic->broker;
+}
+
+struct state_key partition_state_key(const struct partition *partition, enum state_kind kind,
+                                     uint64_t item)
+{
+    return (struct state_key){partition->topic->id, partition->index, kind, item};
+}
+
+/* Settings */
+
+void partition_encode_configuration(struct buffer *out, uint64_t revision,
+                                    const struct topic_settings *settings)
+{
+    wire_put_varint(out, revision);
+    wire_put_varint(out, TOPIC_SETTING_COUNT);
+    for (size_t i = 0; i < TOPIC_SETTING_COUNT; i++)
+        wire_put_varint(out, settings->values[i]);
+}
+
+/* A setting that is newer than the record keeps its default. */
+static bool apply_configuration(struct partition *partition, struct wire_reader *reader,
+                                struct error *error)
+{
+    partition->revision = wire_get_varint(reader);
+    uint64_t count = wire_get_varint(reader);
+    if (count > TOPIC_SETTING_COUNT)
+        return error_set(error, ERROR_NEWER_FORMAT, "a topic's settings need a newer Dray");
+    for (size_t i = 0; i < count; i++)
+        partition->settings.values[i] = wire_get_varint(reader);
+    return record_check_finished(reader, error);
+}
+
+/* The logs */
+
+static bool add_to_schedule(struct partition *partition, struct slice record, struct error *error)
+{
+    struct message message;
+    if (!message_decode(record, &message, error))
+        return false;
+    if (message.due_ms == 0 || message.due_ms > SCHEDULE_MAX_DUE_MS)
+        return error_set(error, ERROR_CORRUPT, "a delayed message has no proper due time");
+    struct fingerprint name = partition_scheduled_name(partition, message.id, message.key);
+    schedule_add(&partition->schedule, (struct scheduled){message.offset, message.due_ms},
+                 message.id.size > 0 ? &name : NULL);
+    return true;
+}
+
+static void forget_for_consumers(struct partition *partition, uint64_t offset)
+{
+    FOR_EACH_CONSUMER (consumer, partition->topic)
+        reading_forget_below(local_consumer_reading(consumer, partition->index), offset);
+}
+
+static bool apply_trim(struct partition *partition, enum log_kind kind, uint64_t offset,
+                       struct error *error)
+{
+    if (kind == LOG_DELAYED)
+        schedule_remove_all(&partition->schedule);
+    else
+        forget_for_consumers(partition, offset);
+    return message_log_trim(partition_log(partition, kind), offset, error);
+}
+
+static bool apply_to_log(struct partition *partition, enum record_type type,
+                         struct wire_reader *reader, struct error *error)
+{
+    enum log_kind kind = wire_get_varint32(reader);
+    if (kind >= LOG_KIND_END)
+        return error_set(error, ERROR_NEWER_FORMAT, "log kind %u needs a newer Dray", kind);
+    struct message_log *log = partition_log(partition, kind);
+    if (type == RECORD_APPEND || type == RECORD_START_SEGMENT)
+        return message_log_append(log, reader->rest, type == RECORD_START_SEGMENT, error) &&
+               (kind != LOG_DELAYED || add_to_schedule(partition, reader->rest, error));
+    if (type == RECORD_REPLACE_SEGMENT)
+        return message_log_replace_segment(log, reader->rest, error);
+
+    uint64_t offset = wire_get_varint(reader);
+    return record_check_finished(reader, error) &&
+           (type == RECORD_TRIM ? apply_trim(partition, kind, offset, error)
+                                : message_log_remove_segment(log, offset, error));
+}
+
+static bool apply_unschedule(struct partition *partition, struct wire_reader *reader,
+                             struct error *error)
+{
+    uint64_t number = wire_get_varint(reader);
+    return record_check_finished(reader, error) &&
+           (schedule_remove(&partition->schedule, number) ||
+            error_set(error, ERROR_CORRUPT, "message %" PRIu64 " is not in the schedule", number));
+}
+
+/* Ids */
+
+static bool apply_remember(struct partition *partition, struct wire_reader *reader,
+                           struct error *error)
+{
+    struct fingerprint id;
+    id.low = wire_get_u64(reader);
+    id.high = wire_get_u64(reader);
+    remembered_add(&partition->ids, id, wire_get_varint(reader));
+    broker_of(partition)->remembered_ids++;
+    return record_check_finished(reader, error);
+}
+
+void partition_forget_ids(struct partition *partition)
+{
+    struct broker *broker = broker_of(partition);
+    broker->remembered_ids -= partition->ids.count;
+    uint64_t page = remembered_forget_oldest_page(&partition->ids);
+    broker->remembered_ids += partition->ids.count;
+    store_delete_state(broker->store, partition_state_key(partition, STATE_IDS, page));
+}
+
+static bool restore_ids(struct partition *partition, uint64_t page, struct slice value,
+                        struct error *error)
+{
+    uint64_t count_before = partition->ids.count;
+    if (!remembered_restore_page(&partition->ids, page, value))
+        return error_set(error, ERROR_CORRUPT, "a page of ids is malformed");
+    broker_of(partition)->remembered_ids += partition->ids.count - count_before;
+    return true;
+}
+
+/* Records */
+
+static bool apply_delete(struct partition *partition, struct error *error)
+{
+    struct store *store = broker_of(partition)->store;
+    store_delete_state(store, partition_state_key(partition, STATE_PARTITION, 0));
+    FOR_EACH_CONSUMER (consumer, partition->topic)
+        reading_delete_state(local_consumer_reading(consumer, partition->index));
+    while (partition->ids.count > 0)
+        partition_forget_ids(partition);
+
+    schedule_remove_all(&partition->schedule);
+    struct buffer nothing = {0};
+    for (uint64_t item; schedule_save_item(&partition->schedule, &item, &nothing);)
+        store_delete_state(store, partition_state_key(partition, STATE_SCHEDULE, item));
+    buffer_free(&nothing);
+    return message_log_trim(&partition->log, partition->log.end_offset, error) &&
+           message_log_trim(&partition->delayed, partition->delayed.end_offset, error);
+}
+
+static bool apply_body(struct partition *partition, enum record_type type, struct slice body,
+                       struct error *error)
+{
+    struct wire_reader reader = {.rest = body};
+    switch (type) {
+    case RECORD_CREATE:
+        partition->log.identity.salt = wire_get_u64(&reader);
+        partition->delayed.identity.salt = wire_get_u64(&reader);
+        return record_check_finished(&reader, error);
+    case RECORD_CONFIGURE:
+        return apply_configuration(partition, &reader, error);
+    case RECORD_DELETE:
+        return apply_delete(partition, error);
+    case RECORD_APPEND:
+    case RECORD_START_SEGMENT:
+    case RECORD_TRIM:
+    case RECORD_REMOVE_SEGMENT:
+    case RECORD_REPLACE_SEGMENT:
+        return apply_to_log(partition, type, &reader, error);
+    case RECORD_CONSUMER:
+    case RECORD_START_CONSUMER:
+    case RECORD_REMOVE_CONSUMER:
+        return reading_apply(partition, type, &reader, error);
+    case RECORD_REMEMBER:
+        return apply_remember(partition, &reader, error);
+    case RECORD_UNSCHEDULE:
+        return apply_unschedule(partition, &reader, error);
+    case RECORD_TYPE_END:
+        break;
+    }
+    UNREACHABLE();
+}
+
+bool partition_apply(struct partition *partition, enum record_type type, struct slice body,
+                     struct error *error)
+{
+    partition->sequence++;
+    if (!link_is_listed(&partition->in_changed))
+        list_append(&broker_of(partition)->changed_partitions, &partition->in_changed);
+    return apply_body(partition, type, body, error);
+}
+
+/* Checkpoints */
+
+static void save_pages(struct partition *partition, struct buffer *entries)
+{
+    struct buffer value = {0};
+    for (uint64_t page; remembered_save_page(&partition->ids, &page, &value); value.size = 0)
+        state_put(entries, partition_state_key(partition, STATE_IDS, page), buffer_slice(&value));
+    for (uint64_t item; schedule_save_item(&partition->schedule, &item, &value); value.size = 0) {
+        struct state_key key = partition_state_key(partition, STATE_SCHEDULE, item);
+        if (value.size > 0)
+            state_put(entries, key, buffer_slice(&value));
+        else
+            state_delete(entries, key);
+    }
+    buffer_free(&value);
+}
+
+void partition_save(struct partition *partition, struct buffer *entries)
+{
+    struct buffer value = {0};
+    wire_put_varint(&value, partition->epoch);
+    wire_put_varint(&value, partition->sequence);
+    message_log_save(&partition->log, &value);
+    message_log_save(&partition->delayed, &value);
+    partition_encode_configuration(&value, partition->revision, &partition->settings);
+    state_put(entries, partition_state_key(partition, STATE_PARTITION, 0), buffer_slice(&value));
+    buffer_free(&value);
+
+    FOR_EACH_CONSUMER (consumer, partition->topic)
+        reading_save(local_consumer_reading(consumer, partition->index), entries);
+    save_pages(partition, entries);
+}
+
+bool partition_restore(struct partition *partition, struct state_key key, struct slice value,
+                       struct error *error)
+{
+    struct wire_reader reader = {.rest = value};
+    switch (key.kind) {
+    case STATE_PARTITION:
+        partition->epoch = wire_get_varint(&reader);
+        partition->sequence = wire_get_varint(&reader);
+        message_log_restore(&partition->log, &reader);
+        message_log_restore(&partition->delayed, &reader);
+        forget_for_consumers(partition, partition->log.start_offset);
+        return apply_configuration(partition, &reader, error);
+    case STATE_SEGMENT:
+        return message_log_restore_segment(&partition->log, value, error);
+    case STATE_DELAYED_SEGMENT:
+        return message_log_restore_segment(&partition->delayed, value, error);
+    case STATE_CONSUMER:
+        return reading_restore(partition, key.item, value, error);
+    case STATE_IDS:
+        return restore_ids(partition, key.item, value, error);
+    case STATE_SCHEDULE:
+        return schedule_restore_item(&partition->schedule, key.item, value) ||
+               error_set(error, ERROR_CORRUPT, "a page of the schedule is malformed");
+    default:
+        return error_set(error, ERROR_NEWER_FORMAT, "entry kind %" PRIu32 " needs a newer Dray",
+                         key.kind);
+    }
+}

@@ -1,0 +1,26 @@
+/* partition_state.h: what records and checkpoint entries do to a partition. Nothing here decides.
+ *
+ * STATE_PARTITION holds its epoch and sequence, each log's own numbers, and then the body of a
+ * RECORD_CONFIGURE. */
+#pragma once
+
+#include "broker/partition.h"
+
+/* False if the record does not fit the state. */
+bool partition_apply(struct partition *partition, enum record_type type, struct slice body,
+                     struct error *error);
+
+void partition_encode_configuration(struct buffer *out, uint64_t revision,
+                                    const struct topic_settings *settings);
+
+/* Lets go of the oldest page of ids. That takes no record, as a lapsed id counts for nothing. */
+void partition_forget_ids(struct partition *partition);
+
+/* Adds an entry for all that has changed since it was last saved. */
+void partition_save(struct partition *partition, struct buffer *entries);
+
+bool partition_restore(struct partition *partition, struct state_key key, struct slice value,
+                       struct error *error);
+
+struct state_key partition_state_key(const struct partition *partition, enum state_kind kind,
+                                     uint64_t item);

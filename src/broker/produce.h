@@ -1,0 +1,21 @@
+/* produce.h: the steps of storing what a client has sent, in a produce or in a hand-off. They all
+ * belong in one turn. */
+#pragma once
+
+#include "broker/local_topic.h"
+
+/* Checks the messages, and finds those that are repeats. With no `topic`, each names its own. */
+bool produce_prepare(struct produce *produce, struct broker *broker, struct local_topic *topic,
+                     uint64_t now_ms, struct error *error);
+
+/* False if all are repeats, so that a retry is answered even when the first try took the last room.
+ */
+bool produce_needs_room(const struct produce *produce);
+
+/* Journals every message, or none if they would pass a topic's size cap or the cap on ids. */
+bool produce_store(struct produce *produce, uint64_t now_ms, struct error *error);
+
+uint64_t produce_content_bytes(const struct produce *produce);
+
+/* Whether clients may put messages into the topic. */
+bool produce_check_target(const struct local_topic *topic, struct error *error);

@@ -1,0 +1,22 @@
+/* proposals.h: this node's changes on their way into the catalog, and who waits for each. */
+#pragma once
+
+#include "broker/command.h"
+
+struct proposals {
+    struct list waiters;   /* of commands whose entry is yet to be applied */
+    GHashTable *unapplied; /* the tokens of such entries, even if their command is cancelled */
+};
+
+void proposals_init(struct proposals *proposals);
+void proposals_clear(struct proposals *proposals);
+
+/* Fills in the change's time and token. */
+void proposals_submit(struct broker *broker, struct catalog_change *change);
+
+/* For a change that nobody waits for, and that can be tried again: only if there is room. */
+void proposals_try(struct broker *broker, struct catalog_change *change);
+
+/* These two say what has become of an entry, which need not be this node's. */
+void proposals_note_verdict(struct broker *broker, const struct catalog_verdict *verdict);
+void proposals_note_refusal(struct broker *broker, uint64_t token, const struct error *error);

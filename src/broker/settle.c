@@ -1,0 +1,148 @@
+/* COMMAND_SETTLE. All of a command's records share a batch, which is what makes a hand-off atomic.
+ */
+#include "broker/dead_letters.h"
+#include "broker/leases.h"
+#include "broker/node.h"
+#include "broker/produce.h"
+
+#include <inttypes.h>
+
+static void refuse(struct command *command, struct settlement *item, const struct error *refusal)
+{
+    struct command_progress *progress = &command->progress;
+    if (progress->refusals == NULL)
+        progress->refusals = g_ptr_array_new_with_free_func(g_free);
+    struct error *copy = g_memdup2(refusal, sizeof *refusal);
+    g_ptr_array_add(progress->refusals, copy);
+    item->refusal = copy;
+}
+
+/* `no_room` says why the store takes no new messages, if it does not. */
+static bool hand_off(struct broker *broker, struct produce *produce, const struct error *no_room,
+                     uint64_t now_ms, struct error *error)
+{
+    if (!produce_prepare(produce, broker, NULL, now_ms, error))
+        return false;
+    if (no_room->code != ERROR_NONE && produce_needs_room(produce)) {
+        *error = *no_room;
+        return false;
+    }
+    return produce_store(produce, now_ms, error);
+}
+
+static bool check_reject(const struct local_consumer *consumer, struct error *error)
+{
+    return consumer->entry.retry.dead_letter_topic != NULL ||
+           error_set(error, ERROR_CONFLICT,
+                     "the consumer %s has no dead-letter topic to reject a message to: set its "
+                     "dead_letter_topic, or ack or nack the message",
+                     consumer->entry.name);
+}
+
+static void settle_one(struct command *command, struct local_topic *topic, struct settlement *item,
+                       const struct error *no_room, uint64_t now_ms)
+{
+    item->settled = false;
+    item->refusal = NULL;
+    struct lease lease = leases_find(topic, item->receipt, now_ms);
+    if (lease.entry == NULL)
+        return;
+    struct local_consumer *consumer = lease.reading->consumer;
+    struct error refusal;
+    if (item->action == SETTLE_REJECT && !check_reject(consumer, &refusal)) {
+        refuse(command, item, &refusal);
+        return;
+    }
+    if (item->hand_off.count > 0) {
+        ASSERT(item->action == SETTLE_ACK);
+        if (!hand_off(topic->broker, &item->hand_off, no_room, now_ms, &refusal)) {
+            refuse(command, item, &refusal);
+            return;
+        }
+        /* Messages for this very topic may have pushed the acked one out under its size cap. */
+        lease = leases_find(topic, item->receipt, now_ms);
+    }
+    if (lease.entry != NULL)
+        leases_end(lease, item, now_ms);
+    item->settled = true;
+    consumer->totals.acked += item->action == SETTLE_ACK;
+    consumer->totals.nacked += item->action == SETTLE_NACK || item->action == SETTLE_REJECT;
+}
+
+/* A worker that settles is a sign of life, even if it is too late. */
+static void note_workers(const struct settle *settle, const struct local_topic *topic)
+{
+    for (size_t i = 0; i < settle->count; i++) {
+        uint64_t id = settle->items[i].receipt.consumer_id;
+        if (i > 0 && id == settle->items[i - 1].receipt.consumer_id)
+            continue;
+        struct local_consumer *consumer = local_consumer_find(topic, id);
+        if (consumer != NULL)
+            local_consumer_note_use(consumer);
+    }
+}
+
+static uint64_t hand_off_bytes(const struct settle *settle, size_t *count)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < settle->count; i++) {
+        *count += settle->items[i].hand_off.count;
+        bytes += produce_content_bytes(&settle->items[i].hand_off);
+    }
+    return bytes;
+}
+
+/* True if the command may journal now. A store that takes no new messages still lets leases be
+ * settled, and only the hand-offs get `no_room`. */
+static bool admit(struct command *command, struct error *no_room)
+{
+    size_t count = 0;
+    if (hand_off_bytes(&command->settle, &count) > COMMAND_MAX_PRODUCE_BYTES ||
+        count > COMMAND_MAX_ITEMS) {
+        error_set(&command->error, ERROR_TOO_LARGE,
+                  "the hand-offs are over the limit of %d messages or %" PRIu64 " bytes in all, so "
+                  "nothing was settled; split the request",
+                  COMMAND_MAX_ITEMS, COMMAND_MAX_PRODUCE_BYTES);
+        command_finish(command);
+        return false;
+    }
+    struct command_progress *progress = &command->progress;
+    if (count > 0 && store_admit(progress->broker->store, NEED_MESSAGES, &progress->waiter,
+                                 no_room) == ADMISSION_PENDING)
+        return false;
+    return command_admit(command, NEED_SETTLING);
+}
+
+/* So that a dead letter has arrived by the time of the answer. False if that needs a wait. */
+static bool move_dead_letters(struct command *command, struct local_topic *topic)
+{
+    for (size_t i = 0; i < command->settle.count; i++) {
+        const struct settlement *item = &command->settle.items[i];
+        if (!item->settled || (item->action != SETTLE_NACK && item->action != SETTLE_REJECT))
+            continue;
+        struct reading *reading = leases_reading(topic, item->receipt);
+        if (reading != NULL &&
+            dead_letters_move(reading, &command->progress.waiter) == READ_PENDING)
+            return false;
+    }
+    return true;
+}
+
+/* A refusal waits for the commit too: it may rest on another's ack that is not yet durable. */
+void settle_run(struct command *command, struct local_topic *topic)
+{
+    ASSERT(command->settle.count <= COMMAND_MAX_ITEMS);
+    if (!command->progress.has_decided) {
+        struct error no_room;
+        no_room.code = ERROR_NONE;
+        if (!admit(command, &no_room))
+            return;
+        uint64_t now_ms = runtime_wall_ms(topic->broker->runtime);
+        for (size_t i = 0; i < command->settle.count; i++)
+            settle_one(command, topic, &command->settle.items[i], &no_room, now_ms);
+        note_workers(&command->settle, topic);
+        command->progress.has_decided = true;
+    }
+    if (move_dead_letters(command, topic))
+        command_finish_when_durable(command);
+}

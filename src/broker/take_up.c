@@ -1,0 +1,197 @@
+#include "broker/take_up.h"
+
+#include "broker/child_sink.h"
+#include "broker/drops.h"
+#include "broker/events.h"
+#include "broker/leases.h"
+#include "broker/node.h"
+#include "broker/polls.h"
+#include "broker/retention.h"
+
+/* Consumers */
+
+/* A start at a time may be up to a block early; a scan passes over the rest. */
+static uint64_t start_offset(const struct message_log *log, struct consumer_start start)
+{
+    if (start.kind == START_AT_TIME)
+        return message_log_offset_before(log, start.time_ms);
+    return start.kind == START_LATEST ? log->end_offset : log->start_offset;
+}
+
+static void update_consumer(struct local_topic *topic, const struct catalog_topic *topic_entry,
+                            const struct catalog_consumer *entry)
+{
+    struct local_consumer *consumer = local_consumer_find_or_add(topic, entry->id);
+    catalog_consumer_clear(&consumer->entry);
+    consumer->entry = catalog_consumer_resolve(entry, topic_entry);
+    for (uint32_t i = 0; i < consumer->readings->len; i++) {
+        struct reading *reading = local_consumer_reading(consumer, i);
+        if (reading->partition->revision < entry->start_revision) {
+            reading_start_at(reading,
+                             start_offset(&reading->partition->log, entry->settings.start));
+            reading->probe.offset = NO_OFFSET;
+        }
+        leases_watch(reading);
+    }
+    local_consumer_watch_use(consumer);
+    polls_wake(consumer);
+}
+
+static void update_pump(struct local_topic *topic, const struct catalog_topic *child)
+{
+    const struct catalog_link *link = &child->link;
+    struct local_consumer *consumer = local_consumer_find_or_add(topic, link->epoch);
+    if (!local_consumer_is_pump(consumer)) {
+        consumer->entry.name = g_strdup(child->name);
+        consumer->entry.settings.filter = g_strdup(link->filter);
+        consumer->pump = (struct pump){&child_sink, child->id, link->delay_ms};
+        list_append(&topic->pumps, &consumer->in_pumps);
+    }
+    for (uint32_t i = 0; i < consumer->readings->len; i++) {
+        struct reading *reading = local_consumer_reading(consumer, i);
+        if (reading->partition->revision < link->epoch)
+            reading_start_at(reading, i < link->offset_count ? link->offsets[i] : 0);
+        pump_wake(reading);
+    }
+}
+
+static void remove_consumer(struct local_consumer *consumer)
+{
+    polls_end_all(consumer);
+    for (guint left = consumer->readings->len; left > 0; left--)
+        reading_remove(local_consumer_reading(consumer, left - 1));
+}
+
+static bool catalog_has(const struct local_consumer *consumer)
+{
+    const struct catalog *catalog = consumer->topic->broker->catalog;
+    if (catalog_find_consumer_id(catalog, consumer->topic->id, consumer->id) != NULL)
+        return true;
+    const struct catalog_topic *child =
+        catalog_next_child(catalog, consumer->topic->id, consumer->id - 1);
+    return child != NULL && child->link.epoch == consumer->id;
+}
+
+/* The topic's entry is no older than its data, so a consumer that it lacks has been deleted. */
+static void update_all_consumers(struct local_topic *topic, const struct catalog_topic *entry)
+{
+    for (struct link *link = topic->consumers.ends.next; link != &topic->consumers.ends;) {
+        struct local_consumer *consumer = CONTAINER_OF(link, struct local_consumer, in_topic);
+        link = link->next;
+        if (!catalog_has(consumer))
+            remove_consumer(consumer);
+    }
+    const struct catalog *catalog = topic->broker->catalog;
+    for (const struct catalog_consumer *consumer =
+             catalog_next_consumer(catalog, topic->id, SLICE(""));
+         consumer != NULL;
+         consumer = catalog_next_consumer(catalog, topic->id, slice_of_string(consumer->name)))
+        update_consumer(topic, entry, consumer);
+    for (const struct catalog_topic *child = catalog_next_child(catalog, topic->id, 0);
+         child != NULL; child = catalog_next_child(catalog, topic->id, child->link.epoch))
+        update_pump(topic, child);
+}
+
+static void update_one_consumer(struct local_topic *topic, const struct catalog_topic *entry,
+                                const struct catalog_verdict *verdict)
+{
+    const struct catalog_consumer *kept =
+        catalog_find_consumer_id(topic->broker->catalog, topic->id, verdict->consumer_id);
+    if (kept != NULL) {
+        update_consumer(topic, entry, kept);
+        return;
+    }
+    struct local_consumer *consumer = local_consumer_find(topic, verdict->consumer_id);
+    if (verdict->consumer_has_expired)
+        events_note_expiry(consumer);
+    remove_consumer(consumer);
+}
+
+static bool has_durable_consumer(const struct local_topic *topic)
+{
+    FOR_EACH_CONSUMER (consumer, topic) {
+        if (local_consumer_holds_data(consumer) && !local_consumer_is_pump(consumer))
+            return true;
+    }
+    return false;
+}
+
+/* Topics */
+
+/* This comes last, since what a partition has yet to take up goes by its revision. */
+static void update_partitions(struct local_topic *topic, const struct catalog_topic *entry)
+{
+    if (local_topic_partition(topic, 0)->revision < entry->purged_revision)
+        drops_purge(topic);
+    for (uint32_t i = 0; i < topic->partitions->len; i++) {
+        struct partition *partition = local_topic_partition(topic, i);
+        /* A system topic starts at revision 0, when its only record is its creation. */
+        if (partition->revision < entry->revision || partition->sequence == 1)
+            partition_configure(partition, entry);
+        partition->may_have_dead_space[LOG_MESSAGES] = true;
+        partition->may_have_dead_space[LOG_DELAYED] = true;
+        if (partition->schedule.count > 0)
+            chore_soon(&partition->release_due);
+        if (partition->ids.count > 0)
+            chore_soon(&partition->forget_ids);
+    }
+    topic->has_durable_consumer = has_durable_consumer(topic);
+    retention_review(topic);
+}
+
+static void update_topic(struct broker *broker, const struct catalog_topic *entry)
+{
+    struct local_topic *topic = local_topic_find_or_add(broker, entry->id);
+    while (topic->partitions->len < entry->settings.values[TOPIC_PARTITIONS])
+        partition_create_logs(partition_add(topic));
+    update_all_consumers(topic, entry);
+    update_partitions(topic, entry);
+}
+
+static void delete_topic(struct local_topic *topic)
+{
+    local_topic_end_waits(topic);
+    for (guint left = topic->partitions->len; left > 0; left--) {
+        partition_delete(local_topic_partition(topic, left - 1));
+        local_topic_pop_partition(topic);
+    }
+}
+
+/* Accepts 0. */
+static void take_up_topic(struct broker *broker, uint64_t topic_id)
+{
+    const struct catalog_topic *entry = catalog_find_id(broker->catalog, topic_id);
+    struct local_topic *topic = local_topic_find(broker, topic_id);
+    if (entry != NULL)
+        update_topic(broker, entry);
+    else if (topic != NULL && catalog_has_tombstone(broker->catalog, topic_id))
+        delete_topic(topic);
+}
+
+void take_up_change(struct broker *broker, const struct catalog_verdict *verdict)
+{
+    if (verdict->rejection.code != ERROR_NONE)
+        return;
+    take_up_topic(broker, verdict->created_dead_letter_id);
+    if (verdict->is_about_consumer) {
+        const struct catalog_topic *entry = catalog_find_id(broker->catalog, verdict->topic_id);
+        struct local_topic *topic = local_topic_find(broker, verdict->topic_id);
+        update_one_consumer(topic, entry, verdict);
+        update_partitions(topic, entry);
+        return;
+    }
+    take_up_topic(broker, verdict->topic_id);
+    take_up_topic(broker, verdict->child_id);
+    take_up_topic(broker, verdict->former_or_new_parent_id);
+}
+
+void take_up_everything(struct broker *broker)
+{
+    const struct catalog *catalog = broker->catalog;
+    take_up_topic(broker, EVENTS_TOPIC_ID); /* before anything can write to it */
+    for (uint64_t id = 0; (id = catalog_next_tombstone(catalog, id)) != 0;)
+        take_up_topic(broker, id);
+    for (const struct catalog_topic *entry = catalog_next(catalog, SLICE("")); entry != NULL;
+         entry = catalog_next(catalog, slice_of_string(entry->name)))
+        update_topic(broker, entry);
+}

@@ -1,0 +1,13 @@
+/* take_up.h: makes this node's topics, consumers and pumps agree with the catalog.
+ *
+ * Each partition journals the catalog revision that it has taken up, so a purge, a seek or an
+ * attach takes effect exactly once however often the history is replayed. A topic's data is deleted
+ * only for a tombstone, never for a missing entry. */
+#pragma once
+
+#include "broker/command.h"
+
+/* For one entry, just after it has been applied. */
+void take_up_change(struct broker *broker, const struct catalog_verdict *verdict);
+
+void take_up_everything(struct broker *broker);
