@@ -3,24 +3,20 @@
 #include "queue/schedule.h"
 
 #include "base/assert.h"
+#include "base/compare.h"
 #include "queue/schedule_parts.h"
 
-static int compare(uint64_t left, uint64_t right)
+static int compare_keys(gconstpointer left, gconstpointer right, G_GNUC_UNUSED gpointer unused)
 {
-    return (left > right) - (left < right);
-}
-
-static int compare_numbers(gconstpointer left, gconstpointer right, G_GNUC_UNUSED gpointer unused)
-{
-    return compare(*(const uint64_t *)left, *(const uint64_t *)right);
+    return compare_numbers_at(left, right);
 }
 
 static int compare_firsts(gconstpointer left_page, gconstpointer right_page)
 {
     const struct page *left = left_page;
     const struct page *right = right_page;
-    int by_time = compare(left->first.due_ms, right->first.due_ms);
-    return by_time != 0 ? by_time : compare(left->number, right->number);
+    int by_time = compare_numbers(left->first.due_ms, right->first.due_ms);
+    return by_time != 0 ? by_time : compare_numbers(left->number, right->number);
 }
 
 static void free_page(gpointer page)
@@ -33,7 +29,7 @@ static struct schedule_parts *open_parts(struct schedule *schedule)
 {
     if (schedule->parts == NULL) {
         schedule->parts = g_new0(struct schedule_parts, 1);
-        schedule->parts->by_number = g_tree_new_full(compare_numbers, NULL, NULL, free_page);
+        schedule->parts->by_number = g_tree_new_full(compare_keys, NULL, NULL, free_page);
         schedule->parts->by_first = g_tree_new(compare_firsts);
         schedule->parts->dropped_items = g_array_new(false, false, sizeof(uint64_t));
     }
