@@ -1,10 +1,10 @@
 #include "load/percentiles.h"
 
+#include "base/compare.h"
+
 static int compare_samples(const void *left, const void *right)
 {
-    uint32_t left_us = *(const uint32_t *)left;
-    uint32_t right_us = *(const uint32_t *)right;
-    return (left_us > right_us) - (left_us < right_us);
+    return compare_numbers(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
 static uint32_t percentile(const GArray *sorted, uint64_t percent)

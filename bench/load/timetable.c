@@ -72,8 +72,9 @@ bool timetable_is_met(const struct timetable *timetable)
 void timetable_require_progress(const struct timetable *timetable, int patience_s)
 {
     if (wall_ms() > timetable->watch_until_ms + (uint64_t)patience_s * SECOND_MS)
-        fail("%" PRIu64 " of the %" PRIu64 " messages that fell due never arrived",
-             awaited_count(timetable) - timetable->arrived, awaited_count(timetable));
+        fail("%" PRIu64 " of the %" PRIu64
+             " messages that fell due had not arrived %d s after the watch",
+             awaited_count(timetable) - timetable->arrived, awaited_count(timetable), patience_s);
 }
 
 struct percentiles timetable_take_lateness(struct timetable *timetable)

@@ -4,7 +4,7 @@ import time
 from functools import partial
 
 from suite import dray_api
-from suite.comparison import Bound, Comparison, Figures, Setting, Target, figure
+from suite.comparison import Bound, Comparison, Figures, Round, Setting, Target, figure
 from suite.growth import BATCH_RATE, BULK_PATIENCE_S, MEMORY, MIB
 from suite.load import BATCHES, Shape
 from suite.systems import DRAY
@@ -14,7 +14,9 @@ FEWEST_MESSAGES = 100_000
 # Enough that one is waiting while the others ack.
 CONSUMERS = Shape(connections=8, batch=100)
 WATCH_LOADS = 3  # the length of the watch, in timed loads
+PATIENCE_S = 60  # so that a server that falls behind misses its target, and does not fail the run
 
+WAITING = "Waiting"
 BYTES_EACH = "Bytes a message"
 LATENESS = "Lateness p99 ms"
 
@@ -22,18 +24,28 @@ LATENESS = "Lateness p99 ms"
 def comparison(name: str, setting: Setting) -> Comparison:
     """It runs once, because filling takes most of its time. A longer watch makes up for that."""
     small = max(setting.backlog // 10, FEWEST_MESSAGES)
+    large = 10 * small
     sides = {}
     targets = []
-    for size in (small, 10 * small):
-        for suffix, has_ids, most_bytes in (("", False, 32), (" with ids", True, 64)):
-            side = f"{size:,}{suffix}"
+    for suffix, has_ids, most_bytes in (("", False, 32), (" with ids", True, 64)):
+        sizes = {f"{size:,}{suffix}": size for size in (small, large)}
+        for side, size in sizes.items():
             sides[side] = partial(_take_figures, setting, size, has_ids=has_ids)
             targets += [
                 Target(f"{heading} at {side}", figure(side, heading), Bound.AT_MOST, limit)
                 for heading, limit in ((BYTES_EACH, most_bytes), (LATENESS, 10))
             ]
-    title = f"{small:,} delayed messages, then {10 * small:,}, in one round, with no dedupe window"
+        added = partial(_added_bytes, list(sizes))
+        targets.append(Target(f"Bytes an added message{suffix}", added, Bound.AT_MOST, most_bytes))
+    title = f"{small:,} delayed messages, then {large:,}, in one round, with no dedupe window"
     return Comparison(name, title, sides, targets, runs_once=True)
+
+
+def _added_bytes(sides: list[str], round_: Round) -> float:
+    """The buffers of fixed size, which both sides have, cancel out."""
+    small, large = sides
+    added_mib = round_[large][MEMORY] - round_[small][MEMORY]
+    return added_mib * MIB / (round_[large][WAITING] - round_[small][WAITING])
 
 
 def _take_figures(setting: Setting, size: int, *, has_ids: bool) -> Figures:
@@ -46,12 +58,13 @@ def _take_figures(setting: Setting, size: int, *, has_ids: bool) -> Figures:
         fill = run(
             server, "fill", BATCHES, count=size, due_from=due, ids=has_ids, seconds=BULK_PATIENCE_S
         )
-        seconds = WATCH_LOADS * setting.seconds
-        watch = run(server, "await", CONSUMERS, backlog=size, due_from=due, seconds=seconds)
+        limits = {"seconds": WATCH_LOADS * setting.seconds, "patience": PATIENCE_S}
+        watch = run(server, "await", CONSUMERS, backlog=size, due_from=due, **limits)
         full_bytes = server.process.resident_bytes()
         waiting = dray_api.scheduled_count(server.port, "load")
     return {
         BATCH_RATE: fill.rate,
+        WAITING: waiting,
         MEMORY: full_bytes / MIB,
         BYTES_EACH: (full_bytes - empty_bytes) / waiting,
         "Lateness p50 ms": watch.p50_ms,

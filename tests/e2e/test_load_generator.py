@@ -136,7 +136,7 @@ def test_a_delayed_fill_has_one_message_due_each_millisecond_in_a_shuffled_order
     due = now_ms() + 3_600_000
     report_of(load("fill", batch=30, count=100, due_from=due, ids=True))
 
-    answers = [topic.get(f"/scheduled/order-{number:014}").expect(200) for number in range(100)]
+    answers = [topic.get(f"scheduled/order-{number:014}").expect(200) for number in range(100)]
     times = [answer["deliver_at_ms"] for answer in answers]
     assert sorted(times) == list(range(due, due + 100))
     assert 30 < sum(map(int.__lt__, times, times[1:])) < 70
