@@ -10,6 +10,7 @@ const struct flag admin_flag_consumer = {
     .placeholder = "NAME",
     .help = "Which of the topic's consumers",
     .fallback = ADMIN_DEFAULT_CONSUMER,
+    .refuses_empty = true,
     .suggest = suggest_consumers,
 };
 

@@ -1,7 +1,6 @@
 #include "cli/client.h"
 
 #include "base/assert.h"
-#include "base/text.h"
 #include "cli/failure.h"
 #include "cli/format.h"
 #include "cli/print.h"
@@ -124,10 +123,8 @@ static void decode_refusal(const struct http_client_answer *answer, struct error
     enum error_code code = code_of(answer->status, name);
     if (text != NULL) {
         /* Escaped here, so that a line break in it cannot pass for our own advice. */
-        struct buffer printable = {0};
-        text_append_printable(&printable, slice_of_string(text));
-        error_set(error, code, "%.*s", SLICE_FORMAT(buffer_slice(&printable)));
-        buffer_free(&printable);
+        g_autofree char *escaped = print_escape(slice_of_string(text));
+        error_set(error, code, "%s", escaped);
     } else {
         error_set(error, code == ERROR_NOT_FOUND ? ERROR_IO : code,
                   "the server answered with status %d", answer->status);

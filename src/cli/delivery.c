@@ -2,6 +2,7 @@
 
 #include "cli/admin.h"
 #include "cli/print.h"
+#include "queue/retry.h"
 
 const struct flag delivery_flag_visibility = {
     .name = "visibility",
@@ -22,6 +23,7 @@ const struct flag delivery_flag_backoff = {
     .kind = FLAG_DURATIONS,
     .placeholder = "DURATIONS",
     .help = "Waits before each retry: 1s,10s,5m, none",
+    .max = BACKOFF_MAX_WAIT_MS,
     .choices = CHOICES("none"),
     .field = "backoff_ms",
 };

@@ -58,9 +58,9 @@ static bool parse_amount(enum flag_kind kind, const char *text, uint64_t *number
 static bool check_range(const struct flag *flag, const char *text, uint64_t number,
                         struct error *error)
 {
-    struct formatted (*show)(uint64_t) = flag->kind == FLAG_SIZE       ? format_size
-                                         : flag->kind == FLAG_DURATION ? format_duration
-                                                                       : format_number;
+    struct formatted (*show)(uint64_t) = flag->kind == FLAG_SIZE     ? format_size
+                                         : flag->kind == FLAG_NUMBER ? format_number
+                                                                     : format_duration;
     uint64_t max = flag->max > 0 ? flag->max : INT64_MAX;
     if (number < flag->min)
         return error_set(error, ERROR_INVALID, "%s is below the least, %s", text,
@@ -81,7 +81,9 @@ GArray *flag_parse_durations(const struct flag *flag, const char *text, struct e
     g_auto(GStrv) parts = g_strsplit(is_choice(flag, text) ? "" : text, ",", -1);
     for (size_t i = 0; parts[i] != NULL; i++) {
         uint64_t duration_ms = 0;
-        if (!parse_amount(FLAG_DURATION, g_strstrip(parts[i]), &duration_ms, error)) {
+        const char *part = g_strstrip(parts[i]);
+        if (!parse_amount(flag->kind, part, &duration_ms, error) ||
+            !check_range(flag, part, duration_ms, error)) {
             error_prefix(error, "--%s", flag->name);
             return NULL;
         }
@@ -93,6 +95,8 @@ GArray *flag_parse_durations(const struct flag *flag, const char *text, struct e
 bool flag_parse(const struct flag *flag, const char *text, uint64_t *number, struct error *error)
 {
     *number = 0;
+    if (flag->refuses_empty && text[0] == '\0')
+        return error_set(error, ERROR_INVALID, "--%s is empty", flag->name);
     if (is_choice(flag, text))
         return true;
     switch (flag->kind) {

@@ -28,6 +28,7 @@ struct flag {
     const char *help;
     const char *fallback; /* the value when it is not given, as one would type it */
     bool required;
+    bool refuses_empty; /* so that an unset variable in a script is not taken for "any" */
 
     uint64_t min;
     uint64_t max; /* 0 for as much as fits */

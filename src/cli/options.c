@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "base/duration.h"
+#include "catalog/topic.h"
 #include "cli/failure.h"
 #include "cli/moment.h"
 
@@ -16,6 +17,7 @@ const struct flag options_flag_delay = {
     .kind = FLAG_DURATION,
     .placeholder = "DURATION",
     .help = "Deliver it no sooner than this from now",
+    .max = TOPIC_MAX_DELAY_MS,
 };
 const struct flag options_flag_at = {
     .name = "at",
@@ -29,6 +31,7 @@ const struct flag options_flag_ttl = {
     .placeholder = "DURATION",
     .help = "Deliver it no later than this after it is due",
     .min = 1,
+    .max = TOPIC_MAX_TTL_MS,
 };
 const struct flag options_flag_header = {
     .name = "header",

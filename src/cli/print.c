@@ -10,6 +10,15 @@
 
 #define ERASE_LINE "\r\x1b[K"
 
+char *print_escape(struct slice bytes)
+{
+    struct buffer text = {0};
+    text_append_printable(&text, bytes);
+    char *escaped = g_strdup_printf("%.*s", SLICE_FORMAT(buffer_slice(&text)));
+    buffer_free(&text);
+    return escaped;
+}
+
 /* The caller frees the result. */
 __attribute__((format(printf, 1, 0))) static struct buffer printable(const char *format,
                                                                      va_list arguments)

@@ -5,6 +5,9 @@
 
 #include <jansson.h>
 
+/* `bytes` as a string that is safe to show. The caller frees it. */
+char *print_escape(struct slice bytes);
+
 /* One line on standard output. */
 void print_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

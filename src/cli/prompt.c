@@ -1,8 +1,8 @@
 #include "cli/prompt.h"
 
-#include "base/text.h"
 #include "cli/failure.h"
 #include "cli/lines.h"
+#include "cli/print.h"
 
 #include <glib.h>
 #include <stdio.h>
@@ -33,10 +33,8 @@ bool prompt_confirm(const char *question, struct error *error)
         error_set(error, ERROR_INVALID, "there is no terminal on which to ask: %s", question);
         return failure_advise(error, "To go ahead without asking, add --force.");
     }
-    struct buffer text = {0};
-    text_append_printable(&text, slice_of_string(question));
-    fprintf(stderr, "%.*s [y/N] ", SLICE_FORMAT(buffer_slice(&text)));
-    buffer_free(&text);
+    g_autofree char *escaped = print_escape(slice_of_string(question));
+    fprintf(stderr, "%s [y/N] ", escaped);
 
     char room[MAX_LINE_BYTES];
     const char *answer = fgets(room, sizeof room, stdin) != NULL ? g_strstrip(room) : "";

@@ -1,7 +1,7 @@
 #include "cli/table.h"
 
 #include "base/assert.h"
-#include "base/text.h"
+#include "cli/print.h"
 
 #include <glib.h>
 #include <stdio.h>
@@ -43,10 +43,7 @@ void table_add_row(struct table *table, const char *const *texts)
 {
     ASSERT(g_strv_length((char **)texts) == table->columns);
     for (size_t column = 0; column < table->columns; column++) {
-        struct buffer printable = {0};
-        text_append_printable(&printable, slice_of_string(texts[column]));
-        char *cell = g_strdup_printf("%.*s", SLICE_FORMAT(buffer_slice(&printable)));
-        buffer_free(&printable);
+        char *cell = print_escape(slice_of_string(texts[column]));
         table->widths[column] = MAX(table->widths[column], display_width(cell));
         g_ptr_array_add(table->cells, cell);
     }

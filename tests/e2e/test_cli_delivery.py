@@ -41,7 +41,7 @@ def test_delivery_flags_reach_a_topic_and_its_info(cli, client, topic_name, make
     cli.ok("topic", "edit", topic_name, "--delay=none", "--backoff=none", "--on-exhausted=drop")
     expected = {"delay_ms": 0, "backoff_ms": [], "on_exhausted": "drop", "max_deliveries": 4}
     assert expected.items() <= client.topic(topic_name).details().items()
-    cli.run("topic", "edit", topic_name, "--backoff=1s,99d").expect(2, "--backoff: ")
+    cli.run("topic", "edit", topic_name, "--backoff=1s,99d").expect(2, "--backoff: 99d", "30d")
     client.topic(topic_name).delete()
 
 
@@ -106,6 +106,9 @@ def test_a_consumer_reads_seeks_and_goes_on_its_own(cli, topic):
     cli.ok("consumer", "seek", *name, "earliest")
     shows(cli.ok("consumer", "info", *name), "Visibility 2m", "Backoff 2s", "Ready 2")
     assert cli.ok(*drain) == b"1\n2\n"
+    cli.run("consumer", "seek", *name, now_ms() + HOUR_MS).expect(0, "in the future")
+    topic.produce(3)
+    assert topic.consume(consumer="billing") is None
 
     cli.run("consumer", "rm", *name).expect(2, "--force")
     cli.ok("consumer", "rm", *name, "-f")
@@ -196,6 +199,7 @@ def test_children_are_attached_listed_and_detached(cli, client, topic, make_topi
         cli.ok("topic", "add", topic_name, "--parent", topic.name, "--delay=1h", "--json")
     )
     assert (late["fanout_delay_ms"], late["delay_ms"]) == (HOUR_MS, 0)
+    cli.run("topic", "add", "x", "--parent", topic.name, "--delay=400d").expect(2, "365d")
     cli.run("pub", topic_name, "1").expect(4, "delayed child")
     topic.produce(3)
     eventually(lambda: topic.get("children").json()["children"][0]["lag_messages"] == 0)

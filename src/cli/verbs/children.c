@@ -1,6 +1,7 @@
 /* children.c: the verbs that link a topic to those that get copies of its messages. */
 #include "cli/verbs/children.h"
 
+#include "catalog/topic.h"
 #include "cli/admin.h"
 #include "cli/print.h"
 #include "cli/verbs/verbs.h"
@@ -10,11 +11,12 @@
         .name = "PARENT", .suggest = suggest_topics                                                \
     }
 
-static const struct flag delay_flag = {
+const struct flag children_flag_delay = {
     .name = "delay",
     .kind = FLAG_DURATION,
     .placeholder = "DURATION",
     .help = "Copy each message this long after it entered PARENT",
+    .max = TOPIC_MAX_LINK_DELAY_MS,
     .field = "delay_ms",
 };
 const struct flag children_flag_from = {
@@ -65,7 +67,7 @@ const struct verb verb_topic_attach = {
     .examples = "dray topic attach orders audit --from earliest\n"
                 "dray topic attach orders reminders --delay 24h --filter 'eu.>'",
     .operands = {PARENT_OPERAND, {.name = "CHILD", .suggest = suggest_topics}},
-    .flags = FLAGS(&delay_flag, &children_flag_from, &children_flag_filter, &flag_json),
+    .flags = FLAGS(&children_flag_delay, &children_flag_from, &children_flag_filter, &flag_json),
     .uses_server = true,
     .run = run_attach,
 };

@@ -3,5 +3,6 @@
 
 #include "cli/flag.h"
 
+extern const struct flag children_flag_delay;
 extern const struct flag children_flag_from;
 extern const struct flag children_flag_filter;

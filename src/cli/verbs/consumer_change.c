@@ -61,6 +61,8 @@ static bool set_start(json_t *body, const char *text, struct error *error)
     if (!is_word && !moment_parse_past(text, moment_now_ms(), &unix_ms, error))
         return failure_advise(error,
                               "For the oldest message write earliest; for the next, latest.");
+    if (unix_ms > moment_now_ms())
+        print_note("dray: that time is in the future, so all messages until then are skipped");
     json_object_set_new(body, start_flag.field,
                         is_word ? json_string(text) : json_integer((json_int_t)unix_ms));
     return true;
@@ -147,7 +149,8 @@ const struct verb verb_consumer_edit = {
     .summary = "Change a consumer's settings",
     .details = "Only the settings that you give change. A --visibility or --max-in-flight of 0\n"
                "goes back to the topic's. The default consumer's limits and retries are the\n"
-               "topic's own, so changing them changes the topic.",
+               "topic's own, so changing them changes the topic.\n"
+               "To move a consumer or pause it, see consumer seek and consumer pause.",
     .examples = "dray consumer edit orders billing --max-deliveries 10 --visibility 2m",
     .operands = {ADMIN_TOPIC_OPERAND, ADMIN_CONSUMER_OPERAND},
     .flags = FLAGS(&filter_flag, &inactive_flag, DELIVERY_FLAGS, &flag_json),

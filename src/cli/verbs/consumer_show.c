@@ -105,7 +105,8 @@ static void print_summary(const json_t *consumer)
     TABLE_ADD_ROW(table, admin_is_on(consumer, "ephemeral") ? "Ephemeral consumer" : "Consumer",
                   admin_text(consumer, "name"));
     TABLE_ADD_ROW(table, "Topic", admin_text(consumer, "topic"));
-    TABLE_ADD_ROW(table, "Created", format_time(admin_number(consumer, "created_at_ms")).text);
+    if (admin_number(consumer, "created_at_ms") > 0)
+        TABLE_ADD_ROW(table, "Created", format_time(admin_number(consumer, "created_at_ms")).text);
     TABLE_ADD_ROW(table, "Start",
                   start[0] != '\0' ? start : format_time(admin_number(consumer, "start")).text);
     admin_add_text_row(table, "Filter", consumer, "filter");

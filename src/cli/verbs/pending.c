@@ -1,6 +1,5 @@
 /* pending.c: listing the messages that a consumer has started on and not finished. */
 #include "base/base64.h"
-#include "base/text.h"
 #include "cli/admin.h"
 #include "cli/moment.h"
 #include "cli/print.h"
@@ -28,13 +27,11 @@ static char *key_of(const json_t *message)
 {
     const json_t *field = json_object_get(message, "key");
     struct slice key = slice_of(json_string_value(field), json_string_length(field));
-    g_autofree char *room = g_malloc(key.size + 1);
+    struct buffer room = {0};
     if (g_str_equal(admin_text(message, "key_encoding"), "base64"))
-        base64_decode(key, room, &key);
-    struct buffer printable = {0};
-    text_append_printable(&printable, key);
-    char *text = g_strdup_printf("%.*s", SLICE_FORMAT(buffer_slice(&printable)));
-    buffer_free(&printable);
+        base64_decode(key, buffer_reserve(&room, key.size), &key);
+    char *text = print_escape(key);
+    buffer_free(&room);
     return text;
 }
 

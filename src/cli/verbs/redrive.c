@@ -18,6 +18,7 @@ static const struct flag key_flag = {
     .kind = FLAG_TEXT,
     .placeholder = "KEY",
     .help = "Move only those with this key",
+    .refuses_empty = true,
     .field = "key",
 };
 static const struct flag to_flag = {
@@ -25,6 +26,7 @@ static const struct flag to_flag = {
     .kind = FLAG_TEXT,
     .placeholder = "TOPIC",
     .help = "Make them ordinary messages of this topic",
+    .refuses_empty = true,
     .suggest = suggest_topics,
     .field = "to",
 };
@@ -46,17 +48,8 @@ static void explain_no_move(const struct call *call, uint64_t remaining)
     }
 }
 
-/* An empty variable in a script must not widen the move, or send it elsewhere. */
-static bool check_not_empty(const struct call *call, const struct flag *flag, struct error *error)
-{
-    return g_strcmp0(call_text(call, flag), "") != 0 ||
-           error_set(error, ERROR_INVALID, "--%s is empty", flag->name);
-}
-
 static bool run(struct call *call, struct error *error)
 {
-    if (!check_not_empty(call, &key_flag, error) || !check_not_empty(call, &to_flag, error))
-        return false;
     const char *to = call_text(call, &to_flag);
     json_auto_t *body = admin_body_of_flags(call);
     struct request request = {.method = "POST", .topic = call_operand(call, 0), .path = "/redrive"};

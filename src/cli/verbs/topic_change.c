@@ -1,4 +1,5 @@
 /* topic_change.c: the verbs that add, change and delete topics. */
+#include "catalog/topic.h"
 #include "cli/admin.h"
 #include "cli/delivery.h"
 #include "cli/failure.h"
@@ -43,6 +44,7 @@ static const struct flag delay_flag = {
     .kind = FLAG_DURATION,
     .placeholder = "DURATION",
     .help = "Deliver new messages no sooner than this: 30s, none",
+    .max = TOPIC_MAX_DELAY_MS,
     .choices = CHOICES("none"),
     .field = "delay_ms",
 };
@@ -72,7 +74,7 @@ static const struct flag max_acked_ahead_flag = {
 };
 static const struct flag ordered_flag = {
     .name = "ordered",
-    .help = "Deliver each key's messages in order; for good",
+    .help = "Deliver each key's messages in order",
     .field = "ordered",
 };
 static const struct flag parent_flag = {
@@ -80,6 +82,7 @@ static const struct flag parent_flag = {
     .kind = FLAG_TEXT,
     .placeholder = "TOPIC",
     .help = "Get a copy of each new message of this topic",
+    .refuses_empty = true,
     .suggest = suggest_topics,
     .field = "parent",
 };
@@ -108,21 +111,29 @@ static void announce(const struct call *call, const char *deed, const json_t *to
     delivery_announce_dead_letters(topic);
 }
 
+/* With --parent, --delay is the link's rather than the topic's. */
+static bool apply_link_flags(const struct call *call, json_t *body, struct error *error)
+{
+    if (!call_has(call, &parent_flag))
+        return !(call_has(call, &children_flag_from) || call_has(call, &children_flag_filter)) ||
+               error_set(error, ERROR_INVALID, "--from and --filter need --parent");
+    uint64_t delay_ms = call_number(call, &delay_flag);
+    json_object_del(body, delay_flag.field);
+    json_object_set_new(body, "fanout_delay_ms", json_integer((json_int_t)delay_ms));
+    return delay_ms == 0 ||
+           flag_parse(&children_flag_delay, call_text(call, &delay_flag), &delay_ms, error);
+}
+
 static bool run_add(struct call *call, struct error *error)
 {
     const char *name = call_operand(call, 0);
     const char *parent = call_text(call, &parent_flag);
-    if (parent == NULL &&
-        (call_has(call, &children_flag_from) || call_has(call, &children_flag_filter)))
-        return error_set(error, ERROR_INVALID, "--from and --filter need --parent");
     json_auto_t *body = admin_body_of_flags(call);
     admin_set_name(body, "name", name);
     if (has_zero_retention(call))
         json_object_del(body, retention_flag.field);
-    if (parent != NULL && call_has(call, &delay_flag)) {
-        json_object_set(body, "fanout_delay_ms", json_object_get(body, delay_flag.field));
-        json_object_del(body, delay_flag.field);
-    }
+    if (!apply_link_flags(call, body, error))
+        return false;
 
     struct request request = {.method = "POST", .path = "/v1/topics"};
     json_auto_t *topic = client_exchange(call->client, request, body, error);

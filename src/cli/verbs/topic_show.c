@@ -25,7 +25,8 @@ static struct formatted size_cap_of(const json_t *topic)
 
 static struct formatted creation_of(const json_t *topic)
 {
-    return format_time(admin_number(topic, "created_at") * SECOND_MS);
+    uint64_t created_ms = admin_number(topic, "created_at") * SECOND_MS;
+    return created_ms > 0 ? format_time(created_ms) : (struct formatted){"built in"};
 }
 
 /* What sets it apart from a plain topic. The caller frees it. */

@@ -37,7 +37,8 @@ static void expect_valid_example(const struct verb *verb, const char *line)
     g_auto(GStrv) halves = g_strsplit(line, "dray ", 2);
     EXPECT_EQUAL(g_strv_length(halves), 2);
     const char *command = halves[1];
-    g_autofree char *alone = g_strndup(command, strcspn(command, "<>|)"));
+    g_auto(GStrv) parts = g_regex_split_simple(" [<>|] |\\)", command, 0, 0);
+    const char *alone = parts[0];
     g_autofree char *title = verb_title(verb);
     EXPECT(g_str_has_prefix(alone, title));
     struct call call;
@@ -123,6 +124,8 @@ TEST(wrong_arguments_are_named)
     expect_refusal("topic add t --retention-policy old", "age, acked");
     expect_refusal("topic add t --backoff 1s,,5s", "--backoff: ");
     expect_refusal("topic add t --backoff 1s,-5s", "--backoff: -5s is negative");
+    expect_refusal("sub t --consumer ''", "--consumer is empty");
+    expect_refusal("pub t m --delay 9999d", "above the most, 3653d");
     expect_refusal("topic edit t --ordered", "unknown flag --ordered");
     expect_refusal("topic redrive t --key '\xff'", "--key must be UTF-8");
     expect_refusal("completion csh", "bash, zsh, fish");
