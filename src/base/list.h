@@ -27,9 +27,11 @@ struct list {
     for (struct link * (item) = (list)->ends.next; (item) != &(list)->ends; (item) = (item)->next)
 
 /* The same, with `item` as the `type` whose `member` is in the list. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot have them */
 #define LIST_FOR_EACH_OF(type, member, item, list)                                                 \
     for (type * (item) = list_owner((list), (list)->ends.next, offsetof(type, member));            \
          (item) != NULL; (item) = list_owner((list), (item)->member.next, offsetof(type, member)))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* What holds `link` at `offset`, or NULL at the end of the list. */
 static inline void *list_owner(const struct list *list, struct link *link, size_t offset)

@@ -52,6 +52,7 @@ struct receipt {
 enum timing {
     TIMING_TOPIC, /* after the topic's delay, if it has one */
     TIMING_DELAY, /* after `timing_ms`, which is at most TOPIC_MAX_DELAY_MS */
+    TIMING_NOW,   /* the broker's own, for a message that it moves: no default delay, nor TTL */
     TIMING_AT,    /* at the Unix time `timing_ms`; the broker refuses one that is too far off */
 };
 
@@ -222,6 +223,7 @@ struct delivery {
 struct command_progress {
     struct broker *broker;
     struct link membership;
+    struct link in_gatherers;
     struct waiter waiter;
     struct timer deadline;
     uint64_t topic_id;

@@ -188,10 +188,19 @@ void consume_run(struct command *command, struct local_topic *topic)
         command_finish(command);
         return;
     }
+    link_remove(&command->progress.in_gatherers);
     if (command_delivery_count(command) > 0)
         drop_if_stale(command, consumer);
     if (go_round(command, consumer))
         answer(command, consumer);
+    else if (command_delivery_count(command) > 0)
+        list_append(&consumer->gatherers, &command->progress.in_gatherers);
+}
+
+void consume_give_back_stale(struct local_consumer *consumer)
+{
+    LIST_FOR_EACH_OF (struct command, progress.in_gatherers, command, &consumer->gatherers)
+        drop_if_stale(command, consumer);
 }
 
 void consume_undo(struct command *command)
@@ -202,7 +211,8 @@ void consume_undo(struct command *command)
         return;
     uint64_t now_ms = runtime_wall_ms(broker->runtime);
     for (guint i = 0; i < command_delivery_count(command); i++) {
-        struct lease lease = leases_find(topic, receipt_at(command, i), now_ms);
+        /* At time 0 it finds those too that have run out and are yet to be seen to. */
+        struct lease lease = leases_find(topic, receipt_at(command, i), 0);
         if (lease.entry != NULL)
             leases_end(lease, &(struct settlement){.action = SETTLE_RELEASE}, now_ms);
     }

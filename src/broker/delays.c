@@ -6,7 +6,17 @@
 #include "broker/node.h"
 #include "broker/retention.h"
 
+/* A message is loaded once it is due this soon, so that it need not wait for the disk as well. */
+#define PREFETCH_MS SECOND_MS
+
 /* Falling due */
+
+static void prefetch(const struct partition *partition, uint64_t now_ms)
+{
+    struct scheduled first;
+    if (schedule_first(&partition->schedule, &first) && first.due_ms <= now_ms + PREFETCH_MS)
+        log_prefetch(&partition->delayed, first.number);
+}
 
 static enum read_status release(struct partition *partition, struct log_reader *reader,
                                 uint64_t number, uint64_t now_ms)
@@ -44,6 +54,8 @@ void delays_release_due(struct chore *chore)
     }
     if (partition->log.end_offset > end_before)
         retention_note_produce(partition->topic);
+    if (status != READ_FAILED)
+        prefetch(partition, now_ms);
     chore_follow_up(chore, status);
 }
 

@@ -9,23 +9,36 @@
 /* Probing. It goes through the consumers in the order of their ids, so that it can wait for a read
  * and go on whatever has changed. */
 
+/* The one with the lowest id from `id` on, among those that the report is about. */
+static struct local_consumer *next_to_probe(const struct describe *describe,
+                                            const struct local_topic *topic,
+                                            struct local_consumer *chosen, uint64_t id)
+{
+    if (describe->every_consumer) {
+        GTreeNode *node = g_tree_lower_bound(topic->consumers_by_id, &id);
+        return node != NULL ? g_tree_node_value(node) : NULL;
+    }
+    struct local_consumer *next = chosen != NULL && chosen->id >= id ? chosen : NULL;
+    FOR_EACH_PUMP (pump, topic) {
+        if (pump->id >= id && (next == NULL || pump->id < next->id))
+            next = pump;
+    }
+    return next;
+}
+
 static bool probe_all(struct command *command, const struct local_topic *topic,
-                      const struct local_consumer *chosen)
+                      struct local_consumer *chosen)
 {
     struct command_progress *progress = &command->progress;
     if (progress->notes == NULL)
         progress->notes = g_new0(uint64_t, 1);
     uint64_t *id = progress->notes;
-    for (GTreeNode *node = g_tree_lower_bound(topic->consumers_by_id, id); node != NULL;
-         node = g_tree_node_next(node)) {
-        struct local_consumer *consumer = g_tree_node_value(node);
-        if (consumer->id != *id)
-            progress->partitions_visited = 0;
-        *id = consumer->id;
-        bool is_wanted = command->describe.every_consumer || consumer == chosen ||
-                         local_consumer_is_pump(consumer);
-        if (is_wanted && !probe_consumer(consumer, progress))
+    for (struct local_consumer *consumer;
+         (consumer = next_to_probe(&command->describe, topic, chosen, *id)) != NULL;) {
+        if (!probe_consumer(consumer, progress))
             return false;
+        *id = consumer->id + 1;
+        progress->partitions_visited = 0;
     }
     return true;
 }
@@ -177,7 +190,7 @@ static void report_topic(struct describe *describe, const struct local_topic *to
 void describe_run(struct command *command, struct local_topic *topic)
 {
     struct describe *describe = &command->describe;
-    const struct local_consumer *chosen = topic->default_consumer;
+    struct local_consumer *chosen = topic->default_consumer;
     if (describe->consumer.size > 0 &&
         (chosen = command_find_consumer(command, topic, describe->consumer)) == NULL) {
         command_finish(command);

@@ -3,9 +3,6 @@
 #define FNV_BASIS UINT32_C(2166136261)
 #define FNV_PRIME UINT32_C(16777619)
 
-/* As a message's `ttl_ms`: not even the topic's. */
-#define NO_TTL NEVER
-
 /* Clients may compute this themselves, so it can never change. */
 static uint32_t hash_key(struct slice key)
 {
@@ -32,8 +29,7 @@ struct new_message intake_moved(const struct message *message, const struct part
     struct new_message moved = {
         .content = *message,
         .partition = keeps_index ? source->index : ANY_PARTITION,
-        .timing = TIMING_DELAY,
-        .ttl_ms = NO_TTL,
+        .timing = TIMING_NOW,
     };
     moved.content.expires_ms = 0;
     moved.content.has_audience = false;
@@ -45,7 +41,6 @@ struct new_message intake_ordinary(const struct message *message, const struct p
 {
     struct new_message moved = intake_moved(message, source, target);
     moved.timing = TIMING_TOPIC;
-    moved.ttl_ms = 0;
     moved.content.expires_ms = message->expires_ms;
     return moved;
 }
@@ -63,6 +58,8 @@ static struct partition *choose_partition(struct local_topic *topic, struct new_
 static uint64_t due_ms(const struct partition *partition, const struct new_message *message,
                        uint64_t now_ms)
 {
+    if (message->timing == TIMING_NOW)
+        return 0;
     uint64_t asked_ms = message->timing_ms;
     if (message->timing == TIMING_TOPIC)
         asked_ms = time_after(now_ms, partition_setting(partition, TOPIC_DELAY_MS));
@@ -83,7 +80,7 @@ struct partition *intake_store(struct local_topic *topic, struct new_message *me
     content->due_ms = due_ms(partition, message, now_ms);
     uint64_t ttl_ms =
         message->ttl_ms > 0 ? message->ttl_ms : partition_setting(partition, TOPIC_TTL_MS);
-    if (content->expires_ms == 0 && ttl_ms != 0 && ttl_ms != NO_TTL)
+    if (content->expires_ms == 0 && ttl_ms != 0 && message->timing != TIMING_NOW)
         content->expires_ms = MAX(content->due_ms, now_ms) + ttl_ms;
     partition_append(partition, content, now_ms);
     topic->totals.produced++;

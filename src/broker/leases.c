@@ -104,13 +104,16 @@ static void end_overdue(struct reading *reading, const struct unsettled *entry, 
 static enum read_status end_all_overdue(struct reading *reading)
 {
     uint64_t now_ms = runtime_wall_ms(reading->chore.broker->runtime);
+    if (consumer_next_deadline_ms(&reading->state) > now_ms)
+        return READ_END;
+    enum read_status room = chore_admit(&reading->chore, NEED_SETTLING);
+    if (room != READ_DONE)
+        return room;
+    consume_give_back_stale(reading->consumer);
     for (int i = 0; i < CHORE_SLICE; i++) {
         const struct unsettled *entry = consumer_overdue(&reading->state, now_ms);
         if (entry == NULL)
             return READ_END;
-        enum read_status room = chore_admit(&reading->chore, NEED_SETTLING);
-        if (room != READ_DONE)
-            return room;
         end_overdue(reading, entry, now_ms);
     }
     return READ_DONE;

@@ -91,6 +91,7 @@ struct local_consumer *local_consumer_find_or_add(struct local_topic *topic, uin
     consumer->idle_timer.fire = on_idle_timer;
     list_init(&consumer->polls);
     list_init(&consumer->windows);
+    list_init(&consumer->gatherers);
     consumer->readings = g_ptr_array_sized_new(topic->partitions->len);
     for (uint32_t i = 0; i < topic->partitions->len; i++)
         g_ptr_array_add(consumer->readings,
@@ -108,6 +109,8 @@ void local_consumer_free(struct local_consumer *consumer)
     ASSERT(consumer->poll_count == 0);
     struct local_topic *topic = consumer->topic;
     window_detach_all(consumer);
+    while (list_pop(&consumer->gatherers) != NULL)
+        continue;
     for (uint32_t i = 0; i < consumer->readings->len; i++)
         reading_free(local_consumer_reading(consumer, i));
     g_ptr_array_unref(consumer->readings);

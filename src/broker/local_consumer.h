@@ -24,6 +24,7 @@ struct local_consumer {
 
     struct list polls; /* those that any partition can serve, the oldest first */
     struct list windows;
+    struct list gatherers; /* consumes that hold leases while they wait for a read */
     uint64_t poll_count;
     struct link in_polled; /* while that is above 0 */
     struct timer wake_timer;

@@ -74,6 +74,9 @@ enum read_status browse_gather(struct command *command, struct log_reader *reade
 /* Gives back the leases that a consume has gathered. */
 void consume_undo(struct command *command);
 
+/* Comes before any lapse, so that a lease which never reached a client is no failed delivery. */
+void consume_give_back_stale(struct local_consumer *consumer);
+
 /* Starts a command, or takes it up again. */
 void command_run(struct command *command);
 

@@ -43,6 +43,7 @@ static void unpark(struct command *command, struct local_consumer *consumer)
 
 void polls_leave(struct command *command)
 {
+    link_remove(&command->progress.in_gatherers);
     struct local_consumer *consumer = command_consumer(command);
     if (consumer == NULL)
         return;

@@ -159,10 +159,9 @@ static bool check_room(const struct produce *produce, struct error *error)
 static void store_message(struct new_message *message, bool replaces, uint64_t now_ms)
 {
     struct local_topic *topic = message->notes.topic;
-    bool is_known = duplicates_has(message, now_ms);
     if (message->notes.remembered_in != NULL)
         message->partition = message->notes.remembered_in->index;
-    message->is_duplicate = is_known && !replaces;
+    message->is_duplicate = !replaces && duplicates_has(message, now_ms);
     if (message->is_duplicate) {
         topic->totals.duplicates++;
         return;
@@ -170,8 +169,7 @@ static void store_message(struct new_message *message, bool replaces, uint64_t n
     if (replaces)
         delays_cancel(topic, message->content.id, message->content.key, now_ms);
     intake_store(topic, message, now_ms);
-    if (!is_known)
-        duplicates_remember(message, now_ms);
+    duplicates_remember(message, now_ms);
 }
 
 bool produce_store(struct produce *produce, uint64_t now_ms, struct error *error)

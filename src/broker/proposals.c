@@ -90,11 +90,11 @@ static void name_if_ephemeral(struct command *command)
     consumer->name = slice_of_string(notes->consumer_name);
 }
 
-static bool aim_at_other(struct command *command, const char *role)
+/* The catalog explains a name that is no topic's. */
+static void aim_at_other(const struct catalog *catalog, struct link_change *link)
 {
-    struct link_change *link = &command->administer.change.link;
-    return link->other_name.size == 0 || aim_at_topic(command, link->other_name, &link->other_id) ||
-           error_prefix(&command->error, "%s", role);
+    const struct catalog_topic *other = catalog_find(catalog, link->other_name);
+    link->other_id = other != NULL ? other->id : 0;
 }
 
 static bool aim(struct command *command)
@@ -102,10 +102,11 @@ static bool aim(struct command *command)
     struct catalog_change *change = &command->administer.change;
     command->progress.notes = g_new(struct change_notes, 1);
     change->spare_id = new_topic_id(command->progress.broker);
+    aim_at_other(command->progress.broker->catalog, &change->link);
     if (change->action == CATALOG_CREATE_TOPIC) {
         change->name = command->topic;
         change->topic_id = new_topic_id(command->progress.broker);
-        return aim_at_other(command, "parent");
+        return true;
     }
     if (!aim_at_topic(command, command->topic, &change->topic_id))
         return false;
@@ -118,7 +119,7 @@ static bool aim(struct command *command)
     case CATALOG_DELETE_CONSUMER:
         return aim_at_consumer(command);
     default:
-        return aim_at_other(command, "child");
+        return true;
     }
 }
 

@@ -182,6 +182,8 @@ bool retention_check_room(struct local_topic *topic, uint64_t record_bytes, stru
 
 const struct local_consumer *retention_find_holder(const struct local_topic *topic)
 {
+    if (!keeps_until_acked(topic))
+        return NULL;
     const struct local_consumer *holder = NULL;
     uint64_t oldest_ms = NEVER;
     uint64_t lowest_floor = NO_OFFSET; /* tells apart those in one block */
@@ -200,7 +202,7 @@ const struct local_consumer *retention_find_holder(const struct local_topic *top
             }
         }
     }
-    return keeps_until_acked(topic) ? holder : NULL;
+    return holder;
 }
 
 /* Reviews */

@@ -20,13 +20,16 @@ struct scan scan_begin(struct reading *reading, struct waiter *waiter, struct er
     };
 }
 
+/* A redriven message passes the filter, and a start that was set before it came. */
 static bool is_meant_for(const struct scan *scan, const struct message *message)
 {
     const struct local_consumer *consumer = scan->reading->consumer;
-    if (message->has_audience)
-        return message->audience == consumer->id;
     struct consumer_start start = consumer->entry.settings.start;
-    return (start.kind != START_AT_TIME || message->time_ms >= start.time_ms) &&
+    bool is_too_old = start.kind == START_AT_TIME && message->time_ms < start.time_ms;
+    if (message->has_audience)
+        return message->audience == consumer->id &&
+               !(is_too_old && message->offset < scan->reading->started_below);
+    return !is_too_old &&
            (scan->filter.size == 0 || key_filter_matches(scan->filter, message->key));
 }
 

@@ -26,6 +26,13 @@ static void read_ahead(const struct log_reader *reader, struct segment *segment)
         block_cache_prefetch(segment, reader->run.end_offset);
 }
 
+void log_prefetch(const struct message_log *log, uint64_t offset)
+{
+    guint index = message_log_find_segment(log, offset, 0);
+    if (index < log->segments->len)
+        block_cache_prefetch(message_log_segment(log, index), offset);
+}
+
 /* Moves the reader's offset up to the first segment that can hold what it wants, or to the end. */
 static struct segment *find_segment(struct log_reader *reader)
 {

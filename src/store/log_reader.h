@@ -25,6 +25,9 @@ void log_reader_seek(struct log_reader *reader, uint64_t offset);
 enum read_status log_reader_next(struct log_reader *reader, struct message *message,
                                  struct error *error);
 
+/* Starts loading the message at `offset`, if that would take a read and the disk is not busy. */
+void log_prefetch(const struct message_log *log, uint64_t offset);
+
 /* Reads the message at `offset` and no other. READ_END means that it is not held, or unreadable. */
 static inline enum read_status log_reader_fetch(struct log_reader *reader, uint64_t offset,
                                                 struct message *message, struct error *error)
