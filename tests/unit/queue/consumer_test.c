@@ -1,22 +1,11 @@
-#include "queue/consumer_format.h"
-#include "unit/test.h"
-
-#define NO_LIMITS ((struct consumer_limits){UINT64_MAX, UINT64_MAX})
-
-enum {
-    LEASE_MS = 500,
-};
-
-static void apply(struct consumer *consumer, enum consumer_event_kind kind, uint64_t offset)
-{
-    EXPECT(consumer_apply(consumer, &(struct consumer_event){.kind = kind, .offset = offset}));
-}
+#include "unit/queue/consumer_fixture.h"
 
 /* Leases the next message of an endless log, and returns its offset. */
 static uint64_t lease(struct consumer *consumer, uint64_t now_ms, uint64_t nonce)
 {
     uint64_t offset = consumer_next(consumer, NO_OFFSET, NO_LIMITS);
-    struct consumer_event event = {CONSUMER_LEASE, offset, now_ms + LEASE_MS, now_ms, nonce};
+    struct consumer_event event = {CONSUMER_LEASE, offset, now_ms + LEASE_MS, now_ms,
+                                   .nonce = nonce};
     EXPECT(consumer_apply(consumer, &event));
     return offset;
 }
@@ -35,10 +24,10 @@ TEST(a_lease_is_held_until_its_deadline_and_no_longer)
 {
     struct consumer consumer = {0};
     lease(&consumer, 100, 7);
-    EXPECT(consumer_holds(&consumer, 0, 7, 599));
-    EXPECT_EQUAL(consumer_lapsed(&consumer, 599), NO_OFFSET);
-    EXPECT(!consumer_holds(&consumer, 0, 7, 600));
-    EXPECT_EQUAL(consumer_lapsed(&consumer, 600), 0);
+    EXPECT(holds(&consumer, 0, 7, 599));
+    EXPECT_EQUAL(overdue(&consumer, 599), NO_OFFSET);
+    EXPECT(!holds(&consumer, 0, 7, 600));
+    EXPECT_EQUAL(overdue(&consumer, 600), 0);
     consumer_clear(&consumer);
 }
 
@@ -47,11 +36,11 @@ TEST(an_old_lease_cannot_settle_a_redelivered_message)
     struct consumer consumer = {0};
     lease(&consumer, 0, 7);
     apply(&consumer, CONSUMER_RETURN, 0);
-    EXPECT(!consumer_holds(&consumer, 0, 7, 1));
+    EXPECT(!holds(&consumer, 0, 7, 1));
     EXPECT_EQUAL(lease(&consumer, 1, 8), 0);
-    EXPECT(!consumer_holds(&consumer, 0, 7, 2));
-    EXPECT(consumer_holds(&consumer, 0, 8, 2));
-    EXPECT_EQUAL(consumer_deliveries(&consumer, 0), 2);
+    EXPECT(!holds(&consumer, 0, 7, 2));
+    EXPECT(holds(&consumer, 0, 8, 2));
+    EXPECT_EQUAL(entry_at(&consumer, 0)->deliveries, 2);
     consumer_clear(&consumer);
 }
 
@@ -61,7 +50,7 @@ TEST(a_released_delivery_is_not_counted)
     lease(&consumer, 0, 7);
     apply(&consumer, CONSUMER_RELEASE, 0);
     lease(&consumer, 1, 8);
-    EXPECT_EQUAL(consumer_deliveries(&consumer, 0), 1);
+    EXPECT_EQUAL(entry_at(&consumer, 0)->deliveries, 1);
     consumer_clear(&consumer);
 }
 
@@ -72,8 +61,8 @@ TEST(an_extension_moves_the_deadline_and_keeps_the_nonce)
     lease(&consumer, 10, 8);
     struct consumer_event extend = {.kind = CONSUMER_EXTEND, .offset = 0, .deadline_ms = 9000};
     EXPECT(consumer_apply(&consumer, &extend));
-    EXPECT(consumer_holds(&consumer, 0, 7, 8999));
-    EXPECT_EQUAL(consumer_lapsed(&consumer, 8999), 1);
+    EXPECT(holds(&consumer, 0, 7, 8999));
+    EXPECT_EQUAL(overdue(&consumer, 8999), 1);
     consumer_clear(&consumer);
 }
 
@@ -126,9 +115,66 @@ TEST(retention_counts_only_what_was_unsettled)
     apply(&consumer, CONSUMER_RETURN, 2);
     EXPECT_EQUAL(consumer_forget_below(&consumer, 3), 2);
     EXPECT_EQUAL(consumer_forget_below(&consumer, 10), 7);
-    EXPECT_EQUAL(consumer_leased_count(&consumer), 0);
+    EXPECT_EQUAL(consumer.leased.count, 0);
     EXPECT_EQUAL(consumer_next(&consumer, 11, NO_LIMITS), 10);
     consumer_clear(&consumer);
+}
+
+TEST(a_message_that_backs_off_holds_up_no_other_and_returns_when_woken)
+{
+    struct consumer consumer = {0};
+    lease(&consumer, 0, 7);
+    struct consumer_event back_off = {.kind = CONSUMER_RETURN, .deadline_ms = 300};
+    EXPECT(consumer_apply(&consumer, &back_off));
+    EXPECT_EQUAL(lease(&consumer, 0, 8), 1);
+    save_and_restore(&consumer);
+    EXPECT_EQUAL(consumer_next_deadline_ms(&consumer), 300);
+    EXPECT_EQUAL(overdue(&consumer, 299), NO_OFFSET);
+    EXPECT_EQUAL(overdue(&consumer, 300), 0);
+    apply(&consumer, CONSUMER_WAKE, 0);
+    EXPECT_EQUAL(lease(&consumer, 300, 9), 0);
+    consumer_clear(&consumer);
+}
+
+TEST(an_exhausted_message_keeps_its_reason_and_is_not_delivered)
+{
+    struct consumer consumer = {0};
+    lease(&consumer, 0, 7);
+    struct consumer_event reject = {.kind = CONSUMER_REJECT, .reason = SLICE("bad address")};
+    EXPECT(consumer_apply(&consumer, &reject));
+    save_and_restore(&consumer);
+    EXPECT_EQUAL(consumer_next(&consumer, 1, NO_LIMITS), NO_OFFSET);
+    EXPECT_EQUAL(consumer_floor(&consumer), 0);
+    EXPECT(consumer_first_exhausted(&consumer)->was_rejected);
+    EXPECT_TEXT(unsettled_reason(consumer_first_exhausted(&consumer)), "bad address");
+    consumer_clear(&consumer);
+}
+
+struct counting_holder {
+    struct lease_holder holder;
+    unsigned endings;
+};
+
+static void count_ending(struct lease_holder *holder)
+{
+    CONTAINER_OF(holder, struct counting_holder, holder)->endings++;
+}
+
+TEST(a_holder_hears_of_every_way_in_which_its_leases_end)
+{
+    struct consumer consumer = {0};
+    struct counting_holder counting = {.holder.lease_ended = count_ending};
+    for (int i = 0; i < 4; i++)
+        consumer_note_taker(&consumer, lease(&consumer, 0, 1),
+                            &(struct taker){1, 1, &counting.holder});
+    apply(&consumer, CONSUMER_EXTEND, 3);
+    EXPECT_EQUAL(counting.holder.count, 4);
+    apply(&consumer, CONSUMER_SETTLE, 1);
+    apply(&consumer, CONSUMER_RETURN, 2);
+    consumer_forget_below(&consumer, 1);
+    EXPECT_EQUAL(counting.holder.count, 1);
+    consumer_clear(&consumer);
+    EXPECT_EQUAL(counting.endings, 4);
 }
 
 TEST(an_event_that_does_not_fit_is_refused)
@@ -141,11 +187,12 @@ TEST(an_event_that_does_not_fit_is_refused)
         {.kind = CONSUMER_LEASE, .offset = 0},  {.kind = CONSUMER_LEASE, .offset = 1},
         {.kind = CONSUMER_LEASE, .offset = 3},  {.kind = CONSUMER_SETTLE, .offset = 1},
         {.kind = CONSUMER_RETURN, .offset = 1}, {.kind = CONSUMER_SKIP, .offset = 1},
+        {.kind = CONSUMER_WAKE, .offset = 0},   {.kind = CONSUMER_TRACK, .offset = 3},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(misfits); i++)
         EXPECT(!consumer_apply(&consumer, &misfits[i]));
     EXPECT_EQUAL(consumer.cursor, 2);
-    EXPECT_EQUAL(consumer_leased_count(&consumer), 1);
+    EXPECT_EQUAL(consumer.leased.count, 1);
     consumer_clear(&consumer);
 }
 
@@ -179,17 +226,6 @@ static uint64_t first_in_model(const enum model_state *model, enum model_state s
     return NO_OFFSET;
 }
 
-static void save_and_restore(struct consumer *consumer)
-{
-    struct buffer saved = {0};
-    struct error error;
-    consumer_save(consumer, &saved);
-    consumer_clear(consumer);
-    *consumer = (struct consumer){0};
-    EXPECT(consumer_restore(consumer, buffer_slice(&saved), &error));
-    buffer_free(&saved);
-}
-
 TEST(random_events_and_restarts_agree_with_a_simple_model)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -202,8 +238,7 @@ TEST(random_events_and_restarts_agree_with_a_simple_model)
             model[lease(&consumer, 0, next + 1)] = MODEL_LEASED;
 
         uint64_t offset = g_rand_int(random) % (consumer.cursor + 1) % MODEL_SIZE;
-        EXPECT_EQUAL(consumer_holds(&consumer, offset, offset + 1, 0),
-                     model[offset] == MODEL_LEASED);
+        EXPECT_EQUAL(holds(&consumer, offset, offset + 1, 0), model[offset] == MODEL_LEASED);
         if (model[offset] == MODEL_LEASED) {
             model[offset] = g_rand_int_range(random, 0, 4) == 0 ? MODEL_READY : MODEL_SETTLED;
             apply(&consumer, model[offset] == MODEL_READY ? CONSUMER_RETURN : CONSUMER_SETTLE,

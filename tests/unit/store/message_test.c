@@ -35,6 +35,9 @@ TEST(a_message_comes_back_as_it_was)
                            .id = SLICE("order-7"),
                            .headers = SLICE("\1a\0\1b"),
                            .expires_ms = 1800000005000,
+                           .due_ms = 1800000001000,
+                           .origin = {UINT64_MAX, 300, 107},
+                           .has_audience = true,
                            .is_json = true};
     struct buffer record = {0};
     message_encode(&sent, SALT, &record);
@@ -48,6 +51,10 @@ TEST(a_message_comes_back_as_it_was)
     EXPECT(slice_equal(read.key, sent.key) && slice_equal(read.payload, sent.payload));
     EXPECT(slice_equal(read.id, sent.id) && slice_equal(read.headers, sent.headers));
     EXPECT_EQUAL(read.expires_ms, sent.expires_ms);
+    EXPECT_EQUAL(read.due_ms, sent.due_ms);
+    EXPECT(read.origin.topic_id == UINT64_MAX && read.origin.consumer_id == 300 &&
+           read.origin.partition == 107);
+    EXPECT(read.has_audience && read.audience == 0);
     EXPECT(read.is_json);
     buffer_free(&record);
 }
