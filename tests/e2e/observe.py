@@ -8,6 +8,8 @@ from urllib.parse import urlencode
 from harness import Broker, eventually
 from wire import KIB, Json, RawConnection, Topic, request_bytes
 
+EVENTS_TOPIC_ID = "0000000000000001"
+
 
 def await_polls(topic: Topic, count: int) -> None:
     """Waits until the whole node has exactly `count` polls waiting."""
@@ -53,7 +55,9 @@ def open_descriptors(broker: Broker) -> list[str]:
 
 
 def segment_files(broker: Broker) -> list[Path]:
-    return sorted((broker.data_dir / "segments").iterdir())
+    """Those of every topic but `_events`."""
+    paths = (broker.data_dir / "segments").iterdir()
+    return sorted(path for path in paths if not path.name.startswith(EVENTS_TOPIC_ID))
 
 
 def segment_bytes(broker: Broker) -> int:

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 from harness import eventually
-from observe import segment_files
+from observe import events_about, segment_files
 from wire import payloads
 
 PARCELS = [f"parcel {number} of the damage test" for number in range(5)]
@@ -60,6 +60,9 @@ def test_a_damaged_message_is_skipped_counted_and_logged(broker, topic, distance
     assert topic.client.metric("dray_corrupt_total") == 1
     assert (topic.counts()["ready"], topic.counts()["leased"]) == (0, 0)
     assert "parcels" in broker.log
+    event = {"type": "corrupt_record", "topic": "parcels", "partition": 0, "offset": 2}
+    (written,) = eventually(lambda: events_about(topic))
+    assert event.items() <= written.items()
 
 
 def test_a_segment_that_is_away_for_a_while_is_not_taken_for_a_gap(broker, topic):
@@ -101,6 +104,22 @@ def test_what_a_crash_leaves_at_the_end_of_a_file_is_cut_off(broker, topic):
     broker.restart()
 
     assert payloads(topic.drain()) == [*PARCELS, "later"]
+
+
+@pytest.mark.parametrize("kept_share", [0, 0.5, 1], ids=["empty", "half written", "whole"])
+def test_a_rewrite_of_the_state_log_that_was_never_renamed_is_removed(broker, topic, kept_share):
+    broker.stop()
+    outdated = (broker.data_dir / "state").read_bytes()
+    broker.start()
+    topic.ack(topic.consume())
+    broker.stop()
+    leftover = broker.data_dir / "state.new"
+    leftover.write_bytes(outdated[: int(len(outdated) * kept_share)])
+
+    broker.start()
+
+    assert not leftover.exists()
+    assert payloads(topic.drain()) == PARCELS[1:]
 
 
 def test_segments_that_were_never_synced_are_rebuilt_from_the_journal(broker, topic):

@@ -6,8 +6,8 @@ import shutil
 import subprocess
 
 import pytest
-from harness import eventually
-from wire import KIB, MIB, payloads
+from harness import eventually, outlast
+from wire import HOUR_MS, KIB, MIB, SETTLED, payloads
 
 
 @pytest.fixture
@@ -47,13 +47,17 @@ def await_produces_resuming(topic):
     eventually(lambda: topic.post("produce", "resumed").status == 202)
 
 
+def restart_below_the_floor(broker):
+    broker.flags = ["--min-free-bytes", str(2 * shutil.disk_usage(broker.data_dir).total)]
+    broker.restart()
+
+
 def test_below_the_floor_everything_but_a_produce_goes_on(start_broker):
     broker = start_broker()
     client = broker.client()
     topic, doomed = client.create_topic("parcels"), client.create_topic("doomed")
     topic.produce_batch(range(10))
-    broker.flags = ["--min-free-bytes", str(2 * shutil.disk_usage(broker.data_dir).total)]
-    broker.restart()
+    restart_below_the_floor(broker)
 
     assert "disk" in topic.post("produce", b"refused").error(507)
     topic.post("produce/batch", {"messages": [{"payload": "refused"}]}).error(507)
@@ -62,6 +66,43 @@ def test_below_the_floor_everything_but_a_produce_goes_on(start_broker):
     assert sorted(payloads(topic.drain())) == list(range(10))
     topic.post("purge").expect(204)
     doomed.delete()
+
+
+def test_below_the_floor_no_route_takes_a_new_message_but_a_repeat_is_answered(start_broker):
+    broker = start_broker()
+    topic = broker.client().create_topic("parcels", visibility_timeout_ms=HOUR_MS)
+    topic.produce("stored", id="a")
+    topic.produce("scheduled", id="b", delay="1h")
+    restart_below_the_floor(broker)
+    leased = topic.consume()
+
+    topic.post("produce", "refused", delay="1h").error(507)
+    topic.scheduled("PUT", "b", "refused", delay="1h").error(507)
+    assert topic.hand_off(leased, {"topic": "parcels", "payload": "refused"})["status"] == 507
+
+    topic.produce("repeat", id="a")
+    repeat = {"topic": "parcels", "payload": "repeat", "id": "a"}
+    assert topic.hand_off(leased, repeat) == {**SETTLED, "duplicates": [0]}
+    assert topic.scheduled("GET", "b").expect(200)["payload"] == "scheduled"
+    topic.scheduled("DELETE", "b").expect(204)
+    assert topic.consumer().counts() == {}
+
+
+def test_below_the_floor_accepted_messages_still_move(start_broker):
+    broker = start_broker()
+    client = broker.client()
+    topic = client.create_topic("parcels", max_deliveries=1)
+    topic.produce("parcel", delay="1s")
+    restart_below_the_floor(broker)
+    child = client.create_topic("copies")
+    topic.attach(child, **{"from": "earliest"})
+
+    topic.nack(topic.take_one())
+
+    assert child.take_one()["payload"] == "parcel"
+    assert topic.dead_letters().redrive() == (1, 0)
+    assert payloads(topic.drain()) == ["parcel"]
+    assert client.metric("dray_refusing_produces") == 1
 
 
 def test_draining_a_disk_at_its_floor_lets_produces_resume(small_disk, start_broker):
@@ -121,6 +162,31 @@ def test_a_broker_starts_on_a_full_disk_so_that_it_can_be_drained(small_disk, fu
     broker.start()
 
     assert payloads(topic.drain()) == accepted
+
+
+def test_on_a_full_disk_messages_wait_to_move_and_then_move_once(small_disk, start_broker):
+    broker = start_broker("--min-free-bytes", "0", data_dir=small_disk / "data")
+    client = broker.client()
+    topic = client.create_topic("parcels", partitions=1, max_deliveries=1)
+    child = client.create_topic("copies", parent="parcels", fanout_delay_ms=1000)
+    filler = client.create_topic("filler")
+    topic.produce("failing")
+    topic.produce("delayed", delay="1s")
+    failing = topic.consume()
+    take_all_space(small_disk)
+    produce_until_refused(filler)
+    take_all_space(small_disk)
+
+    topic.nack(failing, reason="why")
+    outlast(1000)
+    (small_disk / "ballast").unlink()
+
+    assert payloads(child.take(2)) == ["failing", "delayed"]
+    eventually(topic.dead_letters().stored)
+    broker.crash_and_restart()
+    (letter,) = topic.dead_letters().drain()
+    assert (letter["payload"], letter["headers"]["dray-reason"]) == ("failing", "why")
+    assert (payloads(topic.drain()), len(child.stored())) == (["delayed"], 2)
 
 
 def test_a_first_start_without_room_says_so_and_the_next_one_works(small_disk, make_broker):

@@ -1,15 +1,21 @@
 """The health routes and /metrics."""
 
 import math
+import time
 from collections import Counter
 
 import pytest
 from harness import eventually
-from wire import request_bytes
+from observe import await_copies
+from wire import HOUR_MS, KIB, request_bytes
 
 
 def series_of(client):
     return [(sample.name, tuple(sorted(sample.labels.items()))) for sample in client.metrics()]
+
+
+def values_of(client, names, **labels):
+    return {name: client.metric(name, **labels) for name in names}
 
 
 @pytest.mark.parametrize(("path", "status"), [("/healthz", "ok"), ("/readyz", "ready")])
@@ -49,8 +55,92 @@ def test_a_topics_metrics_count_what_happened_to_its_messages(client, topic):
         "dray_delayed": 0,
         "dray_blocked": 0,
     }
-    assert {name: client.metric(name, topic=topic.name) for name in expected} == expected
+    assert values_of(client, expected, topic=topic.name) == expected
     assert client.metric("dray_acked_total", topic=topic.name, consumer="default") == 4
+
+
+def test_each_consumer_has_series_of_its_own_for_as_long_as_it_exists(client, make_topic):
+    topic = make_topic(partitions=1, ordered=True)
+    billing = topic.add_consumer("billing", max_deliveries=1)
+    dropping = topic.add_consumer("dropping", max_deliveries=1, on_exhausted="drop")
+    for key in "abcdd":
+        topic.produce("parcel", key=key)
+    acked, nacked, rejected, _ = billing.consume_batch()
+    topic.ack(acked)
+    topic.nack(nacked)
+    topic.reject(rejected)
+    topic.nack(dropping.consume())
+
+    expected = {
+        "dray_delivered_total": 4,
+        "dray_acked_total": 1,
+        "dray_nacked_total": 2,
+        "dray_dead_lettered_total": 2,
+        "dray_dropped_total": 0,
+        "dray_ready": 0,
+        "dray_leased": 1,
+        "dray_blocked": 1,
+    }
+    assert values_of(client, expected, topic=topic.name, consumer="billing") == expected
+    expected = {"dray_dead_lettered_total": 0, "dray_dropped_total": 1}
+    assert values_of(client, expected, topic=topic.name, consumer="dropping") == expected
+    assert client.metric("dray_delivered_total", topic=topic.name, consumer="default") == 0
+    assert client.metric("dray_produced_total", topic=topic.dead_letters().name) == 2
+
+    billing.delete()
+    labels = [sample.labels for sample in client.metrics()]
+    left = {each.get("consumer") for each in labels if each.get("topic") == topic.name}
+    assert left == {None, "default", "dropping"}
+
+
+def test_a_stall_is_a_series_while_it_lasts(client, topic):
+    topic.produce("parcel")
+    topic.consumer().alter(paused=True)
+    assert client.metric("dray_stalled", topic=topic.name, consumer="default", reason="paused") == 1
+
+    topic.post("purge").expect(204)
+    stalls = [sample for sample in client.metrics() if sample.name == "dray_stalled"]
+    assert topic.name not in [sample.labels["topic"] for sample in stalls]
+
+
+def test_a_delayed_message_is_counted_as_produced_once(client, topic):
+    topic.produce("distant", id="a", delay="1h")
+    topic.produce("repeat", id="a", delay="1h")
+    topic.produce("near", delay="1ms")
+    topic.nack(topic.take_one(), delay_ms=HOUR_MS)
+
+    expected = {
+        "dray_produced_total": 2,
+        "dray_duplicates_total": 1,
+        "dray_scheduled": 1,
+        "dray_delayed": 2,
+    }
+    assert values_of(client, expected, topic=topic.name) == expected
+
+
+def test_each_child_shows_what_was_copied_is_waiting_and_was_dropped(client, make_topic, topic):
+    prompt = make_topic(parent=topic.name)
+    late = make_topic(parent=topic.name, fanout_delay_ms=HOUR_MS)
+    topic.produce_batch(range(3))
+    await_copies(topic, prompt)
+    topic.post("purge").expect(204)
+    topic.produce_batch(range(2))
+    await_copies(topic, prompt)
+
+    names = ["copied_total", "dropped_total", "lag_messages", "due_lag_seconds"]
+    for child, expected in [(prompt, [5, 0, 0, 0]), (late, [0, 3, 2, 0])]:
+        labels = {"topic": topic.name, "child": child.name}
+        assert [client.metric(f"dray_child_{name}", **labels) for name in names] == expected
+
+
+def test_a_child_that_cannot_keep_up_shows_how_overdue_it_is(client, make_topic, topic):
+    make_topic(parent=topic.name, retention_policy="acked", retention_bytes=100 * KIB)
+    started = time.time()
+    for _ in range(10):
+        topic.produce("x" * 50 * KIB)
+
+    lag_s = eventually(lambda: client.metric("dray_child_due_lag_seconds", topic=topic.name))
+    assert lag_s <= time.time() - started + 0.001
 
 
 @pytest.mark.parametrize(

@@ -111,7 +111,10 @@ def test_a_patched_visibility_timeout_applies_to_new_leases_only(topic, leased):
 
 @pytest.mark.parametrize(
     "handle",
-    ["", "parcel", "0:0", "0:0:1:1", "0::1", "-1:0:1", "0:0:x", "0:0:1 ", "0:0:1\0", "9" * 99],
+    [
+        *["", "parcel", "0:0", "0::1", "-1:0:1", "0:0:x", "0:0:1 ", "0:0:1\0", "9" * 99],
+        *["0:0:1:", "0:0:1:x", "0:0:1:1:1"],
+    ],
 )
 def test_a_malformed_handle_is_a_bad_request(topic, handle):
     topic.post("ack", receipt_handle=handle).error(400)
