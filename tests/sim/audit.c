@@ -1,8 +1,5 @@
 #include "audit.h"
 
-/* Longer than any retry or sweep takes to come round. */
-#define CALM_MS (3 * SECOND_MS)
-
 enum {
     PAGE_MESSAGES = 200,
 };
@@ -53,7 +50,7 @@ static void probe_polls(struct world *world, const struct model_topic *topic, ui
     if (find_poll(world, topic, partition) == NULL)
         return;
     uint64_t stirrings = count_stirrings(world, topic);
-    world_run_ms(world, CALM_MS);
+    world_run_ms(world, AUDIT_CALM_MS);
     struct request *probe = request_expect(
         request_consume(world, topic->name, (struct consume){.partition = partition, .max = 1}));
     if (count_stirrings(world, topic) != stirrings || find_poll(world, topic, partition) == NULL)
@@ -79,7 +76,7 @@ static void probe_topic(struct world *world, struct model_topic *topic)
         probe_polls(world, topic, partition);
 }
 
-void audit_quiesce(struct world *world)
+void audit_await_calm(struct world *world)
 {
     sim_trace(&world->sim, "the audit begins");
     sim_disk_heal(&world->disk);
@@ -88,27 +85,39 @@ void audit_quiesce(struct world *world)
     /* A job that met the faults may have yet to report. */
     WORLD_AWAIT(world,
                 world->runtime.unfinished_jobs == 0 && !world_store(world).refusing_produces);
-    for_each_topic(world, probe_topic);
+}
 
+void audit_end_polls(struct world *world)
+{
     LIST_FOR_EACH (link, &world->open_requests)
         request_cancel(CONTAINER_OF(link, struct request, link));
     WORLD_AWAIT(world, list_is_empty(&world->open_requests));
     CHECK(broker_statistics(world->broker).waiting_polls == 0, "a poll that ended is counted");
+}
+
+void audit_quiesce(struct world *world)
+{
+    audit_await_calm(world);
+    for_each_topic(world, probe_topic);
+    audit_end_polls(world);
     model_catch_up(&world->model);
+}
+
+void audit_browse(struct world *world, const char *topic, uint32_t partition, uint64_t offset)
+{
+    struct browse browse = {.partition = partition, .max = PAGE_MESSAGES, .offset = offset};
+    for (bool has_more = true; has_more;) {
+        struct request *page = request_expect(request_browse(world, topic, browse));
+        has_more = request_delivery_count(page) > 0;
+        browse.offset = page->command.browse.next_offset;
+    }
 }
 
 static void read_back(struct world *world, struct model_topic *topic)
 {
     uint64_t tick = world->model.tick;
-    for (uint32_t partition = 0; partition < topic->settings.values[TOPIC_PARTITIONS];
-         partition++) {
-        struct browse browse = {.partition = partition, .max = PAGE_MESSAGES};
-        for (bool has_more = true; has_more;) {
-            struct request *page = request_expect(request_browse(world, topic->name, browse));
-            has_more = request_delivery_count(page) > 0;
-            browse.offset = page->command.browse.next_offset;
-        }
-    }
+    for (uint32_t partition = 0; partition < topic->settings.values[TOPIC_PARTITIONS]; partition++)
+        audit_browse(world, topic->name, partition, 0);
     model_resolve_doubts(&world->model, topic, tick);
     describe(world, topic);
 }
@@ -129,7 +138,7 @@ static void drain(struct world *world, struct model_topic *topic)
 {
     struct consume consume = {.partition = ANY_PARTITION,
                               .max = PAGE_MESSAGES,
-                              .wait_ms = CALM_MS,
+                              .wait_ms = AUDIT_CALM_MS,
                               .lease_ms = MINUTE_MS};
     for (uint64_t idle_ms = 0; !is_drained(world, topic); idle_ms += consume.wait_ms) {
         CHECK(idle_ms < PATIENCE_MS, "%s counts messages that it never delivers", topic->name);
@@ -162,7 +171,7 @@ guint audit_count_files(const struct world *world, const char *prefix)
 void audit_delete_everything(struct world *world)
 {
     for_each_topic(world, delete_topic);
-    world_run_ms(world, CALM_MS); /* for the last events */
+    world_run_ms(world, AUDIT_CALM_MS); /* for the last events */
     request_expect(request_administer(world, EVENTS_TOPIC_NAME,
                                       (struct catalog_change){.action = CATALOG_PURGE_TOPIC}));
     WORLD_AWAIT(world, audit_count_files(world, SEGMENT_FILES) == 0 &&

@@ -4,8 +4,19 @@
 
 #include "request.h"
 
-/* Mends the disk, lets open requests finish, and ends polls that had no reason to wake. */
+/* Longer than any retry or sweep takes to come round. */
+#define AUDIT_CALM_MS (3 * SECOND_MS)
+
+/* Mends the disk, and lets every open request finish but the polls. */
+void audit_await_calm(struct world *world);
+
+void audit_end_polls(struct world *world);
+
+/* Both of those, with a check in between that the polls had no reason to wake. */
 void audit_quiesce(struct world *world);
+
+/* Reads a partition from `offset` to its end. */
+void audit_browse(struct world *world, const char *topic, uint32_t partition, uint64_t offset);
 
 /* Reads back all that every topic holds, and counts it. Quiesces first. */
 void audit_contents(struct world *world);

@@ -60,7 +60,7 @@ static void play(const struct runner *runner, struct run run)
     if (run.scenario != NULL)
         scenario_play(run.scenario, &world);
     else
-        ordeal_run(&world);
+        ordeal_run(&world, run.sabotage == NULL && run.seed % 2 == 0);
     world_free(&world);
 }
 

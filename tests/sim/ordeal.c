@@ -2,6 +2,8 @@
 
 #include "audit.h"
 #include "damage.h"
+#include "reckoning.h"
+#include "traffic.h"
 #include "workload.h"
 
 enum {
@@ -15,7 +17,9 @@ enum {
 struct ordeal {
     struct world *world;
     struct sim *sim;
-    struct workload workload;
+    struct audits audits;
+    struct workload workload; /* the first is for the model, and the second for the ledger */
+    struct traffic traffic;
     bool has_been_created;
 
     /* Each seed leaves some troubles out, so that they cannot hide what the others would show. */
@@ -24,6 +28,14 @@ struct ordeal {
     uint32_t clock_step_percent;
     uint32_t segment_flip_percent;
 };
+
+static void run_clients(struct ordeal *ordeal, uint32_t action_count)
+{
+    if (ordeal->world->ledger != NULL)
+        traffic_run(&ordeal->traffic, action_count);
+    else
+        workload_run(&ordeal->workload, action_count);
+}
 
 /* Most calls go to the journal, so most traps wait for something rarer. */
 static struct trap draw_trap(struct sim *sim, enum trap_effect effect)
@@ -94,7 +106,7 @@ static void boot(struct ordeal *ordeal)
         if (sim_chance(sim, 50))
             world->disk.trap = draw_trap(sim, sim_chance(sim, 70) ? TRAP_CRASH : TRAP_FAIL);
         try_to_open(ordeal);
-        workload_run(&ordeal->workload, sim_below(sim, 4));
+        run_clients(ordeal, sim_below(sim, 4));
         WORLD_AWAIT(world, !world_is_up(world) || broker_is_ready(world->broker));
         if (world_is_up(world))
             return;
@@ -104,7 +116,7 @@ static void boot(struct ordeal *ordeal)
 
 static void work(struct ordeal *ordeal)
 {
-    workload_run(&ordeal->workload, sim_magnitude(ordeal->sim, 10, MAX_ROUND_ACTIONS));
+    run_clients(ordeal, sim_magnitude(ordeal->sim, 10, MAX_ROUND_ACTIONS));
 }
 
 static void work_into_trap(struct ordeal *ordeal, enum trap_effect effect)
@@ -112,7 +124,7 @@ static void work_into_trap(struct ordeal *ordeal, enum trap_effect effect)
     struct world *world = ordeal->world;
     world->disk.trap = draw_trap(ordeal->sim, effect);
     for (int i = 0; i < 10 && world->disk.trap.filter.calls != 0; i++)
-        workload_run(&ordeal->workload, 50);
+        run_clients(ordeal, 50);
 }
 
 static void crash_in_a_call(struct ordeal *ordeal)
@@ -155,9 +167,9 @@ static void audit(struct ordeal *ordeal)
 {
     if (!is_sound(ordeal))
         return;
-    audit_contents(ordeal->world);
+    ordeal->audits.inspect(ordeal->world);
     if (sim_chance(ordeal->sim, 20))
-        audit_drain(ordeal->world);
+        ordeal->audits.drain(ordeal->world);
 }
 
 /* Only a small part of the journal is live, so aim at the newest messages half of the time. */
@@ -190,7 +202,7 @@ static bool add_to_journal(struct world *world)
 static void flip_a_vital_bit(struct ordeal *ordeal)
 {
     struct world *world = ordeal->world;
-    if (!is_sound(ordeal))
+    if (world->ledger != NULL || !is_sound(ordeal))
         return;
     struct location target = draw_vital_byte(ordeal);
     if (target.path == NULL)
@@ -212,7 +224,7 @@ static void flip_a_vital_bit(struct ordeal *ordeal)
     sim_count(ordeal->sim, opened ? TALLY_FLIP_HARMLESS : TALLY_FLIP_REFUSED);
     if (!opened)
         world_start(world);
-    audit_contents(world);
+    ordeal->audits.inspect(world);
 }
 
 static bool is_checkpointed(const struct world *world)
@@ -253,7 +265,7 @@ static void recover(struct ordeal *ordeal)
     boot(ordeal);
     if (sim_chance(ordeal->sim, 60) || !is_sound(ordeal))
         return;
-    audit_contents(ordeal->world);
+    ordeal->audits.inspect(ordeal->world);
     if (sim_chance(ordeal->sim, 50))
         world_lose_power(ordeal->world, FATE_ANY);
 }
@@ -280,16 +292,16 @@ static void finish(struct ordeal *ordeal)
         crash(ordeal);
         world_start(world);
     }
-    audit_contents(world);
-    audit_drain(world);
+    ordeal->audits.inspect(world);
+    ordeal->audits.drain(world);
     crash(ordeal);
     world_start(world);
-    audit_contents(world);
+    ordeal->audits.inspect(world);
 
-    audit_delete_everything(world);
+    ordeal->audits.dismantle(world);
     crash(ordeal);
     world_start(world);
-    audit_delete_everything(world);
+    ordeal->audits.dismantle(world);
     world_stop(world);
 }
 
@@ -298,18 +310,26 @@ static uint32_t draw_trouble_percent(struct sim *sim)
     return sim_chance(sim, 50) ? 0 : sim_between(sim, 10, 50);
 }
 
-void ordeal_run(struct world *world)
+void ordeal_run(struct world *world, bool keeps_ledger)
 {
     struct ordeal ordeal = {.world = world, .sim = &world->sim};
     ordeal.full_disk_percent = draw_trouble_percent(ordeal.sim);
     ordeal.flaky_disk_percent = draw_trouble_percent(ordeal.sim);
     ordeal.clock_step_percent = draw_trouble_percent(ordeal.sim);
-    ordeal.segment_flip_percent = draw_trouble_percent(ordeal.sim);
-    workload_init(&ordeal.workload, world);
+    if (keeps_ledger) {
+        traffic_init(&ordeal.traffic, world);
+    } else {
+        ordeal.segment_flip_percent = draw_trouble_percent(ordeal.sim);
+        workload_init(&ordeal.workload, world);
+    }
+    ordeal.audits = audits_for(world);
 
     boot(&ordeal);
     for (uint32_t rounds = sim_between(ordeal.sim, 2, MAX_ROUNDS); rounds > 0; rounds--)
         play_round(&ordeal);
     finish(&ordeal);
-    workload_free(&ordeal.workload);
+    if (keeps_ledger)
+        traffic_free(&ordeal.traffic);
+    else
+        workload_free(&ordeal.workload);
 }

@@ -4,4 +4,5 @@
 
 #include "world.h"
 
-void ordeal_run(struct world *world);
+/* With a ledger, the clients are those of traffic.h. Otherwise they are those of workload.h. */
+void ordeal_run(struct world *world, bool keeps_ledger);

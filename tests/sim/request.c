@@ -7,9 +7,12 @@ static void free_request(struct request *request)
 {
     if (request->command.kind == COMMAND_PRODUCE)
         g_free(request->command.produce.messages);
-    if (request->command.kind == COMMAND_SETTLE)
-        g_free(request->command.settle.items);
+    struct settle settle =
+        request->command.kind == COMMAND_SETTLE ? request->command.settle : (struct settle){0};
     command_clear(&request->command);
+    for (size_t i = 0; i < settle.count; i++)
+        g_free(settle.items[i].hand_off.messages);
+    g_free(settle.items);
     g_free(request);
 }
 
@@ -42,7 +45,10 @@ static void on_done(struct command *command)
         CHECK(command->error.code == ERROR_CANCELLED, "a cancelled command was answered");
     trace_answer(&world->sim, &request->call);
     check_deliveries_are_durable(request);
-    model_answer(&world->model, &request->call);
+    if (world->ledger != NULL)
+        ledger_answer(world->ledger, &request->notes);
+    else
+        model_answer(&world->model, &request->call);
 
     if (request->answered == NULL) {
         list_append(&world->kept_requests, &request->link);
@@ -52,7 +58,7 @@ static void on_done(struct command *command)
     free_request(request);
 }
 
-static struct request *submit(struct world *world, const char *topic, struct command command)
+struct request *request_submit(struct world *world, const char *topic, struct command command)
 {
     struct request *request = g_new0(struct request, 1);
     request->world = world;
@@ -61,8 +67,14 @@ static struct request *submit(struct world *world, const char *topic, struct com
     request->command.done = on_done;
     list_append(&world->open_requests, &request->link);
 
-    const struct catalog *catalog = broker_catalog(world->broker);
-    model_submit(&world->model, &request->call, catalog_find(catalog, request->command.topic));
+    if (world->ledger != NULL) {
+        request->notes.command = &request->command;
+        ledger_submit(world->ledger, &request->notes);
+        request->call.submitted_at = request->notes.sent.tick; /* its number in the trace */
+    } else {
+        const struct catalog *catalog = broker_catalog(world->broker);
+        model_submit(&world->model, &request->call, catalog_find(catalog, request->command.topic));
+    }
     trace_submission(&world->sim, &request->call);
     world->is_in_call = true;
     broker_submit(world->broker, &request->command);
@@ -83,38 +95,40 @@ struct request *request_produce(struct world *world, const char *topic,
         messages[i].content.id = slice_of(messages[i].content.payload.data,
                                           world->sends_ids ? MODEL_MIN_PAYLOAD_BYTES : 0);
     }
-    return submit(world, topic,
-                  (struct command){.kind = COMMAND_PRODUCE,
-                                   .produce = {.messages = messages, .count = count}});
+    return request_submit(world, topic,
+                          (struct command){.kind = COMMAND_PRODUCE,
+                                           .produce = {.messages = messages, .count = count}});
 }
 
 struct request *request_consume(struct world *world, const char *topic, struct consume consume)
 {
-    return submit(world, topic, (struct command){.kind = COMMAND_CONSUME, .consume = consume});
+    return request_submit(world, topic,
+                          (struct command){.kind = COMMAND_CONSUME, .consume = consume});
 }
 
 struct request *request_settle(struct world *world, const char *topic,
                                const struct settlement *items, size_t count)
 {
     struct settle settle = {g_memdup2(items, count * sizeof *items), count};
-    return submit(world, topic, (struct command){.kind = COMMAND_SETTLE, .settle = settle});
+    return request_submit(world, topic, (struct command){.kind = COMMAND_SETTLE, .settle = settle});
 }
 
 struct request *request_browse(struct world *world, const char *topic, struct browse browse)
 {
-    return submit(world, topic, (struct command){.kind = COMMAND_BROWSE, .browse = browse});
+    return request_submit(world, topic, (struct command){.kind = COMMAND_BROWSE, .browse = browse});
 }
 
 struct request *request_describe(struct world *world, const char *topic)
 {
-    return submit(world, topic, (struct command){.kind = COMMAND_DESCRIBE});
+    return request_submit(world, topic, (struct command){.kind = COMMAND_DESCRIBE});
 }
 
 struct request *request_administer(struct world *world, const char *topic,
                                    struct catalog_change change)
 {
-    return submit(world, topic,
-                  (struct command){.kind = COMMAND_ADMINISTER, .administer = {.change = change}});
+    return request_submit(
+        world, topic,
+        (struct command){.kind = COMMAND_ADMINISTER, .administer = {.change = change}});
 }
 
 struct request *request_settle_all(const struct request *consumed, enum settle_action action)
@@ -125,6 +139,26 @@ struct request *request_settle_all(const struct request *consumed, enum settle_a
         items[i] = (struct settlement){.receipt = request_delivery(consumed, i)->receipt,
                                        .action = action};
     return request_settle(consumed->world, consumed->command.topic.data, items, count);
+}
+
+uint32_t request_count_open(const struct world *world)
+{
+    uint32_t count = 0;
+    LIST_FOR_EACH (link, &world->open_requests)
+        count++;
+    return count;
+}
+
+struct request *request_draw_open(struct world *world)
+{
+    struct request *drawn = NULL;
+    uint32_t seen = 0;
+    LIST_FOR_EACH (link, &world->open_requests) {
+        struct request *request = CONTAINER_OF(link, struct request, link);
+        if (!request->is_cancelled && sim_below(&world->sim, ++seen) == 0)
+            drawn = request;
+    }
+    return drawn;
 }
 
 void request_cancel(struct request *request)

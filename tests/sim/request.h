@@ -1,4 +1,4 @@
-/* request.h: commands as a client sends them. The model checks every one. */
+/* request.h: commands as a client sends them. The model, or the ledger, checks every one. */
 #pragma once
 
 #include "world.h"
@@ -8,6 +8,7 @@ struct request {
         struct model_call call;
         struct command command; /* the call's */
     };
+    struct ledger_call notes; /* if the world keeps a ledger */
     struct world *world;
     struct link link;
     bool is_done;
@@ -36,8 +37,16 @@ struct request *request_describe(struct world *world, const char *topic);
 struct request *request_administer(struct world *world, const char *topic,
                                    struct catalog_change change);
 
+/* Any command. Takes over its arrays of messages and settlements, which GLib allocated. */
+struct request *request_submit(struct world *world, const char *topic, struct command command);
+
 /* Settles every delivery of a consume that is done. */
 struct request *request_settle_all(const struct request *consumed, enum settle_action action);
+
+uint32_t request_count_open(const struct world *world);
+
+/* Any that has not been cancelled, or NULL. */
+struct request *request_draw_open(struct world *world);
 
 void request_cancel(struct request *request);
 
@@ -51,14 +60,11 @@ void request_free_kept(struct world *world);
 
 static inline guint request_delivery_count(const struct request *request)
 {
-    const struct command *command = &request->command;
-    return command->error.code == ERROR_NONE && command->deliveries != NULL
-               ? command->deliveries->len
-               : 0;
+    return delivery_count(&request->command);
 }
 
 static inline const struct delivery *request_delivery(const struct request *request, guint index)
 {
     CHECK(index < request_delivery_count(request), "there is no delivery %u", index);
-    return &g_array_index(request->command.deliveries, struct delivery, index);
+    return delivery_at(&request->command, index);
 }

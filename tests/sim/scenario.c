@@ -36,11 +36,12 @@ void scenario_play(const struct scenario *scenario, struct world *world)
     scenario->play(world);
     if (world->broker == NULL)
         return;
-    audit_contents(world);
+    struct audits audits = audits_for(world);
+    audits.inspect(world);
     power_cycle(world);
-    audit_contents(world);
-    audit_drain(world);
-    audit_delete_everything(world);
+    audits.inspect(world);
+    audits.drain(world);
+    audits.dismantle(world);
 }
 
 void expect_equal(uint64_t actual, uint64_t expected, const char *text, const char *file, int line)
@@ -101,9 +102,26 @@ void await_checkpoint(struct world *world)
     EXPECT(world_store(world).checkpoints_total > 0);
 }
 
+struct request *begin_delayed_produce(struct world *world, const char *topic, uint32_t count,
+                                      uint64_t delay_ms)
+{
+    struct parcel_plan plan = {.topic = ledger_find_topic(world->ledger, slice_of_string(topic)),
+                               .payload_bytes = PAYLOAD_BYTES};
+    struct produce produce = {.messages = g_new(struct new_message, count), .count = count};
+    for (uint32_t i = 0; i < count; i++) {
+        produce.messages[i] = ledger_invent(world->ledger, plan);
+        produce.messages[i].timing = TIMING_DELAY;
+        produce.messages[i].timing_ms = delay_ms;
+    }
+    return request_submit(world, topic,
+                          (struct command){.kind = COMMAND_PRODUCE, .produce = produce});
+}
+
 struct request *begin_produce(struct world *world, const char *topic, uint32_t count)
 {
     ASSERT(count <= BATCH_MESSAGES);
+    if (world->ledger != NULL)
+        return begin_delayed_produce(world, topic, count, 0);
     struct message_plan plans[BATCH_MESSAGES];
     for (uint32_t i = 0; i < count; i++)
         plans[i] = (struct message_plan){ANY_PARTITION, NULL, PAYLOAD_BYTES};

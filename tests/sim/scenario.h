@@ -5,6 +5,7 @@
 
 #include "audit.h"
 #include "damage.h"
+#include "reckoning.h"
 
 struct scenario {
     const char *name;
@@ -58,6 +59,10 @@ void await_checkpoint(struct world *world);
 /* One batch of messages of PAYLOAD_BYTES. */
 struct request *begin_produce(struct world *world, const char *topic, uint32_t count);
 const struct error *try_produce(struct world *world, const char *topic, uint32_t count);
+
+/* The same, in a world that keeps a ledger. */
+struct request *begin_delayed_produce(struct world *world, const char *topic, uint32_t count,
+                                      uint64_t delay_ms);
 
 /* In as many batches as it takes. */
 void produce(struct world *world, const char *topic, uint32_t count);

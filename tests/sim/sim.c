@@ -18,6 +18,14 @@ uint32_t sim_magnitude(struct sim *sim, uint64_t low, uint64_t high)
     return sim_between(sim, start, MIN(2 * start - 1, high));
 }
 
+size_t sim_weighted(struct sim *sim, const uint32_t *weights, uint32_t total)
+{
+    size_t index = 0;
+    for (uint32_t ticket = sim_below(sim, total); ticket >= weights[index]; index++)
+        ticket -= weights[index];
+    return index;
+}
+
 void sim_trace(const struct sim *sim, const char *format, ...)
 {
     if (!sim->verbose)

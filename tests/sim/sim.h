@@ -23,6 +23,9 @@ uint32_t sim_between(struct sim *sim, uint64_t low, uint64_t high);
 /* Like sim_between, but every order of magnitude is as likely as the next. `low` is above 0. */
 uint32_t sim_magnitude(struct sim *sim, uint64_t low, uint64_t high);
 
+/* An index into `weights`, which add up to `total`. */
+size_t sim_weighted(struct sim *sim, const uint32_t *weights, uint32_t total);
+
 static inline uint32_t sim_below(struct sim *sim, uint64_t limit)
 {
     return sim_between(sim, 0, limit - 1);

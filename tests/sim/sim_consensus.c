@@ -85,7 +85,7 @@ static void wake(void *context)
 {
     struct sim_consensus *consensus = context;
     consensus->is_scheduled = false;
-    while (!sim_consensus_is_idle(consensus)) {
+    while (!consensus->is_stalled && !sim_consensus_is_idle(consensus)) {
         advance(consensus);
         if (sim_chance(consensus->runtime->sim, 50))
             break;

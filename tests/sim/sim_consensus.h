@@ -12,6 +12,7 @@ struct sim_consensus {
     const bool *node_is_dead; /* what a dead node proposes never leaves it */
     uint32_t refusal_percent;
     uint64_t max_delay_us;
+    bool is_stalled; /* nothing is committed or applied */
 
     /* Runs after each commit, which may be long before a broker hears of it. */
     void (*committed)(void *context, const struct catalog *catalog);

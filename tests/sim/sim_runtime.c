@@ -107,6 +107,7 @@ void sim_runtime_init(struct sim_runtime *runtime, struct sim *sim)
         .max_job_delay_us = 1000,
         .wall_origin_ms = WALL_ORIGIN_MS,
         .lowest_origin_ms = WALL_ORIGIN_MS,
+        .wall_history = g_array_new(false, false, sizeof(struct wall_step)),
     };
 }
 
@@ -121,6 +122,7 @@ void sim_runtime_free(struct sim_runtime *runtime)
 {
     while (runtime->events.count > 0)
         g_free(take_event(runtime));
+    g_array_unref(runtime->wall_history);
     heap_free(&runtime->events);
     heap_free(&runtime->runtime.timers);
 }
@@ -154,6 +156,9 @@ void sim_runtime_step_wall(struct sim_runtime *runtime, int64_t change_ms)
     sim_trace(runtime->sim, "the wall clock steps by %" PRId64 " ms", change_ms);
     sim_count(runtime->sim, TALLY_CLOCK_STEP);
     runtime->wall_peak_ms = sim_runtime_wall_peak_ms(runtime);
+    uint64_t from_ms = wall_ms(&runtime->runtime);
+    struct wall_step step = {from_ms, from_ms + (uint64_t)change_ms};
+    g_array_append_val(runtime->wall_history, step);
     runtime->wall_origin_ms += (uint64_t)change_ms;
     runtime->lowest_origin_ms = MIN(runtime->lowest_origin_ms, runtime->wall_origin_ms);
     runtime->wall_steps++;

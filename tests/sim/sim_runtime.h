@@ -6,6 +6,11 @@
 
 #include "base/runtime.h"
 
+struct wall_step {
+    uint64_t from_ms;
+    uint64_t to_ms;
+};
+
 struct sim_runtime {
     struct runtime runtime;
     struct sim *sim;
@@ -22,6 +27,7 @@ struct sim_runtime {
     uint64_t wall_peak_ms; /* the latest time shown before the last step */
     uint64_t lowest_origin_ms;
     uint32_t wall_steps;
+    GArray *wall_history; /* of struct wall_step */
 };
 
 void sim_runtime_init(struct sim_runtime *runtime, struct sim *sim);

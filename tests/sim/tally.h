@@ -54,7 +54,54 @@
     EVENT(DROP_REPORTED, "reports of dropped messages")                                            \
     EVENT(CORRUPTION_REPORTED, "reports of skipped records")                                       \
     EVENT(PURGE, "purges")                                                                         \
-    EVENT(DELETE, "topics deleted")
+    EVENT(DELETE, "topics deleted")                                                                \
+    EVENT(HEADERS, "messages with headers")                                                        \
+    EVENT(EXPIRY_REPORTED, "reports of expired messages")                                          \
+    EVENT(DUPLICATE, "duplicates")                                                                 \
+    EVENT(DUPLICATE_AFTER_RESTART, "duplicates after a restart")                                   \
+    EVENT(FELL_DUE, "delayed messages that fell due")                                              \
+    EVENT(DUE_AFTER_RESTART, "delayed messages that outlived a process")                           \
+    EVENT(SCHEDULED_SHOWN, "scheduled messages shown")                                             \
+    EVENT(RESCHEDULED, "reschedules")                                                              \
+    EVENT(UNSCHEDULED, "scheduled messages cancelled")                                             \
+    EVENT(TO_NAMED, "deliveries to named consumers")                                               \
+    EVENT(TO_EPHEMERAL, "deliveries to ephemeral consumers")                                       \
+    EVENT(TO_FILTERED, "deliveries through a filter")                                              \
+    EVENT(PAUSED_POLL, "polls of paused consumers")                                                \
+    EVENT(SEEK, "seeks")                                                                           \
+    EVENT(CONSUMER_DELETED, "consumers deleted")                                                   \
+    EVENT(CONSUMER_EXPIRED, "consumers expired")                                                   \
+    EVENT(DEFAULT_REMADE, "default consumers made again")                                          \
+    EVENT(CONSUMER_POLL_PROBED, "waiting polls probed by consumer")                                \
+    EVENT(EXACT_CONSUMER_COUNT, "counts checked exactly by consumer")                              \
+    EVENT(WINDOW_FILLED, "lease windows filled")                                                   \
+    EVENT(TAILED, "tails that found messages")                                                     \
+    EVENT(PENDING, "pending messages listed")                                                      \
+    EVENT(BACKED_OFF, "redeliveries after a backoff")                                              \
+    EVENT(DELAYED_NACK, "delayed nacks")                                                           \
+    EVENT(UNCOUNTED, "counts checked after a release")                                             \
+    EVENT(LETTER_BY_NACK, "dead letters from a nack")                                              \
+    EVENT(LETTER_BY_LAPSE, "dead letters from a lapse")                                            \
+    EVENT(LETTER_BY_REJECT, "dead letters from a reject")                                          \
+    EVENT(EXHAUSTED_DROP, "exhausted messages dropped")                                            \
+    EVENT(RETENTION_EVENT, "events about retention")                                               \
+    EVENT(REDRIVEN, "letters redriven to their consumer")                                          \
+    EVENT(SALVAGED, "letters redriven to another topic")                                           \
+    EVENT(HAND_OFF, "hand-offs")                                                                   \
+    EVENT(LOST_HAND_OFF, "unanswered hand-offs found done")                                        \
+    EVENT(SETTLE_REFUSED, "hand-offs and rejects refused")                                         \
+    EVENT(IN_ORDER, "deliveries in key order")                                                     \
+    EVENT(IN_RUN, "deliveries within a run")                                                       \
+    EVENT(RUN_RELEASED, "leases released with their run")                                          \
+    EVENT(BLOCKED, "messages found waiting for their key")                                         \
+    EVENT(COPY, "copies for a child")                                                              \
+    EVENT(DELAYED_COPY, "copies for a delay child")                                                \
+    EVENT(FILTERED_COPY, "copies through a filter")                                                \
+    EVENT(MIRRORED_COPY, "copies from before an attach")                                           \
+    EVENT(REATTACHED_COPY, "copies after a second attach")                                         \
+    EVENT(COPY_AFTER_GROWTH, "copies after partitions were added")                                 \
+    EVENT(DETACH, "children detached")                                                             \
+    EVENT(EXACT_LAG, "lags checked exactly")
 
 #define TALLY_CONSTANT(name, label) TALLY_##name,
 

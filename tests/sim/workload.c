@@ -173,13 +173,7 @@ static struct request *describe(struct workload *workload, const char *topic)
 
 static struct request *cancel(struct workload *workload, G_GNUC_UNUSED const char *topic)
 {
-    struct request *victim = NULL;
-    uint32_t seen = 0;
-    LIST_FOR_EACH (link, &workload->world->open_requests) {
-        struct request *request = CONTAINER_OF(link, struct request, link);
-        if (!request->is_cancelled && sim_below(sim_of(workload), ++seen) == 0)
-            victim = request;
-    }
+    struct request *victim = request_draw_open(workload->world);
     if (victim != NULL)
         request_cancel(victim);
     return NULL;
@@ -258,27 +252,16 @@ void workload_free(struct workload *workload)
     g_ptr_array_unref(workload->held);
 }
 
-static bool is_crowded(const struct workload *workload)
-{
-    uint32_t count = 0;
-    LIST_FOR_EACH (link, &workload->world->open_requests)
-        count++;
-    return count >= MAX_OPEN_REQUESTS;
-}
-
 static struct request *act(struct workload *workload)
 {
     struct sim *sim = sim_of(workload);
     const char *topic = topic_names[sim_below(sim, workload->topic_count)];
-    if (is_crowded(workload))
+    if (request_count_open(workload->world) >= MAX_OPEN_REQUESTS)
         return cancel(workload, topic);
     if (look_up(workload, topic) == NULL && sim_chance(sim, 30))
         return create(workload, topic);
 
-    size_t action = 0;
-    for (uint32_t ticket = sim_below(sim, workload->total_weight);
-         ticket >= workload->weights[action]; action++)
-        ticket -= workload->weights[action];
+    size_t action = sim_weighted(sim, workload->weights, workload->total_weight);
     return actions[action].act(workload, topic);
 }
 

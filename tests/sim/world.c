@@ -78,6 +78,14 @@ void world_init(struct world *world, uint32_t seed, struct tally *tally, bool ve
     world->options.max_unsettled = sim_magnitude(sim, 8, 4096);
 }
 
+void world_keep_ledger(struct world *world)
+{
+    world->ledger = ledger_create(&world->runtime);
+    world->consensus.committed = ledger_follow_catalog;
+    world->consensus.context = world->ledger;
+    ledger_follow_catalog(world->ledger, world->consensus.catalog);
+}
+
 void world_free(struct world *world)
 {
     if (world->broker != NULL)
@@ -85,6 +93,7 @@ void world_free(struct world *world)
     request_free_kept(world);
     sim_consensus_free(&world->consensus);
     model_free(&world->model);
+    ledger_destroy(world->ledger);
     sim_disk_free(&world->disk);
     sim_runtime_free(&world->runtime);
     g_rand_free(world->sim.dice);
@@ -163,6 +172,8 @@ void world_stop(struct world *world)
         sim_count(&world->sim, TALLY_CLEAN_STOP);
     count_work(world);
     model_end_process(&world->model, was_clean);
+    if (world->ledger != NULL)
+        ledger_end_process(world->ledger, was_clean);
     broker_close(world->broker);
     world->broker = NULL;
     world->disk.is_serving = false;

@@ -1,6 +1,7 @@
 /* world.h: a real broker on a simulated machine, with the model watching. */
 #pragma once
 
+#include "ledger.h"
 #include "model.h"
 #include "sim_consensus.h"
 #include "sim_disk.h"
@@ -18,6 +19,7 @@ struct world {
     struct sim_disk disk;
     struct sim_consensus consensus;
     struct model model;
+    struct ledger *ledger; /* if not NULL, it watches in the model's place */
     struct broker_options options;
 
     struct broker *broker; /* NULL while the process is down */
@@ -35,6 +37,9 @@ struct world {
 
 /* Draws the options from the seed. They can be changed until the first start. */
 void world_init(struct world *world, uint32_t seed, struct tally *tally, bool verbose);
+
+/* Before the first start. */
+void world_keep_ledger(struct world *world);
 
 /* Stops the broker first, if it is running. */
 void world_free(struct world *world);
