@@ -14,11 +14,22 @@ static const char *wanted_instead(enum json_field_type type, struct json_span va
         return value.kind == JSON_KIND_STRING ? NULL : "a string";
     case JSON_FIELD_INTEGER:
         return json_span_integer(value, &number) ? NULL : "a whole number";
+    case JSON_FIELD_NESTED_LIST:
+        return value.kind == JSON_KIND_ARRAY ? NULL : "a list";
     case JSON_FIELD_OBJECT:
+    case JSON_FIELD_NESTED_OBJECT:
         return value.kind == JSON_KIND_OBJECT ? NULL : "an object";
     default:
         return NULL;
     }
+}
+
+static bool check_type(const struct json_object_reader *reader, size_t field,
+                       struct json_span value, struct error *error)
+{
+    const char *wanted = wanted_instead(reader->types[field], value);
+    return wanted == NULL || error_set(error, ERROR_INVALID_JSON, "invalid json: %s must be %s",
+                                       reader->names[field].data, wanted);
 }
 
 /* If a plain field is repeated the last one counts, but what a nested one did cannot be undone. */
@@ -29,8 +40,9 @@ static bool read_nested(struct json_scanner *scanner, const struct json_object_r
         return error_set(error, ERROR_INVALID_JSON, "invalid json: %s is there twice: give it once",
                          reader->names[field].data);
     value->kind = json_scan_peek(scanner);
-    if (value->kind != JSON_KIND_NULL)
-        return reader->read_nested(reader->context, field, scanner, error);
+    if (json_fields_has(*value) && value->kind != JSON_KIND_NULL)
+        return check_type(reader, field, *value, error) &&
+               reader->read_nested(reader->context, field, scanner, error);
     json_scan_value(scanner, value);
     *value = (struct json_span){0};
     return true;
@@ -40,7 +52,7 @@ static bool read_value(struct json_scanner *scanner, const struct json_object_re
                        size_t field, struct json_span *value, struct error *error)
 {
     enum json_field_type type = reader->types[field];
-    if (type == JSON_FIELD_NESTED)
+    if (type >= JSON_FIELD_NESTED_LIST)
         return read_nested(scanner, reader, field, value, error);
     if (!json_scan_value(scanner, value))
         return true;
@@ -48,9 +60,7 @@ static bool read_value(struct json_scanner *scanner, const struct json_object_re
         *value = (struct json_span){0};
         return true;
     }
-    const char *wanted = wanted_instead(type, *value);
-    return wanted == NULL || error_set(error, ERROR_INVALID_JSON, "invalid json: %s must be %s",
-                                       reader->names[field].data, wanted);
+    return check_type(reader, field, *value, error);
 }
 
 bool json_fields_read(struct json_scanner *scanner, const struct json_object_reader *reader,

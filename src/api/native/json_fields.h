@@ -9,7 +9,10 @@ enum json_field_type {
     JSON_FIELD_INTEGER,
     JSON_FIELD_OBJECT,
     JSON_FIELD_VERBATIM, /* any value; only here is null not the same as absent */
-    JSON_FIELD_NESTED,   /* taken by `read_nested`, so that its bytes are scanned only once */
+
+    /* These two are taken by `read_nested`, so that their bytes are scanned only once. */
+    JSON_FIELD_NESTED_LIST,
+    JSON_FIELD_NESTED_OBJECT,
 };
 
 /* An object with a fixed set of fields. */

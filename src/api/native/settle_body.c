@@ -16,8 +16,8 @@ static const struct slice body_names[BODY_FIELD_COUNT] = {
 };
 
 static const enum json_field_type body_types[BODY_FIELD_COUNT] = {
-    [BODY_SETTLE] = JSON_FIELD_NESTED,
-    [BODY_CONSUME] = JSON_FIELD_NESTED,
+    [BODY_SETTLE] = JSON_FIELD_NESTED_LIST,
+    [BODY_CONSUME] = JSON_FIELD_NESTED_OBJECT,
 };
 
 enum item_field {
@@ -40,7 +40,7 @@ static const struct slice item_names[ITEM_FIELD_COUNT] = {
 };
 
 static const enum json_field_type item_types[ITEM_FIELD_COUNT] = {
-    [ITEM_PRODUCE] = JSON_FIELD_NESTED,
+    [ITEM_PRODUCE] = JSON_FIELD_NESTED_LIST,
     [ITEM_DELAY_MS] = JSON_FIELD_INTEGER,
     [ITEM_LEASE_MS] = JSON_FIELD_INTEGER,
 };

@@ -120,7 +120,9 @@ TEST(a_settle_that_is_wrong_as_a_whole_names_the_field)
     static const char *const bodies[][2] = {
         {"", "the body is empty"},
         {"{'settle':[],'consume':null}", "settle or consume required"},
-        {"{'settle':{}}", "expected an array"},
+        {"{'settle':{}}", "settle must be a list"},
+        {"{'settle':[{'produce':{}}]}", "produce must be a list, in settle[0]"},
+        {"{'consume':true}", "consume must be an object"},
         {"{'settle':[{}],'settle':[{}]}", "settle is there twice"},
         {"{'settle':[{'action':'drop'}]}", "action must be"},
         {"{'settle':[{},{'delay_ms':1}]}", "delay_ms goes only with the action nack, in settle[1]"},
