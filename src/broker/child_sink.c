@@ -13,24 +13,27 @@ static struct local_topic *child_of(const struct reading *source)
     return child;
 }
 
-/* A message that alone is over the child's cap would never fit, so it waits only for a byte. */
-static bool has_room_for(struct local_topic *child, const struct message *message)
+/* A copy that alone is over the child's cap would hold up the rest for ever, so it waits only until
+ * there is room for a byte. */
+static bool has_room_for(struct local_topic *child, const struct new_message *copy, uint64_t now_ms)
 {
-    uint64_t cap_bytes = local_topic_setting(child, TOPIC_RETENTION_BYTES);
-    uint64_t bytes = cap_bytes > 0 ? message_record_size(message) : 0;
+    struct claim claim = intake_claim(child, copy, now_ms);
+    if (!intake_can_ever_fit(child, &copy->content))
+        claim = (struct claim){1, claim.delayed_bytes > 0};
     struct error ignored;
-    return retention_check_room(child, bytes <= cap_bytes ? bytes : 1, &ignored);
+    return retention_check_room(child, claim, &ignored);
 }
 
 static bool take(struct reading *source, const struct message *message)
 {
     struct local_topic *child = child_of(source);
-    if (!has_room_for(child, message))
-        return false;
+    uint64_t now_ms = runtime_wall_ms(child->broker->runtime);
     struct new_message copy = intake_ordinary(message, source->partition, child);
     if (copy.content.expires_ms > 0)
         copy.content.expires_ms += source->consumer->pump.delay_ms;
-    intake_store(child, &copy, runtime_wall_ms(child->broker->runtime));
+    if (!has_room_for(child, &copy, now_ms))
+        return false;
+    intake_store(child, &copy, now_ms);
     return true;
 }
 

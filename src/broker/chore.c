@@ -51,11 +51,17 @@ void chore_follow_up(struct chore *chore, enum read_status status)
                     status == READ_DONE ? 0 : RETRY_DELAY_MS);
 }
 
-enum read_status chore_admit(struct chore *chore, enum store_need need)
+enum read_status await_room(struct broker *broker, enum store_need need, struct waiter *waiter,
+                            struct error *error)
 {
-    struct error ignored; /* the store has logged why */
-    enum admission admission = store_admit(chore->broker->store, need, &chore->waiter, &ignored);
+    enum admission admission = store_admit(broker->store, need, waiter, error);
     if (admission == ADMITTED)
         return READ_DONE;
     return admission == ADMISSION_PENDING ? READ_PENDING : READ_FAILED;
+}
+
+enum read_status chore_admit(struct chore *chore, enum store_need need)
+{
+    struct error ignored; /* the store has logged why */
+    return await_room(chore->broker, need, &chore->waiter, &ignored);
 }

@@ -34,8 +34,10 @@ void chore_at(struct chore *chore, uint64_t wall_ms);
  * cannot go on for now, and otherwise if it is finished or waiting. */
 void chore_follow_up(struct chore *chore, enum read_status status);
 
-/* READ_DONE if records may be journaled now, READ_PENDING if the chore is waiting for room, and
- * READ_FAILED if there is none to be had. */
+/* Waiting for room is like waiting for a read: READ_DONE if records may be journaled now,
+ * READ_PENDING if the waiter will resume, and READ_FAILED if there is none to be had. */
+enum read_status await_room(struct broker *broker, enum store_need need, struct waiter *waiter,
+                            struct error *error);
 enum read_status chore_admit(struct chore *chore, enum store_need need);
 
 static inline bool chore_is_planned(const struct chore *chore)

@@ -53,6 +53,10 @@ static void run_on_topic(struct command *command)
         runners[command->kind](command, topic);
         return;
     }
+    if (command->progress.has_decided) {
+        command_finish_when_durable(command); /* what it did to other topics stands */
+        return;
+    }
     topic_not_found(&command->error);
     command_finish(command);
 }

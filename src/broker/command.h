@@ -231,10 +231,11 @@ struct command_progress {
     uint64_t taker;
     uint32_t first_partition;
     uint32_t partitions_visited;
-    uint32_t reads_awaited;
+    uint32_t looks_ahead; /* by a describe, in its present partition */
+    uint64_t passed;      /* messages that it has looked at to no use */
     bool started;
     bool has_consumer;
-    bool has_decided; /* it waits only to give its answer */
+    bool has_decided; /* it has had an effect, which its answer must report */
     bool parked;
     bool wait_is_over;
     bool is_cautious;       /* a consume that takes one message, and so holds none across a wait */

@@ -7,6 +7,11 @@
 #include "broker/scan.h"
 #include "broker/window.h"
 
+enum {
+    /* A consume that has leases gives its answer rather than pass over or block more than this. */
+    MAX_PASSED = 4096,
+};
+
 /* One consume's visit to one partition. */
 struct visit {
     struct command *command;
@@ -29,7 +34,7 @@ static struct taker taker_of(const struct command *command)
 static bool wants_more(const struct command *command)
 {
     return command_can_gather(command, command->progress.is_cautious ? 1 : command->consume.max) &&
-           !window_is_full(command->consume.window);
+           !window_is_full(command->consume.window) && command->progress.passed < MAX_PASSED;
 }
 
 static struct receipt receipt_at(const struct command *command, guint index)
@@ -82,6 +87,21 @@ static void lease_or_block(struct visit *visit, const struct message *message)
     command_gather(visit->command, &delivery);
 }
 
+static enum read_status take_next(struct visit *visit, uint64_t offset)
+{
+    const struct consumer *state = &visit->scan.reading->state;
+    uint64_t cursor_before = state->cursor;
+    guint count_before = command_delivery_count(visit->command);
+    struct message message;
+    enum read_status status = scan_take(&visit->scan, offset, &message);
+    if (status == READ_DONE)
+        lease_or_block(visit, &message);
+    if (count_before > 0 && state->cursor > cursor_before)
+        visit->command->progress.passed +=
+            state->cursor - cursor_before - (command_delivery_count(visit->command) - count_before);
+    return status;
+}
+
 /* False if the command is now waiting for the store, or has been refused by it. A failed read
  * leaves its error in the command. */
 static bool take_from(struct command *command, struct reading *reading, uint64_t offset)
@@ -98,10 +118,7 @@ static bool take_from(struct command *command, struct reading *reading, uint64_t
                 return command_admit(command, NEED_SETTLING);
             break;
         }
-        struct message message;
-        status = scan_take(&visit.scan, offset, &message);
-        if (status == READ_DONE)
-            lease_or_block(&visit, &message);
+        status = take_next(&visit, offset);
     } while ((status == READ_DONE || status == READ_END) && wants_more(command) &&
              (offset = next_offset(command, reading)) != NO_OFFSET);
     leases_watch(reading);
@@ -156,6 +173,7 @@ static void drop_if_stale(struct command *command, struct local_consumer *consum
             consume_undo(command);
             command_drop_deliveries(command);
             command->progress.is_cautious = true;
+            command->progress.passed = 0;
             command->progress.partitions_visited = 0;
             return;
         }
@@ -207,13 +225,13 @@ void consume_undo(struct command *command)
 {
     struct broker *broker = command->progress.broker;
     struct local_topic *topic = local_topic_find(broker, command->progress.topic_id);
-    if (topic == NULL || !broker_is_deciding(broker))
-        return;
+    if (topic == NULL || !broker_is_deciding(broker) || !store_can_overrun(broker->store))
+        return; /* the leases will lapse */
     uint64_t now_ms = runtime_wall_ms(broker->runtime);
     for (guint i = 0; i < command_delivery_count(command); i++) {
         /* At time 0 it finds those too that have run out and are yet to be seen to. */
         struct lease lease = leases_find(topic, receipt_at(command, i), 0);
         if (lease.entry != NULL)
-            leases_end(lease, &(struct settlement){.action = SETTLE_RELEASE}, now_ms);
+            leases_settle(lease, &(struct settlement){.action = SETTLE_RELEASE}, now_ms);
     }
 }

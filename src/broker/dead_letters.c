@@ -87,7 +87,7 @@ static enum read_status dispose_of(struct reading *reading, const struct unsettl
         return READ_DONE;
     }
     bool was_rejected = entry->was_rejected;
-    reading_pass_over(reading, offset, offset + 1);
+    reading_settle(reading, offset, offset + 1);
     if (!was_rejected)
         events_note_exhausted(reading, offset);
     return READ_DONE;
@@ -100,10 +100,10 @@ enum read_status dead_letters_move(struct reading *reading, struct waiter *waite
         const struct unsettled *entry = consumer_first_exhausted(&reading->state);
         if (entry == NULL)
             return READ_END;
-        /* It does not wait for room, which would hold up acks and lapses on a full disk. */
-        if (!store_has_room(reading->chore.broker->store, NEED_MOVING))
-            return READ_FAILED;
-        status = dispose_of(reading, entry, waiter);
+        struct error ignored; /* the store has logged why */
+        status = await_room(reading->chore.broker, NEED_MOVING, waiter, &ignored);
+        if (status == READ_DONE)
+            status = dispose_of(reading, entry, waiter);
     }
     return status;
 }

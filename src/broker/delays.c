@@ -9,13 +9,18 @@
 /* A message is loaded once it is due this soon, so that it need not wait for the disk as well. */
 #define PREFETCH_MS SECOND_MS
 
+enum {
+    PREFETCH_COUNT = 4,
+};
+
 /* Falling due */
 
 static void prefetch(const struct partition *partition, uint64_t now_ms)
 {
-    struct scheduled first;
-    if (schedule_first(&partition->schedule, &first) && first.due_ms <= now_ms + PREFETCH_MS)
-        log_prefetch(&partition->delayed, first.number);
+    struct scheduled next[PREFETCH_COUNT];
+    size_t count = schedule_upcoming(&partition->schedule, next, PREFETCH_COUNT);
+    for (size_t i = 0; i < count && next[i].due_ms <= now_ms + PREFETCH_MS; i++)
+        log_prefetch(&partition->delayed, next[i].number);
 }
 
 static enum read_status release(struct partition *partition, struct log_reader *reader,

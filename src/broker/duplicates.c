@@ -31,7 +31,7 @@ bool duplicates_has(const struct new_message *message, uint64_t now_ms)
 static void remember_until(struct partition *partition, struct fingerprint id, uint64_t until_ms)
 {
     partition_remember(partition, id, until_ms);
-    if (!chore_is_planned(&partition->forget_ids))
+    if (!chore_is_planned(&partition->forget_ids)) /* if it is, that is within a second */
         chore_at(&partition->forget_ids, until_ms);
 }
 
@@ -64,8 +64,7 @@ void duplicates_forget_lapsed(struct chore *chore)
 {
     struct partition *partition = CONTAINER_OF(chore, struct partition, forget_ids);
     uint64_t now_ms = runtime_wall_ms(chore->broker->runtime);
-    for (int i = 0;
-         i < PAGES_PER_TURN && remembered_oldest_page_lapses_ms(&partition->ids) <= now_ms; i++)
+    for (int i = 0; i < PAGES_PER_TURN && remembered_next_lapse_ms(&partition->ids) <= now_ms; i++)
         partition_forget_ids(partition);
-    chore_at(chore, remembered_oldest_page_lapses_ms(&partition->ids));
+    chore_at(chore, remembered_next_lapse_ms(&partition->ids));
 }

@@ -38,7 +38,8 @@ static void write_event(const struct event *event)
 {
     struct broker *broker = event->topic->broker;
     struct local_topic *events = local_topic_find(broker, EVENTS_TOPIC_ID);
-    if (event->topic == events)
+    if (event->topic == events ||
+        catalog_find_id(broker->catalog, event->topic->id)->link.parent_id == EVENTS_TOPIC_ID)
         return;
     struct buffer payload = {0};
     encode(event, &payload);

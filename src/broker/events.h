@@ -1,5 +1,6 @@
 /* events.h: the system topic that says what the broker has done to messages by itself. An event
- * shares a batch with its cause. None is written about that topic itself. */
+ * shares a batch with its cause. None is written about that topic or its children, which
+ * could then feed themselves. */
 #pragma once
 
 #include "broker/local_topic.h"

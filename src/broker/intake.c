@@ -33,6 +33,7 @@ struct new_message intake_moved(const struct message *message, const struct part
     };
     moved.content.expires_ms = 0;
     moved.content.has_audience = false;
+    moved.content.origin = (struct origin){0};
     return moved;
 }
 
@@ -54,22 +55,48 @@ static struct partition *choose_partition(struct local_topic *topic, struct new_
     return local_topic_partition(topic, message->partition);
 }
 
-/* 0 for now. */
+/* These two give 0 for now. */
+
+static uint64_t asked_due_ms(const struct local_topic *topic, const struct new_message *message,
+                             uint64_t now_ms)
+{
+    switch (message->timing) {
+    case TIMING_TOPIC:
+        return time_after(now_ms, local_topic_setting(topic, TOPIC_DELAY_MS));
+    case TIMING_DELAY:
+        return time_after(now_ms, message->timing_ms);
+    case TIMING_AT:
+        return message->timing_ms > now_ms ? message->timing_ms : 0;
+    case TIMING_NOW:
+        return 0;
+    }
+    UNREACHABLE();
+}
+
 static uint64_t due_ms(const struct partition *partition, const struct new_message *message,
                        uint64_t now_ms)
 {
-    if (message->timing == TIMING_NOW)
-        return 0;
-    uint64_t asked_ms = message->timing_ms;
-    if (message->timing == TIMING_TOPIC)
-        asked_ms = time_after(now_ms, partition_setting(partition, TOPIC_DELAY_MS));
-    else if (message->timing == TIMING_DELAY)
-        asked_ms = time_after(now_ms, message->timing_ms);
+    uint64_t asked_ms = asked_due_ms(partition->topic, message, now_ms);
 
-    /* Neither a shorter delay nor a step of the clock may let it overtake. */
-    if (partition->schedule.count > 0 && partition_setting(partition, TOPIC_ORDERED) != 0)
-        return MAX(asked_ms, partition->schedule.latest_due_ms);
-    return asked_ms > now_ms ? asked_ms : 0;
+    /* Neither a shorter delay nor a step of the clock may let it overtake another of its key. */
+    bool keeps_order = partition_setting(partition, TOPIC_ORDERED) != 0 &&
+                       message->content.key.size > 0 && message->timing != TIMING_NOW;
+    return keeps_order ? MAX(asked_ms, partition->schedule.latest_due_ms) : asked_ms;
+}
+
+bool intake_can_ever_fit(const struct local_topic *topic, const struct message *content)
+{
+    uint64_t cap_bytes = local_topic_setting(topic, TOPIC_RETENTION_BYTES);
+    return cap_bytes == 0 || message_record_size(content) <= cap_bytes;
+}
+
+struct claim intake_claim(const struct local_topic *topic, const struct new_message *message,
+                          uint64_t now_ms)
+{
+    if (local_topic_setting(topic, TOPIC_RETENTION_BYTES) == 0)
+        return (struct claim){0};
+    uint64_t bytes = message_record_size(&message->content);
+    return (struct claim){bytes, asked_due_ms(topic, message, now_ms) > 0 ? bytes : 0};
 }
 
 struct partition *intake_store(struct local_topic *topic, struct new_message *message,
@@ -80,8 +107,11 @@ struct partition *intake_store(struct local_topic *topic, struct new_message *me
     content->due_ms = due_ms(partition, message, now_ms);
     uint64_t ttl_ms =
         message->ttl_ms > 0 ? message->ttl_ms : partition_setting(partition, TOPIC_TTL_MS);
-    if (content->expires_ms == 0 && ttl_ms != 0 && message->timing != TIMING_NOW)
-        content->expires_ms = MAX(content->due_ms, now_ms) + ttl_ms;
+    uint64_t wait_ms = MAX(content->due_ms, now_ms) - now_ms;
+    if (content->expires_ms > 0)
+        content->expires_ms += wait_ms;
+    else if (ttl_ms > 0 && message->timing != TIMING_NOW)
+        content->expires_ms = now_ms + wait_ms + ttl_ms;
     partition_append(partition, content, now_ms);
     topic->totals.produced++;
     return partition;

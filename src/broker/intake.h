@@ -13,9 +13,17 @@ uint32_t intake_fixed_partition(const struct local_topic *topic, const struct ne
 struct new_message intake_moved(const struct message *message, const struct partition *source,
                                 const struct local_topic *target);
 
-/* The same, but with the target's default delay, and its TTL if the message has no expiry. */
+/* The same, but with the target's default delay, and its TTL if the message has no expiry. One
+ * that it has is put off by the delay. */
 struct new_message intake_ordinary(const struct message *message, const struct partition *source,
                                    const struct local_topic *target);
+
+/* False if the message alone is over the topic's size cap. */
+bool intake_can_ever_fit(const struct local_topic *topic, const struct message *content);
+
+/* What the message would take of the topic's size cap, if it has one. */
+struct claim intake_claim(const struct local_topic *topic, const struct new_message *message,
+                          uint64_t now_ms);
 
 /* Journals the message, and returns the partition that it went to. The caller follows a run of
  * these with retention_note_produce. */

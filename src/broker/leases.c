@@ -68,11 +68,11 @@ static struct consumer_event event_for(struct lease lease, const struct settleme
     UNREACHABLE();
 }
 
-void leases_end(struct lease lease, const struct settlement *settlement, uint64_t now_ms)
+void leases_settle(struct lease lease, const struct settlement *settlement, uint64_t now_ms)
 {
     uint64_t offset = lease.entry->offset;
     if (settlement->action == SETTLE_ACK) {
-        reading_pass_over(lease.reading, offset, offset + 1);
+        reading_settle(lease.reading, offset, offset + 1);
         return;
     }
     struct consumer_event event = event_for(lease, settlement, now_ms);

@@ -17,7 +17,7 @@ struct reading *leases_reading(const struct local_topic *topic, struct receipt r
 struct lease leases_find(const struct local_topic *topic, struct receipt receipt, uint64_t now_ms);
 
 /* Takes the settlement's action, an extend included, on a live lease. */
-void leases_end(struct lease lease, const struct settlement *settlement, uint64_t now_ms);
+void leases_settle(struct lease lease, const struct settlement *settlement, uint64_t now_ms);
 
 /* Makes sure that the reading's next lapse, end of a backoff or dead letter is seen to. */
 void leases_watch(struct reading *reading);

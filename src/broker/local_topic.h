@@ -5,13 +5,19 @@
 #include "broker/command.h"
 #include "broker/local_consumer.h"
 
+/* Room that is wanted under a topic's size cap. */
+struct claim {
+    uint64_t bytes;
+    uint64_t delayed_bytes; /* of those */
+};
+
 struct local_topic {
     struct broker *broker;
     uint64_t id;
     GPtrArray *partitions;
     struct topic_totals totals;
-    uint32_t produce_turn;  /* where the last keyless message went */
-    uint64_t claimed_bytes; /* by the produce that is being checked */
+    uint32_t produce_turn; /* where the last keyless message went */
+    struct claim claim;    /* by the produce that is being checked */
 
     struct list consumers; /* pumps too */
     GTree *consumers_by_id;

@@ -149,8 +149,7 @@ void partition_replace_segment(struct partition *partition, enum log_kind kind,
 void partition_remember(struct partition *partition, struct fingerprint id, uint64_t until_ms)
 {
     struct record_draft draft = partition_begin_record(partition, RECORD_REMEMBER);
-    wire_put_u64(draft.out, id.low);
-    wire_put_u64(draft.out, id.high);
+    fingerprint_put(draft.out, id);
     wire_put_varint(draft.out, until_ms);
     partition_end_record(partition, &draft);
 }

@@ -103,9 +103,7 @@ static bool apply_unschedule(struct partition *partition, struct wire_reader *re
 static bool apply_remember(struct partition *partition, struct wire_reader *reader,
                            struct error *error)
 {
-    struct fingerprint id;
-    id.low = wire_get_u64(reader);
-    id.high = wire_get_u64(reader);
+    struct fingerprint id = fingerprint_get(reader);
     remembered_add(&partition->ids, id, wire_get_varint(reader));
     broker_of(partition)->remembered_ids++;
     return record_check_finished(reader, error);
@@ -115,7 +113,7 @@ void partition_forget_ids(struct partition *partition)
 {
     struct broker *broker = broker_of(partition);
     broker->remembered_ids -= partition->ids.count;
-    uint64_t page = remembered_forget_oldest_page(&partition->ids);
+    uint64_t page = remembered_forget_page(&partition->ids);
     broker->remembered_ids += partition->ids.count;
     store_delete_state(broker->store, partition_state_key(partition, STATE_IDS, page));
 }

@@ -13,7 +13,8 @@ bool partition_apply(struct partition *partition, enum record_type type, struct 
 void partition_encode_configuration(struct buffer *out, uint64_t revision,
                                     const struct topic_settings *settings);
 
-/* Lets go of the oldest page of ids. That takes no record, as a lapsed id counts for nothing. */
+/* Lets go of the page of ids that lapses first. That takes no record, as a lapsed id counts for
+ * nothing. */
 void partition_forget_ids(struct partition *partition);
 
 /* Adds an entry for all that has changed since it was last saved. */

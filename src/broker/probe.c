@@ -5,7 +5,8 @@
 
 enum {
     MAX_LOOKED_AT = 1024,
-    MAX_READS_AWAITED = 2,
+    MAX_PASSED = 16384, /* by one command */
+    MAX_LOOKS_AHEAD = 2,
 };
 
 static uint64_t oldest_ready(const struct reading *reading)
@@ -53,10 +54,14 @@ static bool probe_reading(struct reading *reading, struct command_progress *prog
 {
     if (is_current(reading))
         return true;
-    bool looks_ahead =
-        !local_consumer_is_pump(reading->consumer) && progress->reads_awaited++ < MAX_READS_AWAITED;
-    if (looks_ahead && look_ahead(reading, &progress->waiter) == READ_PENDING)
-        return false;
+    if (!local_consumer_is_pump(reading->consumer) && progress->passed < MAX_PASSED &&
+        progress->looks_ahead++ < MAX_LOOKS_AHEAD) {
+        uint64_t cursor_before = reading->state.cursor;
+        enum read_status status = look_ahead(reading, &progress->waiter);
+        progress->passed += reading->state.cursor - cursor_before;
+        if (status == READ_PENDING)
+            return false;
+    }
 
     uint64_t offset = oldest_ready(reading);
     if (offset == NO_OFFSET)
@@ -76,7 +81,7 @@ bool probe_consumer(struct local_consumer *consumer, struct command_progress *pr
         if (!probe_reading(local_consumer_reading(consumer, progress->partitions_visited),
                            progress))
             return false;
-        progress->reads_awaited = 0;
+        progress->looks_ahead = 0;
     }
     return true;
 }

@@ -27,7 +27,6 @@ bool produce_check_target(const struct local_topic *topic, struct error *error)
 static bool check_content(const struct message *content, const struct local_topic *topic,
                           struct error *error)
 {
-    uint64_t cap_bytes = local_topic_setting(topic, TOPIC_RETENTION_BYTES);
     if (content->payload.size == 0)
         return error_set(error, ERROR_INVALID, "message required: the payload is empty");
     if (content->payload.size > MESSAGE_MAX_PAYLOAD_BYTES)
@@ -37,10 +36,10 @@ static bool check_content(const struct message *content, const struct local_topi
     if (content->key.size > MESSAGE_MAX_KEY_BYTES)
         return error_set(error, ERROR_TOO_LARGE, "the key is over the limit of %" PRIu64 " bytes",
                          MESSAGE_MAX_KEY_BYTES);
-    if (cap_bytes > 0 && message_record_size(content) > cap_bytes)
+    if (!intake_can_ever_fit(topic, content))
         return error_set(error, ERROR_TOO_LARGE,
                          "the message alone is over the topic's retention_bytes of %" PRIu64,
-                         cap_bytes);
+                         local_topic_setting(topic, TOPIC_RETENTION_BYTES));
     return content->headers.size == 0 || headers_check(content->headers, error);
 }
 
@@ -135,22 +134,25 @@ bool produce_needs_room(const struct produce *produce)
 /* Storing */
 
 /* Every claim is cleared again, whatever the answer. */
-static bool check_room(const struct produce *produce, struct error *error)
+static bool check_room(const struct produce *produce, uint64_t now_ms, struct error *error)
 {
     const struct new_message *end = produce->messages + produce->count;
     size_t new_ids = 0;
     for (const struct new_message *message = produce->messages; message < end; message++) {
         struct local_topic *topic = message->notes.topic;
-        new_ids += !message->is_duplicate && message->notes.remembered_in != NULL;
-        if (!message->is_duplicate && local_topic_setting(topic, TOPIC_RETENTION_BYTES) > 0)
-            topic->claimed_bytes += message_record_size(&message->content);
+        if (message->is_duplicate)
+            continue;
+        struct claim claim = intake_claim(topic, message, now_ms);
+        topic->claim.bytes += claim.bytes;
+        topic->claim.delayed_bytes += claim.delayed_bytes;
+        new_ids += message->notes.remembered_in != NULL;
     }
     bool fits = duplicates_check_room(produce->messages->notes.topic->broker, new_ids, error);
     for (const struct new_message *message = produce->messages; message < end; message++) {
         struct local_topic *topic = message->notes.topic;
-        if (fits && topic->claimed_bytes > 0)
-            fits = retention_check_room(topic, topic->claimed_bytes, error);
-        topic->claimed_bytes = 0;
+        if (fits && topic->claim.bytes > 0)
+            fits = retention_check_room(topic, topic->claim, error);
+        topic->claim = (struct claim){0};
     }
     return fits;
 }
@@ -174,7 +176,7 @@ static void store_message(struct new_message *message, bool replaces, uint64_t n
 
 bool produce_store(struct produce *produce, uint64_t now_ms, struct error *error)
 {
-    if (!check_room(produce, error))
+    if (!check_room(produce, now_ms, error))
         return false;
     for (size_t i = 0; i < produce->count; i++) {
         struct local_topic *topic = produce->messages[i].notes.topic;

@@ -63,5 +63,5 @@ void pump_wake(struct reading *source)
 void pump_confirm(struct reading *source, uint64_t offset)
 {
     if (offset > source->state.cursor)
-        reading_pass_over(source, source->state.cursor, offset);
+        reading_settle(source, source->state.cursor, offset);
 }

@@ -78,7 +78,7 @@ void reading_start_at(struct reading *reading, uint64_t offset)
     partition_end_record(reading->partition, &draft);
 }
 
-void reading_pass_over(struct reading *reading, uint64_t from, uint64_t to)
+void reading_settle(struct reading *reading, uint64_t from, uint64_t to)
 {
     bool is_tracked = from < reading->state.cursor;
     struct consumer_event event = {.kind = is_tracked ? CONSUMER_SETTLE : CONSUMER_SKIP,

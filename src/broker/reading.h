@@ -43,9 +43,8 @@ void reading_free(struct reading *reading);
 void reading_decide(struct reading *reading, const struct consumer_event *event);
 void reading_start_at(struct reading *reading, uint64_t offset);
 
-/* Settles without a lease: the tracked message at `from`, or else all from the cursor up to `to`.
- */
-void reading_pass_over(struct reading *reading, uint64_t from, uint64_t to);
+/* The tracked message at `from`, or else all from the cursor up to `to`. */
+void reading_settle(struct reading *reading, uint64_t from, uint64_t to);
 
 /* Go from the last partition to the first, whose record frees the consumer. */
 void reading_remove(struct reading *reading);

@@ -7,8 +7,10 @@
 #include "broker/scan.h"
 #include "store/headers.h"
 
+#include <inttypes.h>
+
 /* Where a redrive stands in its present partition. */
-struct place {
+struct redrive_place {
     uint64_t offset;
     uint64_t end_offset; /* as it was at first, so that letters which fail again are left alone */
     uint64_t to_id;
@@ -19,7 +21,7 @@ struct place {
 static struct local_topic *target_for(const struct command *command, const struct message *letter)
 {
     const struct redrive *redrive = &command->redrive;
-    const struct place *place = command->progress.notes;
+    const struct redrive_place *place = command->progress.notes;
     if (redrive->key.size > 0 && !slice_equal(redrive->key, letter->key))
         return NULL;
     if (redrive->to.size > 0)
@@ -31,35 +33,71 @@ static struct local_topic *target_for(const struct command *command, const struc
     return can_return ? source : NULL;
 }
 
-static bool move_letter(struct command *command, struct scan *scan, const struct message *letter,
-                        struct local_topic *target)
+/* It borrows `headers`. */
+static struct new_message revive(const struct command *command, const struct scan *scan,
+                                 const struct message *letter, const struct local_topic *target,
+                                 struct buffer *headers)
 {
-    if (!retention_check_room(target, message_record_size(letter), &command->error))
-        return false;
-    struct buffer headers = {0};
-    headers_put_clients(&headers, letter->headers);
-    struct new_message moved = intake_ordinary(letter, scan->reading->partition, target);
-    if (command->redrive.to.size == 0) {
-        moved = intake_moved(letter, scan->reading->partition, target);
+    const struct partition *source = scan->reading->partition;
+    bool returns = command->redrive.to.size == 0;
+    struct new_message moved =
+        returns ? intake_moved(letter, source, target) : intake_ordinary(letter, source, target);
+    if (returns) {
         moved.partition = letter->origin.partition;
         moved.content.has_audience = true;
         moved.content.audience = letter->origin.consumer_id;
     }
-    moved.content.headers = buffer_slice(&headers);
-    moved.content.origin = (struct origin){0};
+    headers_put_clients(headers, letter->headers);
+    moved.content.headers = buffer_slice(headers);
     moved.content.expires_ms = 0;
-    intake_store(target, &moved, scan->now_ms);
-    retention_note_produce(target);
-    buffer_free(&headers);
+    return moved;
+}
 
-    reading_pass_over(scan->reading, letter->offset, letter->offset + 1);
-    scan->reading->consumer->totals.acked++;
-    command->redrive.moved++;
-    return true;
+/* READ_END if the letter stays, and READ_FAILED if its target is full for now. */
+static enum read_status move_letter(struct command *command, struct scan *scan,
+                                    const struct message *letter)
+{
+    struct local_topic *target = target_for(command, letter);
+    if (target == NULL)
+        return READ_END;
+    struct buffer headers = {0};
+    struct new_message moved = revive(command, scan, letter, target, &headers);
+    enum read_status status = READ_DONE;
+    if (!intake_can_ever_fit(target, &moved.content))
+        status = READ_END;
+    else if (!retention_check_room(target, intake_claim(target, &moved, scan->now_ms),
+                                   &command->error))
+        status = READ_FAILED;
+
+    if (status == READ_DONE) {
+        intake_store(target, &moved, scan->now_ms);
+        retention_note_produce(target);
+        reading_settle(scan->reading, letter->offset, letter->offset + 1);
+        scan->reading->consumer->totals.acked++;
+        command->redrive.moved++;
+        command->progress.has_decided = true;
+    }
+    buffer_free(&headers);
+    return status;
+}
+
+static enum read_status pass_letter(struct command *command, struct scan *scan,
+                                    const struct message *letter)
+{
+    uint64_t max_unsettled = reading_limits(scan->reading).max_unsettled;
+    if (scan->reading->state.unsettled.count < max_unsettled) {
+        scan_track(scan, letter);
+        return READ_DONE;
+    }
+    error_set(&command->error, ERROR_CONFLICT,
+              "%" PRIu64 " letters that stay are in the way, and no more can be passed: consume "
+              "or redrive some of those, or raise max_unsettled",
+              max_unsettled);
+    return READ_END;
 }
 
 /* The first message from `offset` on that a worker could be given, or NO_OFFSET. */
-static uint64_t next_letter(const struct reading *reading, const struct place *place)
+static uint64_t next_letter(const struct reading *reading, const struct redrive_place *place)
 {
     const struct consumer *state = &reading->state;
     struct unsettled_walk walk = unsettled_walk_from(&state->unsettled, place->offset);
@@ -72,7 +110,7 @@ static uint64_t next_letter(const struct reading *reading, const struct place *p
 
 static enum read_status handle_letter(struct command *command, struct scan *scan, uint64_t offset)
 {
-    struct place *place = command->progress.notes;
+    struct redrive_place *place = command->progress.notes;
     const struct consumer *state = &scan->reading->state;
     struct message letter;
     place->offset = offset;
@@ -82,26 +120,22 @@ static enum read_status handle_letter(struct command *command, struct scan *scan
 
     bool is_tracked = letter.offset < state->cursor;
     bool is_blocked = !is_tracked && consumer_blocks(state, scan_order_key(scan, &letter), NULL);
-    struct local_topic *target = is_blocked ? NULL : target_for(command, &letter);
     place->offset = letter.offset + 1;
-    if (target != NULL)
-        return move_letter(command, scan, &letter, target) ? READ_DONE : READ_FAILED;
-    if (is_tracked)
-        return READ_DONE;
-    if (state->unsettled.count >= reading_limits(scan->reading).max_unsettled)
-        return READ_END;
-    scan_track(scan, &letter);
-    return READ_DONE;
+    status = is_blocked ? READ_END : move_letter(command, scan, &letter);
+    if (status != READ_END)
+        return status;
+    return is_tracked ? READ_DONE : pass_letter(command, scan, &letter);
 }
 
 static enum read_status redrive_partition(struct command *command, struct reading *reading)
 {
     struct command_progress *progress = &command->progress;
-    struct place *place = progress->notes;
+    struct redrive_place *place = progress->notes;
     if (!place->has_begun)
-        *place = (struct place){0, reading->partition->high_watermark, place->to_id, true};
+        *place = (struct redrive_place){0, reading->partition->high_watermark, place->to_id, true};
 
     struct scan scan = scan_begin(reading, &progress->waiter, &command->error);
+    scan.filter = SLICE(""); /* or it would settle what that leaves out */
     enum read_status status = READ_DONE;
     while (status == READ_DONE && command->redrive.moved < command->redrive.limit) {
         /* A seek may have moved the cursor back meanwhile. */
@@ -109,18 +143,16 @@ static enum read_status redrive_partition(struct command *command, struct readin
         uint64_t offset = next_letter(reading, place);
         if (offset >= place->end_offset)
             break;
-        enum admission admission =
-            store_admit(progress->broker->store, NEED_MOVING, &progress->waiter, &command->error);
-        if (admission != ADMITTED)
-            return admission == ADMISSION_PENDING ? READ_PENDING : READ_FAILED;
-        status = handle_letter(command, &scan, offset);
+        status = await_room(progress->broker, NEED_MOVING, &progress->waiter, &command->error);
+        if (status == READ_DONE)
+            status = handle_letter(command, &scan, offset);
     }
     return status;
 }
 
 static bool start(struct command *command, const struct local_topic *topic)
 {
-    struct place *place = command->progress.notes = g_new0(struct place, 1);
+    struct redrive_place *place = command->progress.notes = g_new0(struct redrive_place, 1);
     if (command->redrive.to.size == 0)
         return true;
     const struct local_topic *to =
@@ -157,7 +189,7 @@ void redrive_run(struct command *command, struct local_topic *topic)
                 command, local_consumer_reading(consumer, progress->partitions_visited));
             if (status == READ_PENDING)
                 return;
-            ((struct place *)progress->notes)->has_begun = false;
+            ((struct redrive_place *)progress->notes)->has_begun = false;
         }
         command->redrive.remaining = count_unsettled(consumer);
     }

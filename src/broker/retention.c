@@ -162,13 +162,30 @@ static bool check_room_among_unacked(struct local_topic *topic, uint64_t record_
                      local_topic_setting(topic, TOPIC_RETENTION_BYTES));
 }
 
-bool retention_check_room(struct local_topic *topic, uint64_t record_bytes, struct error *error)
+/* Messages that are not yet due are never dropped for room, so the cap bounds them apart. */
+static bool check_room_among_delayed(struct local_topic *topic, uint64_t record_bytes,
+                                     struct error *error)
+{
+    uint64_t cap_bytes = local_topic_setting(topic, TOPIC_RETENTION_BYTES);
+    if (local_topic_held_bytes(topic, LOG_DELAYED) + record_bytes > cap_bytes)
+        reclaim(topic);
+    return local_topic_held_bytes(topic, LOG_DELAYED) + record_bytes <= cap_bytes ||
+           error_set(error, ERROR_TOPIC_FULL,
+                     "delayed messages would take more than the topic's retention_bytes of "
+                     "%" PRIu64
+                     ", so nothing was stored; retry later, cancel some, or raise the cap",
+                     cap_bytes);
+}
+
+bool retention_check_room(struct local_topic *topic, struct claim claim, struct error *error)
 {
     uint64_t cap_bytes = local_topic_setting(topic, TOPIC_RETENTION_BYTES);
     if (cap_bytes == 0)
         return true;
     if (keeps_until_acked(topic))
-        return check_room_among_unacked(topic, record_bytes, error);
+        return check_room_among_unacked(topic, claim.bytes, error);
+    if (claim.delayed_bytes > 0 && !check_room_among_delayed(topic, claim.delayed_bytes, error))
+        return false;
     if (list_is_empty(&topic->pumps))
         return true;
     bool is_held_by_pumps = !drop_down_to_cap(topic);

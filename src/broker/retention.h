@@ -8,7 +8,7 @@
 uint64_t retention_segment_bytes(const struct local_topic *topic);
 
 /* Fails with ERROR_TOPIC_FULL if messages that must be kept leave no room under the cap. */
-bool retention_check_room(struct local_topic *topic, uint64_t record_bytes, struct error *error);
+bool retention_check_room(struct local_topic *topic, struct claim claim, struct error *error);
 
 void retention_note_produce(struct local_topic *topic);
 

@@ -87,7 +87,7 @@ enum read_status scan_take(struct scan *scan, uint64_t offset, struct message *m
     uint64_t reached = offset;
     enum read_status status = scan_find(scan, &reached, message);
     if (reached > offset)
-        reading_pass_over(scan->reading, offset, reached);
+        reading_settle(scan->reading, offset, reached);
     return status;
 }
 

@@ -30,6 +30,15 @@ static bool hand_off(struct broker *broker, struct produce *produce, const struc
     return produce_store(produce, now_ms, error);
 }
 
+/* Or later items of the same request could hand theirs off first. */
+static void release_rest_of_run(struct lease lease, uint64_t now_ms)
+{
+    const struct unsettled *next = key_line_after(lease.entry);
+    if (next != NULL && next->state == UNSETTLED_LEASED)
+        leases_settle((struct lease){lease.reading, next},
+                      &(struct settlement){.action = SETTLE_RELEASE}, now_ms);
+}
+
 static bool check_reject(const struct local_consumer *consumer, struct error *error)
 {
     return consumer->entry.retry.dead_letter_topic != NULL ||
@@ -57,13 +66,14 @@ static void settle_one(struct command *command, struct local_topic *topic, struc
         ASSERT(item->action == SETTLE_ACK);
         if (!hand_off(topic->broker, &item->hand_off, no_room, now_ms, &refusal)) {
             refuse(command, item, &refusal);
+            release_rest_of_run(lease, now_ms);
             return;
         }
         /* Messages for this very topic may have pushed the acked one out under its size cap. */
         lease = leases_find(topic, item->receipt, now_ms);
     }
     if (lease.entry != NULL)
-        leases_end(lease, item, now_ms);
+        leases_settle(lease, item, now_ms);
     item->settled = true;
     consumer->totals.acked += item->action == SETTLE_ACK;
     consumer->totals.nacked += item->action == SETTLE_NACK || item->action == SETTLE_REJECT;

@@ -1,9 +1,11 @@
 /* consumer_format.h: a consumer's events and its state as bytes. Every number is a varint.
  *
- *   event  kind, offset, deadline, time, nonce, key, and the reason as a byte string; those that
- * its kind lacks are 0 state  cursor, and then for each unsettled message: its offset less the one
- * before, state, deliveries, time first taken, lease time, deadline, nonce and key. An exhausted
- * one adds 1 if it was rejected or else 0, and the reason as a byte string */
+ * An event is its kind, offset, deadline, time, nonce and key, and then its reason as a byte
+ * string. Those that its kind lacks are 0.
+ *
+ * A state is the cursor, and then for each unsettled message: its offset less the one before, its
+ * state, deliveries, time first taken, lease time, deadline, nonce and key. An exhausted one adds 1
+ * if it was rejected or else 0, and its reason. */
 #pragma once
 
 #include "base/error.h"

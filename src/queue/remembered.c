@@ -1,5 +1,7 @@
 #include "queue/remembered.h"
 
+#include "base/list.h"
+
 enum {
     PAGE_IDS = 128,
     SAVED_ID_BYTES = 3 * sizeof(uint64_t),
@@ -12,7 +14,9 @@ struct entry {
 
 struct page {
     uint64_t number;
-    uint64_t until_ms; /* the latest of its entries' */
+    struct heap_node
+        lapse; /* keyed by the latest time of its entries, and of those they override */
+    GList *place;
     size_t count;
     struct entry entries[PAGE_IDS];
 };
@@ -45,18 +49,31 @@ static struct page *add_page(struct remembered *ids)
     struct page *page = g_new0(struct page, 1);
     page->number = ids->next_page_number++;
     g_queue_push_tail(&ids->pages, page);
+    page->place = ids->pages.tail;
+    heap_insert(&ids->by_lapse, &page->lapse, 0);
     return page;
 }
 
-/* An id that comes again after it has lapsed takes its old entry's place in the index. */
+static void keep_until(struct remembered *ids, struct page *page, uint64_t until_ms)
+{
+    if (until_ms <= page->lapse.key)
+        return;
+    heap_remove(&ids->by_lapse, &page->lapse);
+    heap_insert(&ids->by_lapse, &page->lapse, until_ms);
+}
+
+/* An id that comes again takes its old entry's place in the index. It is kept for as long as that
+ * would have been, or a restart could bring the old one back. */
 static void add_entry(struct remembered *ids, struct page *page, struct entry entry)
 {
     const struct entry *earlier = find_entry(ids, entry.id);
     page->entries[page->count] = entry;
     id_index_add(&ids->index, entry.id, GPOINTER_TO_SIZE(&page->entries[page->count++]));
-    if (earlier != NULL)
+    if (earlier != NULL) {
         id_index_remove(&ids->index, entry.id, GPOINTER_TO_SIZE(earlier));
-    page->until_ms = MAX(page->until_ms, entry.until_ms);
+        keep_until(ids, page, earlier->until_ms);
+    }
+    keep_until(ids, page, entry.until_ms);
     ids->count++;
 }
 
@@ -70,17 +87,20 @@ void remembered_add(struct remembered *ids, struct fingerprint id, uint64_t unti
         ids->first_changed = ids->pages.tail;
 }
 
-uint64_t remembered_oldest_page_lapses_ms(const struct remembered *ids)
+uint64_t remembered_next_lapse_ms(const struct remembered *ids)
 {
-    return ids->pages.head != NULL ? ((const struct page *)ids->pages.head->data)->until_ms
-                                   : UINT64_MAX;
+    return heap_first_key(&ids->by_lapse);
 }
 
-uint64_t remembered_forget_oldest_page(struct remembered *ids)
+uint64_t remembered_forget_page(struct remembered *ids)
 {
-    if (ids->first_changed == ids->pages.head)
-        ids->first_changed = ids->pages.head->next;
-    g_autofree struct page *page = g_queue_pop_head(&ids->pages);
+    g_autofree struct page *page = CONTAINER_OF(heap_first(&ids->by_lapse), struct page, lapse);
+    heap_remove(&ids->by_lapse, &page->lapse);
+    if (ids->by_lapse.count == 0)
+        heap_free(&ids->by_lapse);
+    if (ids->first_changed == page->place)
+        ids->first_changed = page->place->next;
+    g_queue_delete_link(&ids->pages, page->place);
     for (size_t i = 0; i < page->count; i++)
         id_index_prefetch(&ids->index, page->entries[i].id);
     for (size_t i = 0; i < page->count; i++)
@@ -125,6 +145,7 @@ bool remembered_restore_page(struct remembered *ids, uint64_t number, struct sli
 void remembered_clear(struct remembered *ids)
 {
     id_index_clear(&ids->index);
+    heap_free(&ids->by_lapse);
     g_queue_clear_full(&ids->pages, g_free);
     *ids = (struct remembered){0};
 }

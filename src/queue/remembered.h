@@ -5,6 +5,7 @@
  * 8-byte integers: for each id, the two halves of its fingerprint and when it is forgotten. */
 #pragma once
 
+#include "base/heap.h"
 #include "base/wire.h"
 #include "queue/id_index.h"
 
@@ -13,6 +14,7 @@
 /* Zeroed is empty. */
 struct remembered {
     GQueue pages;
+    struct heap by_lapse;  /* not by age, or one long window would keep all later pages */
     GList *first_changed;  /* it and all later pages are yet to be saved */
     struct id_index index; /* to the address of each id's latest entry */
     uint64_t next_page_number;
@@ -28,11 +30,11 @@ bool remembered_has(const struct remembered *ids, struct fingerprint id, uint64_
 /* Remembers `id` up to, and not at, `until_ms`, whatever was said of it before. So 0 forgets it. */
 void remembered_add(struct remembered *ids, struct fingerprint id, uint64_t until_ms);
 
-/* When every id in the oldest page will have lapsed, or UINT64_MAX if there is none. */
-uint64_t remembered_oldest_page_lapses_ms(const struct remembered *ids);
+/* When a page will next hold only lapsed ids, or UINT64_MAX if there is none. */
+uint64_t remembered_next_lapse_ms(const struct remembered *ids);
 
-/* Returns the page's number. */
-uint64_t remembered_forget_oldest_page(struct remembered *ids);
+/* Forgets that page, and returns its number. */
+uint64_t remembered_forget_page(struct remembered *ids);
 
 /* Appends the bytes of a page that has changed since it was last saved. False if none has. */
 bool remembered_save_page(struct remembered *ids, uint64_t *number, struct buffer *out);

@@ -120,13 +120,18 @@ bool schedule_find(const struct schedule *schedule, struct fingerprint name,
     return true;
 }
 
+size_t schedule_upcoming(const struct schedule *schedule, struct scheduled *out, size_t max)
+{
+    size_t count = 0;
+    GTreeNode *node = schedule->count > 0 ? g_tree_node_first(schedule->parts->by_first) : NULL;
+    for (; node != NULL && count < max; node = g_tree_node_next(node))
+        out[count++] = message_of(page_at(node), page_at(node)->first);
+    return count;
+}
+
 bool schedule_first(const struct schedule *schedule, struct scheduled *first)
 {
-    if (schedule->count == 0)
-        return false;
-    const struct page *page = page_at(g_tree_node_first(schedule->parts->by_first));
-    *first = message_of(page, page->first);
-    return true;
+    return schedule_upcoming(schedule, first, 1) == 1;
 }
 
 /* Counts them, and lists them too if there is a list. */

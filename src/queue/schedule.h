@@ -34,6 +34,10 @@ void schedule_remove_all(struct schedule *schedule);
 /* The next to fall due; among equals, the lowest number. False if it is empty. */
 bool schedule_first(const struct schedule *schedule, struct scheduled *first);
 
+/* A guess at the next to fall due, which is good when their numbers are far apart. Fills `out` with
+ * up to `max` in order of time, and returns how many. */
+size_t schedule_upcoming(const struct schedule *schedule, struct scheduled *out, size_t max);
+
 bool schedule_find(const struct schedule *schedule, struct fingerprint name,
                    struct scheduled *found);
 

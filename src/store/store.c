@@ -186,6 +186,11 @@ bool store_has_room(const struct store *store, enum store_need need)
             store->statistics.write_buffer_bytes <= store->options.write_buffer_bytes);
 }
 
+bool store_can_overrun(const struct store *store)
+{
+    return journal_batch_size(store->journal) < store->options.journal_file_bytes / 4 * 3;
+}
+
 static void explain_refusal(const struct store *store, enum store_need need, struct error *error)
 {
     const struct error *trouble = write_trouble(store);

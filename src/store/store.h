@@ -66,4 +66,7 @@ enum admission store_admit(struct store *store, enum store_need need, struct wai
 /* Whether store_admit would admit, for work that can simply try later. */
 bool store_has_room(const struct store *store, enum store_need need);
 
+/* Whether the open batch can take one command's small records even though it has no room. */
+bool store_can_overrun(const struct store *store);
+
 struct store_statistics store_statistics(const struct store *store);

@@ -37,7 +37,10 @@ static bool read_topic_name(struct member member, struct catalog_change *change,
 static bool read_consumer_name(struct member member, struct catalog_change *change,
                                struct error *error)
 {
-    return read_text(member, &change->consumer.name, error);
+    return read_text(member, &change->consumer.name, error) &&
+           (change->consumer.name.size > 0 ||
+            error_set(error, ERROR_INVALID,
+                      "name is empty: give one, or leave it out for an ephemeral consumer"));
 }
 
 static bool read_linked_name(struct member member, struct catalog_change *change,

@@ -34,15 +34,32 @@ TEST(an_id_that_came_again_outlives_the_page_of_its_first_coming)
     for (uint64_t i = 0; i < 200; i++)
         remembered_add(&ids, id_of(i), 500);
     remembered_add(&ids, id_of(0), 9000);
-    EXPECT_EQUAL(remembered_oldest_page_lapses_ms(&ids), 500);
-    remembered_forget_oldest_page(&ids);
+    EXPECT_EQUAL(remembered_next_lapse_ms(&ids), 500);
+    remembered_forget_page(&ids);
     EXPECT(remembered_has(&ids, id_of(0), 8999));
-    EXPECT_EQUAL(remembered_oldest_page_lapses_ms(&ids), 9000);
+    EXPECT_EQUAL(remembered_next_lapse_ms(&ids), 9000);
 
-    remembered_forget_oldest_page(&ids);
+    remembered_forget_page(&ids);
     EXPECT_EQUAL(ids.count, 0);
     EXPECT(ids.index.shards == NULL);
     EXPECT_EQUAL(save_changes(&ids, NULL), 0);
+}
+
+TEST(an_id_with_a_long_window_keeps_no_later_page_but_the_one_that_cancels_it)
+{
+    struct remembered ids = {0};
+    for (uint64_t i = 0; i < 1280; i++)
+        remembered_add(&ids, id_of(i), i == 0 ? 9000 : 500);
+    remembered_add(&ids, id_of(0), 0);
+    while (remembered_next_lapse_ms(&ids) <= 500)
+        remembered_forget_page(&ids);
+    EXPECT_EQUAL(ids.count, 129);
+
+    struct remembered copy = {0};
+    EXPECT_EQUAL(save_changes(&ids, &copy), 2);
+    EXPECT(!remembered_has(&copy, id_of(0), 500));
+    remembered_clear(&ids);
+    remembered_clear(&copy);
 }
 
 TEST(a_checkpoint_saves_only_the_pages_that_changed)
@@ -77,8 +94,8 @@ TEST(the_last_word_on_an_id_holds_as_pages_are_forgotten)
         EXPECT_EQUAL(remembered_has(&ids, id_of(i), now_ms), now_ms < until_ms[i]);
         until_ms[i] = now_ms % 10 == 0 ? 0 : now_ms + g_rand_int_range(random, 1, 1000);
         remembered_add(&ids, id_of(i), until_ms[i]);
-        while (remembered_oldest_page_lapses_ms(&ids) <= now_ms)
-            remembered_forget_oldest_page(&ids);
+        while (remembered_next_lapse_ms(&ids) <= now_ms)
+            remembered_forget_page(&ids);
         EXPECT(ids.index.count <= IDS);
     }
     remembered_clear(&ids);

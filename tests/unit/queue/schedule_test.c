@@ -88,6 +88,18 @@ TEST(messages_fall_due_by_time_and_then_by_number)
     EXPECT(schedule.parts == NULL);
 }
 
+TEST(the_upcoming_messages_are_the_first_of_each_page)
+{
+    struct schedule schedule = {0};
+    add(&schedule, 0, 300, 0);
+    add(&schedule, 1, 200, 0);
+    add(&schedule, PAGE, 100, 0);
+    struct scheduled upcoming[3];
+    EXPECT_EQUAL(schedule_upcoming(&schedule, upcoming, 3), 2);
+    EXPECT(upcoming[0].number == PAGE && upcoming[1].number == 1);
+    schedule_clear(&schedule);
+}
+
 TEST(a_name_that_passed_to_a_later_message_never_goes_back)
 {
     struct schedule schedule = {0};
