@@ -74,6 +74,14 @@ static struct model_message *message_at(const struct world *world, struct slice 
     return is_intact ? message : NULL;
 }
 
+static void flip_for_good(struct world *world, struct location target)
+{
+    world->may_fail = true; /* if the journal still has the record, a restart is the repair */
+    sim_count(&world->sim, TALLY_SEGMENT_FLIP);
+    sim_disk_flip(&world->disk, target.path, target.position);
+    sim_disk_keep_flip(&world->disk);
+}
+
 void damage_segment(struct world *world, struct location target)
 {
     struct slice bytes = buffer_slice(&sim_names_find(&world->disk.names, target.path)->cache);
@@ -86,8 +94,21 @@ void damage_segment(struct world *world, struct location target)
             target.position < start + message->payload.size)
             message->is_excused = true;
     }
-    world->may_fail = true; /* if the journal still has the record, a restart is the repair */
-    sim_count(&world->sim, TALLY_SEGMENT_FLIP);
-    sim_disk_flip(&world->disk, target.path, target.position);
-    sim_disk_keep_flip(&world->disk);
+    flip_for_good(world, target);
+}
+
+/* A payload ends its record, so the one that is hit is the first to end past the bit. */
+void damage_parcel(struct world *world, struct location target)
+{
+    struct slice bytes = buffer_slice(&sim_names_find(&world->disk.names, target.path)->cache);
+    for (size_t start = 0; start < bytes.size; start++) {
+        struct parcel *parcel = ledger_identify(world->ledger, slice_after(bytes, start));
+        if (parcel == NULL || start + parcel->payload.size <= target.position)
+            continue;
+        parcel->is_damaged = true;
+        world->ledger->has_damage = true;
+        sim_count(&world->sim, TALLY_PARCEL_DAMAGED);
+        flip_for_good(world, target);
+        return;
+    }
 }

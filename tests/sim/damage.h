@@ -21,5 +21,8 @@ uint64_t damage_header_bytes(const struct model_message *message);
 /* Flips a bit for good, and lets the model excuse the one record that it hits, if any. */
 void damage_segment(struct world *world, struct location target);
 
+/* The same under a ledger. It does nothing unless the bit is in the record of a parcel. */
+void damage_parcel(struct world *world, struct location target);
+
 /* Any byte of any file under `prefix`. */
 struct location damage_draw(struct world *world, const char *prefix);

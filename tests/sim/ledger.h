@@ -154,6 +154,7 @@ struct parcel {
 
     bool is_stored;
     bool is_duplicate;
+    bool is_damaged; /* in one of the places where it is stored */
     bool is_id_forgotten;
     bool may_be_withdrawn; /* by a cancel or a reschedule */
     uint64_t withdrawn_at;
@@ -263,6 +264,7 @@ struct ledger {
 
     uint64_t redriven;
     bool has_lost_redrive;
+    bool has_damage;
     uint64_t events_read;
 
     GStringChunk *strings;
@@ -379,9 +381,11 @@ bool parcel_is_far(const struct parcel *parcel);
 bool parcel_may_be_delayed(const struct ledger *ledger, const struct parcel *parcel);
 bool parcel_is_surely_not_due(const struct ledger *ledger, const struct parcel *parcel);
 bool parcel_may_be_stored(const struct parcel *parcel);
+
+/* Whether a purge, a delete or damage may have taken it, whoever was waiting for it. */
 bool parcel_may_be_purged(const struct parcel *parcel, const struct ledger_topic *topic);
 
-/* Whether retention, a cap, a purge or a delete may have taken it from the topic. */
+/* The same, or retention or a cap. */
 bool parcel_may_be_dropped(const struct ledger *ledger, const struct parcel *parcel,
                            const struct ledger_topic *topic);
 bool parcel_may_have_expired(const struct ledger *ledger, const struct parcel *parcel,

@@ -150,7 +150,7 @@ void ledger_check_lag(const struct ledger *ledger, const struct ledger_call *cal
         CHECK(fewest <= report->lag_messages && report->lag_messages <= most,
               "%s lags by %" PRIu64 ", not %" PRIu64 " to %" PRIu64, child->name,
               report->lag_messages, fewest, most);
-        if (fewest > 0 && fewest == most)
-            sim_count(ledger->sim, TALLY_EXACT_LAG);
+        if (fewest > 0)
+            sim_count(ledger->sim, TALLY_LAG);
     }
 }

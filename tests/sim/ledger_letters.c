@@ -100,6 +100,10 @@ void ledger_note_event(struct ledger *ledger, const struct message *message)
     const char *type = json_string_value(json_object_get(event, "type"));
     struct ledger_topic *topic =
         named_topic(ledger, json_string_value(json_object_get(event, "topic")));
+    if (g_strcmp0(type, "corrupt_record") == 0) {
+        CHECK(ledger->has_damage, "%s skipped a sound record", topic->name);
+        return;
+    }
     struct reader *reader =
         named_reader(topic, json_string_value(json_object_get(event, "consumer")));
 
@@ -154,7 +158,9 @@ static void check_letter(const struct ledger *ledger, const struct claim *claim,
 void ledger_check_burial(const struct ledger *ledger, const struct claim *claim)
 {
     const struct reader *reader = claim->reader;
-    if (claim->buried_at == 0 || reader->era > 0)
+    const struct parcel *parcel = claim->entry->parcel;
+    if (claim->buried_at == 0 || reader->era > 0 ||
+        (parcel != NULL ? parcel->is_damaged : ledger->has_damage))
         return;
     bool may_be_rejected = false;
     FOR_EACH (const struct lease, lease, claim->leases)
@@ -224,6 +230,8 @@ void ledger_check_redrives(const struct ledger *ledger)
 {
     struct departures total = {0};
     FOR_EACH (const struct parcel, parcel, ledger->parcels) {
+        if (parcel->is_damaged)
+            continue;
         struct departures departures = count_departures(ledger, parcel, NULL);
         uint64_t returns = count_returns(parcel, NULL);
         CHECK(departures.owed <= returns && returns <= departures.perhaps,
@@ -238,7 +246,7 @@ void ledger_check_redrives(const struct ledger *ledger)
         total.surely += departures.surely;
         total.perhaps += departures.perhaps;
     }
-    CHECK(ledger->redriven <= total.perhaps &&
+    CHECK((ledger->has_damage || ledger->redriven <= total.perhaps) &&
               (ledger->has_lost_redrive || ledger->redriven >= total.surely),
           "redrives claim %" PRIu64 " letters, not %" PRIu64 " to %" PRIu64, ledger->redriven,
           total.surely, total.perhaps);

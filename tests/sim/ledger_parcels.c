@@ -219,7 +219,8 @@ bool parcel_may_be_stored(const struct parcel *parcel)
 
 bool parcel_may_be_purged(const struct parcel *parcel, const struct ledger_topic *topic)
 {
-    return topic->is_deleted || parcel->shipment->sent.tick < topic->purged_since;
+    return topic->is_deleted || parcel->is_damaged ||
+           parcel->shipment->sent.tick < topic->purged_since;
 }
 
 bool parcel_may_be_dropped(const struct ledger *ledger, const struct parcel *parcel,

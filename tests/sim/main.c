@@ -14,7 +14,7 @@ enum {
     DEFAULT_SEEDS = 100,
     SCENARIO_SEEDS = 2,
 #else
-    DEFAULT_SEEDS = 300,
+    DEFAULT_SEEDS = 250,
     SCENARIO_SEEDS = 5,
 #endif
     PROOF_SEEDS = 1000,

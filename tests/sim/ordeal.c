@@ -244,7 +244,10 @@ static void flip_a_segment_bit(struct ordeal *ordeal)
     struct location target = damage_draw(world, SEGMENT_FILES);
     if (target.path == NULL)
         return;
-    damage_segment(world, target);
+    if (world->ledger != NULL)
+        damage_parcel(world, target);
+    else
+        damage_segment(world, target);
     if (is_repairable) {
         world->may_fail = true;
         work(ordeal);
@@ -316,12 +319,11 @@ void ordeal_run(struct world *world, bool keeps_ledger)
     ordeal.full_disk_percent = draw_trouble_percent(ordeal.sim);
     ordeal.flaky_disk_percent = draw_trouble_percent(ordeal.sim);
     ordeal.clock_step_percent = draw_trouble_percent(ordeal.sim);
-    if (keeps_ledger) {
+    ordeal.segment_flip_percent = draw_trouble_percent(ordeal.sim);
+    if (keeps_ledger)
         traffic_init(&ordeal.traffic, world);
-    } else {
-        ordeal.segment_flip_percent = draw_trouble_percent(ordeal.sim);
+    else
         workload_init(&ordeal.workload, world);
-    }
     ordeal.audits = audits_for(world);
 
     boot(&ordeal);

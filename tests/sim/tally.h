@@ -101,7 +101,8 @@
     EVENT(REATTACHED_COPY, "copies after a second attach")                                         \
     EVENT(COPY_AFTER_GROWTH, "copies after partitions were added")                                 \
     EVENT(DETACH, "children detached")                                                             \
-    EVENT(EXACT_LAG, "lags checked exactly")
+    EVENT(LAG, "lags checked while copies were held back")                                         \
+    EVENT(PARCEL_DAMAGED, "bit flips under the ledger")
 
 #define TALLY_CONSTANT(name, label) TALLY_##name,
 
