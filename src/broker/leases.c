@@ -71,6 +71,8 @@ static struct consumer_event event_for(struct lease lease, const struct settleme
 void leases_settle(struct lease lease, const struct settlement *settlement, uint64_t now_ms)
 {
     uint64_t offset = lease.entry->offset;
+    if (lease.entry->holder != NULL)
+        lease.entry->holder->lapses_in_a_row = 0;
     if (settlement->action == SETTLE_ACK) {
         reading_settle(lease.reading, offset, offset + 1);
         return;
@@ -95,6 +97,8 @@ static void end_overdue(struct reading *reading, const struct unsettled *entry, 
         struct settlement lapse = {.reason = SLICE("lease_lapsed")};
         event = event_for_failure((struct lease){reading, entry}, &lapse, now_ms);
         reading->consumer->totals.lapsed++;
+        if (entry->holder != NULL)
+            entry->holder->lapses_in_a_row++;
     }
     event.offset = entry->offset;
     reading_decide(reading, &event);

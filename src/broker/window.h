@@ -20,8 +20,13 @@ bool window_attach(struct lease_window *window, struct local_consumer *consumer)
 
 void window_detach_all(struct local_consumer *consumer);
 
-/* Accepts NULL. */
+/* Accepts NULL. A worker that has hung cannot be told from one that fails, as its socket goes on
+ * taking messages. So that it cannot use up a whole backlog's deliveries, it gets one at a time
+ * from when it has let two windows lapse until it next settles. */
 static inline bool window_is_full(const struct lease_window *window)
 {
-    return window != NULL && window->holder.count >= window->max_leases;
+    if (window == NULL)
+        return false;
+    bool seems_hung = window->holder.lapses_in_a_row >= 2 * (uint64_t)window->max_leases;
+    return window->holder.count >= (seems_hung ? 1 : window->max_leases);
 }

@@ -20,6 +20,7 @@ enum unsettled_state {
 /* Counts the live leases that someone has been given. */
 struct lease_holder {
     uint32_t count;
+    uint64_t lapses_in_a_row;                         /* for its owner to keep */
     void (*lease_ended)(struct lease_holder *holder); /* must leave the consumer alone */
 };
 

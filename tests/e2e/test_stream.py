@@ -125,6 +125,15 @@ def test_a_lapsed_lease_makes_room_in_the_window(topic, open_stream):
     assert [message["deliveries"] for message in stream.take(2)] == [1, 2]
 
 
+def test_a_stream_that_lets_two_windows_lapse_gets_one_at_a_time(make_topic, open_stream):
+    topic = make_topic(partitions=1, visibility_timeout_ms=30)
+    topic.produce_batch(range(10))
+    stream = open_stream(topic, max_in_flight=3)
+    stream.take(8)
+
+    assert [message["payload"] for message in stream.take(4)] == [0] * 4
+
+
 def test_a_stream_reads_for_the_consumer_that_it_names(topic, open_stream):
     topic.add_consumer("billing")
     topic.produce(1)

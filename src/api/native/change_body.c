@@ -38,7 +38,7 @@ static bool read_consumer_name(struct member member, struct catalog_change *chan
                                struct error *error)
 {
     return read_text(member, &change->consumer.name, error) &&
-           (change->consumer.name.size > 0 ||
+           (change->consumer.name.size > 0 || json_is_null(member.value) ||
             error_set(error, ERROR_INVALID,
                       "name is empty: give one, or leave it out for an ephemeral consumer"));
 }

@@ -42,10 +42,11 @@ static void run_describe(struct call *call)
 
 static void answer_changed(struct command *command)
 {
-    /* This error would tell the client that nothing was done. */
-    if (command->error.code == ERROR_UNAVAILABLE)
-        error_set(&command->error, ERROR_OUTCOME_UNKNOWN,
-                  "the change was made, but the node is stopping and cannot show the consumer");
+    /* The error's own code would tell the client that nothing was done. */
+    if (command->error.code != ERROR_NONE) {
+        command->error.code = ERROR_OUTCOME_UNKNOWN;
+        error_prefix(&command->error, "the change was made, but the consumer cannot be shown");
+    }
     answer_consumer(command);
 }
 

@@ -108,7 +108,9 @@ static bool read_query(const struct query *query, struct new_message *message, s
 {
     struct slice id = {0};
     int64_t ttl_ms = 0;
-    if (!query_text(query, PARAMETER_ID, &id, error) ||
+    if (!query_forbid(query, PARAMETER_BIT(PARAMETER_DELAY_MS) | PARAMETER_BIT(PARAMETER_TTL_MS),
+                      "is a field of a batch: in a query, write delay=30s or ttl=30s", error) ||
+        !query_text(query, PARAMETER_ID, &id, error) ||
         !query_duration(query, PARAMETER_TTL, &ttl_ms, error))
         return false;
     message->ttl_ms = (uint64_t)ttl_ms;

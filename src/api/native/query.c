@@ -31,6 +31,9 @@ static const struct slice names[PARAMETER_COUNT] = {
     [PARAMETER_PEEK] = {SLICE_PARTS("peek")},
     [PARAMETER_SYSTEM] = {SLICE_PARTS("system")},
     [PARAMETER_TO] = {SLICE_PARTS("to")},
+    [PARAMETER_DELAY_MS] = {SLICE_PARTS("delay_ms")},
+    [PARAMETER_TTL_MS] = {SLICE_PARTS("ttl_ms")},
+    [PARAMETER_ACTION] = {SLICE_PARTS("action")},
 };
 
 /* Replaces `*text` with what it stands for, which is added to `decoded` if it differs. Forms write

@@ -33,6 +33,11 @@ enum parameter {
     PARAMETER_PEEK,
     PARAMETER_SYSTEM,
     PARAMETER_TO,
+
+    /* Fields of bodies, known only so that one in the wrong place is not ignored. */
+    PARAMETER_DELAY_MS,
+    PARAMETER_TTL_MS,
+    PARAMETER_ACTION,
     PARAMETER_COUNT,
 };
 

@@ -37,6 +37,10 @@ static bool read_action(const struct query *query, enum settle_action *action, s
 
 static bool read_options(const struct query *query, struct settlement *item, struct error *error)
 {
+    if (!query_forbid(query, PARAMETER_BIT(PARAMETER_ACTION) | PARAMETER_BIT(PARAMETER_DELAY_MS),
+                      "is a field of the settle route: here, write extend=0 to nack, and delay=30s",
+                      error))
+        return false;
     if (item->action != SETTLE_EXTEND &&
         !query_forbid(query, PARAMETER_BIT(PARAMETER_LEASE), "goes only with extend=true", error))
         return false;

@@ -2,6 +2,7 @@
 #include "api/native/change_call.h"
 #include "api/native/routes.h"
 #include "api/native/topic_json.h"
+#include "base/split.h"
 
 static void answer_created(struct command *command)
 {
@@ -33,8 +34,21 @@ static void run_alter(struct call *call)
         change_call_submit(call, change, change_call_answer_topic);
 }
 
+#define PURGES_EVERYTHING "a purge drops every message, for every consumer"
+
+static bool prepare_purge(struct call *call, const struct query *query, struct error *error)
+{
+    (void)call;
+    return query_forbid(query, EVERY_PARAMETER, "cannot be given: " PURGES_EVERYTHING, error);
+}
+
 static void run_purge(struct call *call)
 {
+    static const struct error has_options = {ERROR_INVALID, "send no fields: " PURGES_EVERYTHING};
+    if (slice_contains(buffer_slice(&call->request->body), ':')) {
+        call_fail(call, &has_options);
+        return;
+    }
     struct catalog_change change = {.action = CATALOG_PURGE_TOPIC};
     change_call_submit(call, &change, change_call_answer_empty);
 }
@@ -47,5 +61,5 @@ static void run_delete(struct call *call)
 
 const struct operation create_topic_operation = {CHANGE_OPERATION(run_create)};
 const struct operation alter_topic_operation = {CHANGE_OPERATION(run_alter)};
-const struct operation purge_topic_operation = {.run = run_purge};
+const struct operation purge_topic_operation = {.prepare = prepare_purge, .run = run_purge};
 const struct operation delete_topic_operation = {.run = run_delete};
