@@ -58,6 +58,23 @@ static void on_done(struct command *command)
     free_request(request);
 }
 
+static void copy_messages(struct produce *produce)
+{
+    produce->messages = g_memdup2(produce->messages, produce->count * sizeof *produce->messages);
+}
+
+static void copy_arrays(struct command *command)
+{
+    if (command->kind == COMMAND_PRODUCE)
+        copy_messages(&command->produce);
+    if (command->kind != COMMAND_SETTLE)
+        return;
+    struct settle *settle = &command->settle;
+    settle->items = g_memdup2(settle->items, settle->count * sizeof *settle->items);
+    for (size_t i = 0; i < settle->count; i++)
+        copy_messages(&settle->items[i].hand_off);
+}
+
 struct request *request_submit(struct world *world, const char *topic, struct command command)
 {
     struct request *request = g_new0(struct request, 1);
@@ -65,6 +82,7 @@ struct request *request_submit(struct world *world, const char *topic, struct co
     request->command = command;
     request->command.topic = slice_of_string(topic);
     request->command.done = on_done;
+    copy_arrays(&request->command);
     list_append(&world->open_requests, &request->link);
 
     if (world->ledger != NULL) {
@@ -85,7 +103,7 @@ struct request *request_submit(struct world *world, const char *topic, struct co
 struct request *request_produce(struct world *world, const char *topic,
                                 const struct message_plan *plans, size_t count)
 {
-    struct new_message *messages = g_new(struct new_message, count);
+    g_autofree struct new_message *messages = g_new(struct new_message, count);
     for (size_t i = 0; i < count; i++) {
         struct slice key = plans[i].key != NULL ? slice_of_string(plans[i].key) : SLICE("");
         messages[i] = (struct new_message){
@@ -109,7 +127,7 @@ struct request *request_consume(struct world *world, const char *topic, struct c
 struct request *request_settle(struct world *world, const char *topic,
                                const struct settlement *items, size_t count)
 {
-    struct settle settle = {g_memdup2(items, count * sizeof *items), count};
+    struct settle settle = {(struct settlement *)items, count};
     return request_submit(world, topic, (struct command){.kind = COMMAND_SETTLE, .settle = settle});
 }
 

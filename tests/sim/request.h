@@ -37,7 +37,7 @@ struct request *request_describe(struct world *world, const char *topic);
 struct request *request_administer(struct world *world, const char *topic,
                                    struct catalog_change change);
 
-/* Any command. Takes over its arrays of messages and settlements, which GLib allocated. */
+/* Any command. Its arrays of messages and settlements are copied. */
 struct request *request_submit(struct world *world, const char *topic, struct command command);
 
 /* Settles every delivery of a consume that is done. */

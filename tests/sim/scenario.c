@@ -107,7 +107,9 @@ struct request *begin_delayed_produce(struct world *world, const char *topic, ui
 {
     struct parcel_plan plan = {.topic = ledger_find_topic(world->ledger, slice_of_string(topic)),
                                .payload_bytes = PAYLOAD_BYTES};
-    struct produce produce = {.messages = g_new(struct new_message, count), .count = count};
+    ASSERT(count <= BATCH_MESSAGES);
+    struct new_message messages[BATCH_MESSAGES];
+    struct produce produce = {.messages = messages, .count = count};
     for (uint32_t i = 0; i < count; i++) {
         produce.messages[i] = ledger_invent(world->ledger, plan);
         produce.messages[i].timing = TIMING_DELAY;

@@ -194,3 +194,36 @@ SCENARIO(a_clean_stop_ends_polls_and_finishes_produces)
     EXPECT_EQUAL(last->command.error.code, ERROR_NONE);
     world_start(world);
 }
+
+SCENARIO(a_settle_wakes_a_poll_that_its_window_held_back)
+{
+    start_with_topic(world, "parcels", PLAIN);
+    produce(world, "parcels", 3);
+    struct consume stream = {.max = 3, .wait_ms = MINUTE_MS, .window = lease_window_open(2)};
+    struct request *taken = request_expect(request_consume(world, "parcels", stream));
+    EXPECT_EQUAL(request_delivery_count(taken), 2);
+    struct request *poll = request_consume(world, "parcels", stream);
+    expect_still_waiting(world, poll);
+
+    EXPECT(settle(world, "parcels", request_delivery(taken, 0)->receipt, SETTLE_ACK));
+    EXPECT_EQUAL(expect_woken(world, poll).offset, 2);
+    lease_window_close(stream.window);
+}
+
+SCENARIO(a_message_that_falls_due_wakes_a_poll_and_a_tail)
+{
+    world_keep_ledger(world);
+    start_with_topic(world, "parcels", PLAIN);
+    request_expect(begin_delayed_produce(world, "parcels", 1, 10 * SECOND_MS));
+    g_autoptr(GArray) offsets = g_array_new(false, true, sizeof(uint64_t));
+    struct command command = {.kind = COMMAND_TAIL,
+                              .tail = {.offsets = offsets, .max = 1, .wait_ms = MINUTE_MS}};
+    command.tail = request_expect(request_submit(world, "parcels", command))->command.tail;
+    struct request *tail = request_submit(world, "parcels", command);
+    struct request *poll = begin_poll(world, "parcels", ANY_PARTITION);
+    world_run_ms(world, 9 * SECOND_MS + 500);
+    EXPECT(!tail->is_done && !poll->is_done);
+
+    expect_woken(world, poll);
+    expect_woken(world, tail);
+}

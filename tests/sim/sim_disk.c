@@ -71,6 +71,9 @@ static struct sim_file *create(struct sim_disk *disk, const char *path, struct e
         return NULL;
     }
     sim_trace(disk->sim, "  create %s", path);
+    /* The last number in a segment's name says how often it has been rewritten. */
+    if (g_str_has_suffix(path, ".delayed.seg") && !g_str_has_suffix(path, "-0.delayed.seg"))
+        sim_count(disk->sim, TALLY_SCHEDULE_COMPACTION);
     struct sim_file *file = sim_file_create();
     sim_names_change(&disk->names, file, NULL, path);
     sim_file_release(file);

@@ -35,6 +35,7 @@
     EVENT(SYNCED_EVERYTHING, "syncs of the whole disk")                                            \
     EVENT(STATE_REWRITE, "rewrites of the state log")                                              \
     EVENT(COMPACTION, "segment compactions")                                                       \
+    EVENT(SCHEDULE_COMPACTION, "compactions begun in a schedule")                                  \
     EVENT(SEGMENT_REMOVED, "segments removed")                                                     \
     EVENT(CONFIRMED, "messages confirmed")                                                         \
     EVENT(DOUBT_STORED, "unanswered produces found stored")                                        \

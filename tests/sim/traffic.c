@@ -146,12 +146,11 @@ static struct settlement draw_settlement(struct traffic *traffic, const struct l
 static void send_settle(struct traffic *traffic, const struct ledger_topic *topic,
                         struct settle settle)
 {
+    struct new_message messages[MAX_HAND_OFFS][TRAFFIC_MAX_HAND_OFF];
     uint32_t hand_offs = 0;
     for (size_t i = 0; i < settle.count && hand_offs < MAX_HAND_OFFS; i++) {
-        if (settle.items[i].action == SETTLE_ACK && sim_chance(traffic->sim, 15)) {
-            settle.items[i].hand_off = traffic_draw_hand_off(traffic);
-            hand_offs++;
-        }
+        if (settle.items[i].action == SETTLE_ACK && sim_chance(traffic->sim, 15))
+            settle.items[i].hand_off = traffic_draw_hand_off(traffic, messages[hand_offs++]);
     }
     traffic_send(traffic, topic, (struct command){.kind = COMMAND_SETTLE, .settle = settle});
 }
@@ -165,7 +164,8 @@ static void settle_held(struct traffic *traffic, G_GNUC_UNUSED struct ledger_top
         return;
     const struct ledger_topic *topic = first->claim->entry->topic;
     size_t wanted = sim_between(traffic->sim, 1, MAX_TAKEN);
-    struct settle settle = {.items = g_new(struct settlement, wanted)};
+    struct settlement items[MAX_TAKEN];
+    struct settle settle = {.items = items};
     for (guint i = 0; i < held->len && settle.count < wanted; i++) {
         const struct lease *lease = held->pdata[i];
         if (lease->claim->entry->topic != topic || (lease != first && sim_chance(traffic->sim, 10)))
@@ -184,9 +184,8 @@ static void settle_stale(struct traffic *traffic, G_GNUC_UNUSED struct ledger_to
         return;
     const struct lease *lease =
         leases->pdata[leases->len - sim_magnitude(traffic->sim, 1, leases->len)];
-    struct settle settle = {.items = g_new(struct settlement, 1), .count = 1};
-    settle.items[0] = draw_settlement(traffic, lease);
-    send_settle(traffic, lease->claim->entry->topic, settle);
+    struct settlement item = draw_settlement(traffic, lease);
+    send_settle(traffic, lease->claim->entry->topic, (struct settle){&item, 1});
 }
 
 static void redrive(struct traffic *traffic, struct ledger_topic *topic)

@@ -10,6 +10,7 @@
 enum {
     TRAFFIC_MAX_ACTIONS = 16,
     TRAFFIC_MAX_LEASE_MS = 4000,
+    TRAFFIC_MAX_HAND_OFF = 2,
 };
 
 /* The places in the graph of topics. A topic that is deleted gives its place to one with a new
@@ -78,8 +79,8 @@ void traffic_administer(struct traffic *traffic, struct ledger_topic *topic);
 void traffic_produce(struct traffic *traffic, struct ledger_topic *topic);
 void traffic_use_schedule(struct traffic *traffic, struct ledger_topic *topic);
 
-/* The caller frees the messages. There may be none. */
-struct produce traffic_draw_hand_off(struct traffic *traffic);
+/* Fills up to TRAFFIC_MAX_HAND_OFF of `messages`, and perhaps none. */
+struct produce traffic_draw_hand_off(struct traffic *traffic, struct new_message *messages);
 
 /* Mostly ANY_PARTITION. */
 uint32_t traffic_draw_pin(struct traffic *traffic, const struct ledger_topic *topic);

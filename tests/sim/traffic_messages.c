@@ -3,7 +3,6 @@
 
 enum {
     MAX_BATCH = 12,
-    MAX_HAND_OFF = 2,
     MAX_DELAY_MS = 15000,
     RECENT_IDS = 16,
     SCHEDULE_NAMES = 6,
@@ -84,7 +83,8 @@ void traffic_produce(struct traffic *traffic, struct ledger_topic *topic)
     if (!takes_produces(topic))
         return;
     size_t wanted = sim_magnitude(traffic->sim, 1, MAX_BATCH);
-    struct produce produce = {.messages = g_new(struct new_message, wanted)};
+    struct new_message messages[MAX_BATCH];
+    struct produce produce = {.messages = messages};
     struct parcel_plan plan = {.topic = topic, .payload_bytes = traffic->max_payload_bytes};
     for (size_t bytes = 0;
          produce.count < wanted && bytes + plan.payload_bytes < MAX_COMMAND_BYTES / 2;
@@ -95,10 +95,10 @@ void traffic_produce(struct traffic *traffic, struct ledger_topic *topic)
     traffic_send(traffic, topic, (struct command){.kind = COMMAND_PRODUCE, .produce = produce});
 }
 
-struct produce traffic_draw_hand_off(struct traffic *traffic)
+struct produce traffic_draw_hand_off(struct traffic *traffic, struct new_message *messages)
 {
-    struct produce produce = {.messages = g_new(struct new_message, MAX_HAND_OFF)};
-    for (uint32_t tries = sim_between(traffic->sim, 1, MAX_HAND_OFF); tries > 0; tries--) {
+    struct produce produce = {.messages = messages};
+    for (uint32_t tries = sim_between(traffic->sim, 1, TRAFFIC_MAX_HAND_OFF); tries > 0; tries--) {
         enum place place = sim_magnitude(traffic->sim, 1, PLACE_COUNT) - 1;
         struct parcel_plan plan = {.topic = traffic_topic_at(traffic, place), .payload_bytes = 64};
         if (plan.topic != NULL)
@@ -127,8 +127,8 @@ void traffic_use_schedule(struct traffic *traffic, struct ledger_topic *topic)
     }
     struct parcel_plan plan = {
         .topic = topic, .id = id, .payload_bytes = traffic->max_payload_bytes};
-    struct produce produce = {.messages = g_new(struct new_message, 1), .count = 1};
-    produce.messages[0] = draw_message(traffic, plan, 90);
+    struct new_message message = draw_message(traffic, plan, 90);
+    struct produce produce = {.messages = &message, .count = 1};
     produce.replaces = sim_chance(sim, 70);
     traffic_send(traffic, topic, (struct command){.kind = COMMAND_PRODUCE, .produce = produce});
 }
