@@ -226,6 +226,8 @@ struct lease {
     bool is_contended; /* settles overlap, so their order is unknown */
     uint32_t acks;     /* that were sent, and not refused */
     uint32_t failures; /* nacks, releases and rejects, likewise */
+    uint32_t
+        refusals; /* hand-offs that were, or may be, refused; that releases the rest of a run */
     bool may_be_released;
     bool may_be_rejected;
     bool may_be_forgotten; /* the process died before it was surely durable */

@@ -51,8 +51,8 @@ static bool is_timely(const struct ledger *ledger, const struct ledger_link *lin
         return (copy->expires_ms != 0) == (topic_value(copy->topic, TOPIC_TTL_MS) > 0);
     if (parcel->original == NULL)
         return copy->expires_ms != 0;
-    uint64_t expires_ms = parcel->original->expires_ms + link->delay_ms;
-    return expires_ms <= copy->expires_ms && copy->expires_ms <= expires_ms + own_delay_ms + 2;
+    uint64_t expires_ms = parcel->original->expires_ms + link->delay_ms + own_delay_ms;
+    return expires_ms <= copy->expires_ms && copy->expires_ms <= expires_ms + 2;
 }
 
 static void check_partition(const struct entry *copy)

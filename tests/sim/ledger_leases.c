@@ -22,7 +22,8 @@ bool lease_is_undisturbed(const struct ledger *ledger, const struct lease *lease
 {
     for (const struct lease *ahead = lease->before; ahead != NULL; ahead = ahead->before) {
         bool is_acked = ahead->ended_at != 0 && ahead->ending == SETTLE_ACK;
-        if (!is_acked && (ahead->failures > 0 || !lease_is_in_time(ledger, ahead)))
+        if (ahead->refusals > 0 ||
+            (!is_acked && (ahead->failures > 0 || !lease_is_in_time(ledger, ahead))))
             return false;
     }
     return lease_is_in_time(ledger, lease);

@@ -37,8 +37,10 @@ static void submit_item(struct ledger *ledger, const struct ledger_call *call,
         lease->failures++;
     if (item->action == SETTLE_NACK)
         lease->earliest_retry_ms = MIN(lease->earliest_retry_ms, retry_ms(call, item, lease));
-    if (item->hand_off.count > 0)
+    if (item->hand_off.count > 0) {
+        lease->refusals++;
         ledger_ship(ledger, &item->hand_off);
+    }
 }
 
 void ledger_submit_settle(struct ledger *ledger, struct ledger_call *call)
@@ -134,6 +136,15 @@ static void note_ending(struct ledger *ledger, const struct ledger_call *call,
         sim_count(ledger->sim, TALLY_HAND_OFF);
 }
 
+static void note_hand_off(const struct ledger *ledger, const struct settlement *item,
+                          struct lease *lease)
+{
+    if (item->refusal != NULL)
+        release_rest_of_run(ledger, lease);
+    else
+        lease->refusals--;
+}
+
 static void answer_item(struct ledger *ledger, const struct ledger_call *call,
                         const struct settlement *item)
 {
@@ -141,6 +152,8 @@ static void answer_item(struct ledger *ledger, const struct ledger_call *call,
     enum outcome outcome = ledger_outcome(call);
     if (outcome == OUTCOME_DONE)
         check_verdict(ledger, call, item, lease);
+    if (outcome == OUTCOME_DONE && item->hand_off.count > 0)
+        note_hand_off(ledger, item, lease);
     if (outcome == OUTCOME_DONE && !item->settled)
         outcome = call->topic->is_deleted ? OUTCOME_UNKNOWN : OUTCOME_NOT_DONE;
     struct shipment *hand_off =
