@@ -20,7 +20,7 @@ def test_a_misplaced_option_changes_nothing(topic, route, body, named):
     answer = topic.post(route.format(handle=message["receipt_handle"]), body)
 
     assert named in answer.error(400)
-    assert topic.counts() == {"leased": 1}
+    assert topic.consumer().counts() == {"leased": 1}
 
 
 def test_a_null_name_makes_an_ephemeral_consumer(topic):
