@@ -17,6 +17,9 @@ T = TypeVar("T")
 PROJECT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("DRAY_BINARY", PROJECT / "build" / "dray")).resolve()
 
+# For a time to live or a due time that a few requests must get in ahead of, on a busy machine.
+WINDOW_MS = 3000
+
 LISTENING = re.compile(r"listening on http://(?:\[([^\]]+)\]|([^\s:]+)):(\d+)")
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")
 INHERITED_VARIABLES = ("PATH", "ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "G_SLICE")

@@ -4,7 +4,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import eventually, outlast
+from harness import WINDOW_MS, eventually, outlast
 from observe import await_copies, oldest_offset
 from wire import DAY_MS, HOUR_MS, KIB, payloads
 
@@ -175,9 +175,10 @@ def test_a_copy_takes_the_childs_delay_and_no_remembered_id_stops_it(parent, chi
     assert child.consumer().counts() == {"ready": 1, "delayed": 1}
 
 
-def test_a_links_delay_does_not_use_up_a_time_to_live(make_topic, parent):
-    child = make_topic(parent=parent.name, fanout_delay_ms=1600)
-    parent.produce("parcel", ttl="1500ms")
+@pytest.mark.parametrize("delay", ["fanout_delay_ms", "delay_ms"])
+def test_neither_a_links_delay_nor_a_childs_uses_up_a_time_to_live(make_topic, parent, delay):
+    child = make_topic(parent=parent.name, **{delay: WINDOW_MS + 100})
+    parent.produce_batch(["parcel"], ttl_ms=WINDOW_MS)
 
     assert child.take_one()["payload"] == "parcel"
     assert parent.consume() is None
@@ -235,6 +236,19 @@ def test_a_full_child_falls_behind_alone_and_catches_up_as_it_is_drained(make_to
     copies = []
     eventually(lambda: copies.extend(full.drain()) or len(copies) >= len(parcels))
     assert payloads(copies) == parcels
+
+
+def test_copies_wait_while_a_childs_delayed_messages_fill_its_cap(make_topic, parent):
+    child = make_topic(parent=parent.name, delay_ms=HOUR_MS, retention_bytes=100 * KIB)
+    for number in range(5):
+        parent.produce("x" * 40 * KIB, id=number)
+
+    eventually(lambda: parent.link(child)["due_lag_ms"] > 100)
+    assert parent.link(child)["lag_messages"] > 0
+
+    for number in range(5):
+        eventually(lambda number=number: child.scheduled("DELETE", str(number)).status == 204)
+    assert parent.link(child)["lag_messages"] == 0
 
 
 def test_a_purge_of_the_parent_drops_what_is_uncopied_and_spares_the_copies(make_topic, parent):

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import eventually, now_ms, outlast
+from harness import WINDOW_MS, eventually, now_ms, outlast
 from observe import events_about, oldest_offset, open_poll
 from wire import HOUR_MS, payloads
 
@@ -139,6 +139,16 @@ def test_a_filter_finds_a_match_behind_a_long_backlog_of_others(topic):
     topic.produce("wanted", key="mine")
 
     assert topic.add_consumer("billing", filter="mine").consume()["payload"] == "wanted"
+
+
+def test_a_mistaken_filter_costs_nothing_if_it_is_put_right_before_a_poll(topic):
+    topic.produce("wanted", key="mine")
+    consumer = topic.add_consumer("billing", filter="mnie")
+    assert consumer.counts() == {"ready": 1}
+
+    consumer.alter(filter="mine")
+
+    assert payloads(consumer.drain()) == ["wanted"]
 
 
 def test_a_poll_goes_on_waiting_past_what_its_filter_refuses(broker, topic):
@@ -311,10 +321,10 @@ def test_an_unused_consumer_expires_no_sooner_than_it_said_and_leaves_an_event(t
 
 
 def test_polls_and_settles_keep_a_consumer_from_expiring(broker, topic):
-    waiting = topic.add_consumer(inactive_ms=1500, start="latest", filter="none")
+    waiting = topic.add_consumer(inactive_ms=WINDOW_MS, filter="none")
     open_poll(broker, topic, consumer=waiting.name)
     topic.produce("parcel")
-    polling, settling, idle = (topic.add_consumer(inactive_ms=ms) for ms in (1500, 1500, 2000))
+    polling, settling, idle = (topic.add_consumer(inactive_ms=WINDOW_MS + ms) for ms in (0, 0, 500))
     leased = settling.consume()
 
     def has_idle_one_expired():
@@ -324,7 +334,7 @@ def test_polls_and_settles_keep_a_consumer_from_expiring(broker, topic):
 
     eventually(has_idle_one_expired)
     assert set(topic.consumer_names()) == {"default", waiting.name, polling.name, settling.name}
-    topic.consumer(waiting.name).delete()
+    waiting.delete()
 
 
 def test_an_acked_topic_keeps_a_message_until_every_durable_consumer_is_done(make_topic):

@@ -3,8 +3,8 @@
 import random
 
 import pytest
-from harness import eventually, now_ms, outlast
-from wire import DAY_MS, HOUR_MS, MIB, payloads
+from harness import WINDOW_MS, eventually, now_ms, outlast
+from wire import DAY_MS, HOUR_MS, KIB, MIB, payloads
 
 YEAR_MS = 365 * DAY_MS
 
@@ -102,7 +102,7 @@ def test_a_topics_delay_is_the_default_for_messages_sent_while_it_is_set(make_to
 
 
 def test_a_time_to_live_counts_from_the_due_time(topic):
-    topic.produce("kept", delay="1600ms", ttl="1500ms")
+    topic.produce_batch(["kept"], delay_ms=WINDOW_MS + 100, ttl_ms=WINDOW_MS)
     assert topic.take_one()["payload"] == "kept"
 
     topic.produce("expired", delay="10ms", ttl="1ms")
@@ -118,6 +118,19 @@ def test_retention_does_not_touch_what_is_not_yet_due(make_topic):
 
     eventually(lambda: not topic.stored())
     assert topic.scheduled("GET", "a").expect(200)["payload"] == "waiting"
+
+
+@pytest.mark.parametrize("policy", ["age", "acked"])
+def test_delayed_messages_cannot_grow_past_a_size_cap(make_topic, policy):
+    topic = make_topic(partitions=1, retention_policy=policy, retention_bytes=100 * KIB)
+
+    def schedule(number):
+        return topic.post("produce", "x" * 40 * KIB, id=number, delay="1h").status
+
+    assert [schedule(number) for number in range(3)] == [202, 202, 507]
+    topic.produce("not delayed")
+    topic.scheduled("DELETE", "0").expect(204)
+    eventually(lambda: schedule(2) == 202)
 
 
 def test_a_delayed_message_is_stored_once_for_its_id(topic):
@@ -167,7 +180,7 @@ def test_any_id_can_be_named_in_the_path(topic, message_id):
 
 
 def test_a_cancelled_message_never_comes_and_its_id_is_forgotten(topic):
-    due_ms = now_ms() + 1500
+    due_ms = now_ms() + WINDOW_MS
     topic.produce("cancelled", id="a", deliver_at_ms=due_ms)
     topic.scheduled("DELETE", "a").expect(204)
     topic.scheduled("DELETE", "a").error(404)
@@ -192,7 +205,7 @@ def test_of_many_puts_only_the_last_is_delivered(topic):
 
 
 def test_a_put_can_postpone_a_message(topic):
-    due_ms = now_ms() + 1500
+    due_ms = now_ms() + WINDOW_MS
     topic.produce("original", id="a", deliver_at_ms=due_ms)
     topic.scheduled("PUT", "a", "postponed", deliver_at_ms=due_ms + HOUR_MS).expect(202)
     topic.produce("marker", deliver_at_ms=due_ms + 1)

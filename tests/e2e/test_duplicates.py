@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import eventually
-from wire import KIB, payloads
+from wire import DAY_MS, KIB, payloads
 
 
 def is_duplicate(topic, payload=1, **options):
@@ -117,6 +117,17 @@ def test_at_the_limit_new_ids_are_refused_but_repeats_are_answered(start_broker)
     assert send_batch(topic, "abc").expect(202)["duplicates"] == [0, 1]
     topic.produce("no id")
     assert len(topic.drain()) == 4
+
+
+def test_an_id_from_a_longer_window_keeps_no_lapsed_ones_counted_against_the_limit(start_broker):
+    client = start_broker("--max-remembered-ids", "1000").client()
+    topic = client.create_topic("parcels", partitions=1, dedupe_window_ms=7 * DAY_MS)
+    topic.produce("parcel", id="lasting")
+    topic.alter(dedupe_window_ms=100)
+
+    for start in range(0, 3000, 500):
+        batch = {"messages": [{"payload": 1, "id": str(n)} for n in range(start, start + 500)]}
+        eventually(lambda batch=batch: topic.post("produce/batch", batch).status == 202)
 
 
 def test_a_repeat_is_answered_even_if_the_first_try_filled_the_topic(make_topic):

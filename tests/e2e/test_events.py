@@ -39,6 +39,19 @@ def test_events_reach_consumers_and_children_and_can_be_purged(events, make_topi
     assert events.alter(retention_ms=30 * DAY_MS)["system"] is True
 
 
+def test_an_event_that_fails_in_a_child_begets_no_event(make_topic):
+    child, topic = (
+        make_topic(parent=parent, max_deliveries=1, on_exhausted="drop")
+        for parent in ("_events", None)
+    )
+    topic.produce("parcel")
+    topic.nack(topic.consume())
+
+    child.nack(child.take_one())
+
+    assert events_about(child) == []
+
+
 def test_only_the_broker_writes_to_the_topic_or_ends_it(client, events, topic):
     topic.produce("parcel")
 

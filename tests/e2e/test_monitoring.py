@@ -99,8 +99,7 @@ def test_a_stall_is_a_series_while_it_lasts(client, topic):
     assert client.metric("dray_stalled", topic=topic.name, consumer="default", reason="paused") == 1
 
     topic.post("purge").expect(204)
-    stalls = [sample for sample in client.metrics() if sample.name == "dray_stalled"]
-    assert topic.name not in [sample.labels["topic"] for sample in stalls]
+    assert topic.name not in [sample.labels["topic"] for sample in client.metrics("dray_stalled")]
 
 
 def test_a_delayed_message_is_counted_as_produced_once(client, topic):

@@ -49,13 +49,13 @@ def test_other_keys_flow_past_the_backlog_of_a_blocked_one(topic):
     assert topic.consumer().counts() == {"delayed": 1, "blocked": 19_999}
 
 
-@pytest.mark.parametrize("lease", ["1h", "20ms"], ids=["nacked", "lapsed"])
-def test_a_failed_message_keeps_its_place_through_its_backoff(topic, lease):
+@pytest.mark.parametrize(
+    "failure", [{"extend": 0}, {"extend": 1, "lease": "1ms"}], ids=["nacked", "lapsed"]
+)
+def test_a_failed_message_keeps_its_place_through_its_backoff(topic, failure):
     topic.alter(backoff_ms=[50])
     produce_named(topic, "a1 a2")
-    first = topic.consume(lease=lease)
-    if lease == "1h":
-        topic.nack(first)
+    assert topic.settle(topic.consume(), **failure) == 204
 
     assert counted([topic.take_one()]) == [("a1", 2)]
 
@@ -136,10 +136,28 @@ def test_when_one_of_a_run_fails_the_later_ones_are_released_uncounted(topic, ac
     assert counted(topic.consume_batch(max_per_key=4)) == expected
 
 
+def test_a_refused_hand_off_ends_the_rest_of_its_run_so_outputs_stay_in_order(make_topic, topic):
+    target = make_topic(ordered=True)
+    produce_named(topic, "a1 a2 a3")
+    run = topic.consume_batch(max_per_key=3)
+    items = [
+        settlement(message, produce=[{"topic": name, "key": "a", "payload": message["payload"]}])
+        for message, name in zip(run, [target.name, "absent", target.name], strict=True)
+    ]
+
+    results = topic.post("settle", {"settle": items}).expect(200)["results"]
+
+    assert [result["status"] for result in results] == [204, 404, 410]
+    assert payloads(target.drain()) == ["a1"]
+    topic.ack(run[1])
+    assert counted(topic.drain()) == [("a3", 1)]
+
+
 def test_a_run_that_lapses_counts_against_its_first_message_only(topic):
     topic.alter(max_deliveries=1)
     produce_named(topic, "a1 a2 a3")
-    topic.consume_batch(max_per_key=3, lease="20ms")
+    run = topic.consume_batch(max_per_key=3)
+    assert topic.settle_batch(run, extend=1, lease="20ms") == [204] * 3
 
     assert counted(topic.take(2, max_per_key=3)) == [("a2", 1), ("a3", 1)]
     assert payloads(topic.dead_letters().stored()) == ["a1"]
@@ -166,6 +184,15 @@ def test_a_topics_own_delay_keeps_order_even_when_it_is_shortened(make_topic):
         topic.ack(messages[-1])
     assert payloads(messages) == ["a1", "a2", "a3"]
     assert messages[0]["timestamp_ms"] >= sent_ms + 300
+
+
+def test_a_keyless_message_does_not_queue_behind_delayed_ones(make_topic):
+    topic = make_topic(partitions=1, ordered=True, delay_ms=HOUR_MS)
+    produce_named(topic, "a1")
+    topic.produce("a2", key="a", delay="0")
+    topic.produce("keyless", delay="0")
+
+    assert payloads(topic.drain()) == ["keyless"]
 
 
 def test_racing_workers_that_fail_at_random_finish_each_key_in_order(broker, make_topic):

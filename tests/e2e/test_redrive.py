@@ -2,7 +2,7 @@
 
 import pytest
 from observe import await_copies, open_poll
-from wire import HOUR_MS, payloads
+from wire import HOUR_MS, KIB, payloads
 
 
 @pytest.fixture
@@ -141,6 +141,31 @@ def test_a_topics_delay_applies_only_to_letters_that_are_sent_to_it(source, dead
 
     assert payloads(source.drain()) == ["sent back"]
     assert source.details()["scheduled"] == 1
+
+
+def test_a_letter_that_could_never_fit_its_target_holds_up_no_other(make_topic, source, dead):
+    target = make_topic(partitions=1, retention_policy="acked", retention_bytes=100 * KIB)
+    fail(source, ["x" * 200 * KIB, "small"])
+
+    assert dead.redrive(to=target.name) == (1, 1)
+    assert payloads(target.drain()) == ["small"]
+
+
+def test_a_filter_on_the_dead_letters_own_consumer_loses_none_in_a_redrive(source, dead):
+    dead.consumer().alter(filter="other")
+    fail(source, ["parcel"], key="mine")
+
+    assert dead.redrive() == (1, 0)
+    assert payloads(source.drain()) == ["parcel"]
+
+
+def test_a_childs_copy_of_a_letter_cannot_be_sent_back_as_well(make_topic, source, dead):
+    archive = make_topic(parent=dead.name)
+    fail(source, ["parcel"])
+    await_copies(dead, archive)
+
+    assert (archive.redrive(), dead.redrive()) == ((0, 1), (1, 0))
+    assert payloads(source.drain()) == ["parcel"]
 
 
 def test_a_redrive_needs_no_body(source, dead):

@@ -1,7 +1,7 @@
 """Backoff, the limit on deliveries, and dead letters."""
 
 import pytest
-from harness import eventually, now_ms, outlast
+from harness import WINDOW_MS, eventually, now_ms, outlast
 from observe import events_about
 from wire import DAY_MS, HOUR_MS, KIB, MIB, payloads
 
@@ -58,8 +58,8 @@ def test_a_nacks_own_delay_replaces_the_backoff(make_topic):
 
 
 def test_a_message_that_expires_while_it_backs_off_does_not_return(topic):
-    topic.produce("expiring", ttl="1500ms")
-    topic.nack(topic.consume(), delay_ms=1501)
+    topic.produce_batch(["expiring"], ttl_ms=WINDOW_MS)
+    topic.nack(topic.consume(), delay_ms=WINDOW_MS)
 
     eventually(lambda: topic.consume() or topic.consumer().counts() == {})
     assert topic.client.metric("dray_expired_total", topic=topic.name) == 1
@@ -114,13 +114,14 @@ def test_the_last_failure_waits_for_no_backoff_or_delay(make_topic):
 def test_last_leases_that_lapse_become_dead_letters_once_each_without_a_poll(make_topic):
     topic = make_topic(partitions=3, max_deliveries=1)
     topic.produce_batch(range(1000))
-    leased = topic.consume_batch(lease="50ms")
+    leased, extended_ms = topic.take(1000), now_ms()
+    topic.settle_batch(leased, extend=1, lease="50ms")
 
     letters = topic.dead_letters().take(1000)
 
     assert sorted(payloads(letters)) == list(range(1000))
     assert {letter["headers"]["dray-reason"] for letter in letters} == {"lease_lapsed"}
-    assert min(m["timestamp_ms"] for m in letters) >= min(m["lease_expires_at_ms"] for m in leased)
+    assert min(letter["timestamp_ms"] for letter in letters) >= extended_ms + 50
     assert (topic.consumer().counts(), topic.dead_letters().consume()) == ({}, None)
 
 
@@ -134,6 +135,17 @@ def test_the_last_delivery_can_still_be_released_extended_and_acked(make_topic):
 
     assert message["deliveries"] == 1
     assert topic.dead_letters().stored() == []
+
+
+def test_a_lease_that_would_lapse_while_its_consume_looks_on_is_not_a_failure(topic):
+    consumer = topic.add_consumer("billing", filter="mine", max_deliveries=1)
+    topic.produce("wanted", key="mine")
+    for _ in range(30):
+        topic.produce_batch(["x" * 100] * 1000, key="other")
+
+    (message,) = eventually(lambda: consumer.consume_batch(10, lease="10ms"))
+
+    assert (message["payload"], message["deliveries"]) == ("wanted", 1)
 
 
 def test_a_limit_set_later_applies_at_the_next_failure(topic):
@@ -170,10 +182,10 @@ def test_a_dead_letter_has_no_time_to_live_and_nothing_refuses_or_delays_it(make
     dead.consume_batch(lease="1h")
     dead.alter(ttl_ms=1, delay_ms=HOUR_MS)
     topic = make_topic(dead_letter_topic=dead.name)
-    topic.produce("y" * 40 * KIB, id="a", ttl="1s")
+    topic.produce_batch(["y" * 40 * KIB], id="a", ttl_ms=WINDOW_MS)
 
     topic.reject(topic.consume())
-    outlast(1000)
+    outlast(WINDOW_MS)
 
     assert payloads(dead.drain()) == ["y" * 40 * KIB]
 
@@ -191,6 +203,16 @@ def test_a_message_at_every_limit_still_becomes_a_dead_letter(make_topic):
     assert {**headers, "dray-reason": "r" * 1024}.items() <= letter["headers"].items()
     assert topic.dead_letters().redrive() == (1, 0)
     assert topic.consume()["headers"] == headers
+
+
+def test_many_large_dead_letters_have_all_moved_by_the_answer(topic):
+    topic.alter(max_deliveries=1)
+    for _ in range(16):
+        topic.produce("x" * (MIB - 2))
+
+    topic.reject(*topic.take(16))
+
+    assert topic.dead_letters().consumer().counts() == {"ready": 16}
 
 
 def test_a_dead_letter_that_fails_again_names_only_its_latest_source(make_topic):

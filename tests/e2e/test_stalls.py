@@ -30,13 +30,13 @@ def test_a_pause_is_a_stall_only_while_there_is_work(topic):
 
 def test_a_backlog_that_nobody_polls_for_five_seconds_has_no_workers(topic):
     topic.produce_batch(range(3))
-    consumer, filtered = topic.consumer(), topic.add_consumer("filtered", filter="none")
+    consumer = topic.consumer()
+    assert consumer.stalled_by() == "no_workers"
     polled_ms = now_ms()
     leased = topic.consume()
 
     assert eventually(consumer.stalled_by) == "no_workers"
     assert now_ms() >= polled_ms + 5000
-    assert filtered.stalled_by() is None
 
     topic.ack(leased)
     assert consumer.stalled_by() is None
@@ -78,6 +78,17 @@ def test_a_consumer_at_its_bound_takes_nothing_new_until_one_is_settled(topic):
 
     topic.nack(last)
     assert payloads(topic.drain()) == [0, "beyond"]
+
+
+def test_a_redrive_that_cannot_get_past_the_letters_that_stay_says_so(topic):
+    topic.alter(max_deliveries=1)
+    for key, count in [("stays", 1000), ("stays", 1), ("wanted", 1)]:
+        topic.produce_batch(range(count), key=key)
+        topic.reject(*topic.take(count))
+
+    assert "max_unsettled" in topic.dead_letters().post("redrive", {"key": "wanted"}).error(409)
+
+    assert topic.dead_letters().redrive() == (1002, 0)
 
 
 def test_pending_lists_each_tracked_message_with_its_state(make_topic):

@@ -121,17 +121,19 @@ class Client:
         self.post("/v1/topics", {"name": name, **settings}).expect(201)
         return Topic(self, name)
 
-    def metrics(self) -> list[Sample]:
+    def metrics(self, prefix: str = "") -> list[Sample]:
+        """The parser is slow, so give a prefix where one will do."""
         response = self.get("/metrics")
         assert response.status == 200, response
-        families = text_string_to_metric_families(response.body.decode())
+        lines = (line for line in response.body.decode().split("\n") if line.startswith(prefix))
+        families = text_string_to_metric_families("\n".join(lines))
         return [sample for family in families for sample in family.samples]
 
     def metric(self, name: str, **labels: str) -> float:
         """The sum of the series of that name that have those labels. There must be one."""
         values = [
             sample.value
-            for sample in self.metrics()
+            for sample in self.metrics(name)
             if sample.name == name and labels.items() <= sample.labels.items()
         ]
         assert values, f"no series {name} with {labels}"
