@@ -52,7 +52,9 @@ static bool is_timely(const struct ledger *ledger, const struct ledger_link *lin
     if (parcel->original == NULL)
         return copy->expires_ms != 0;
     uint64_t expires_ms = parcel->original->expires_ms + link->delay_ms + own_delay_ms;
-    return expires_ms <= copy->expires_ms && copy->expires_ms <= expires_ms + 2;
+    bool may_have_queued = topic_value(copy->topic, TOPIC_ORDERED) && copy->seen.wall_steps > 0;
+    return expires_ms <= copy->expires_ms &&
+           (copy->expires_ms <= expires_ms + 2 || may_have_queued);
 }
 
 static void check_partition(const struct entry *copy)

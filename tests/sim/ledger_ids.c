@@ -107,12 +107,12 @@ static struct parcel *surely_named(const struct ledger *ledger, const struct led
                : NULL;
 }
 
-static void release_name(struct ledger_id *id, enum outcome outcome)
+static void release_name(struct ledger_id *id, bool is_sure)
 {
     FOR_EACH (struct parcel, parcel, id->named)
         parcel->may_be_withdrawn = true;
     id->may_name_none = true;
-    if (outcome == OUTCOME_DONE)
+    if (is_sure)
         g_ptr_array_set_size(id->named, 0);
 }
 
@@ -132,8 +132,9 @@ void ledger_pass_name(struct ledger *ledger, struct parcel *parcel, enum outcome
     if (!parcel_may_be_stored(parcel))
         return;
     if (parcel->replaces) {
+        /* One that was just due is not replaced, and waits again if the clock then steps back. */
         parcel->replaced = surely_named(ledger, id);
-        release_name(id, outcome);
+        release_name(id, outcome == OUTCOME_DONE && parcel->replaced != NULL);
     }
     if (parcel->replaced != NULL && parcel->is_stored) {
         sim_count(ledger->sim, TALLY_RESCHEDULED);
@@ -210,6 +211,6 @@ void ledger_answer_scheduled(struct ledger *ledger, struct ledger_call *call)
         check_shown(ledger, call, id);
     if (outcome != OUTCOME_NOT_DONE && command->scheduled.cancels) {
         id->cancels++;
-        release_name(id, outcome);
+        release_name(id, outcome == OUTCOME_DONE);
     }
 }

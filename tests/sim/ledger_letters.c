@@ -101,7 +101,8 @@ void ledger_note_event(struct ledger *ledger, const struct message *message)
     struct ledger_topic *topic =
         named_topic(ledger, json_string_value(json_object_get(event, "topic")));
     if (g_strcmp0(type, "corrupt_record") == 0) {
-        CHECK(ledger->has_damage, "%s skipped a sound record", topic->name);
+        CHECK(ledger->has_damage, "a sound record was skipped: %.*s",
+              SLICE_FORMAT(message->payload));
         return;
     }
     struct reader *reader =
