@@ -202,3 +202,31 @@ SCENARIO(a_broker_starts_on_a_completely_full_disk)
     EXPECT_EQUAL(ack_all(world, "parcels"), confirmed);
     expect_produces_to_resume(world, "parcels");
 }
+
+SCENARIO(a_compaction_under_way_spares_what_is_taken_after_a_seek)
+{
+    world_keep_ledger(world);
+    start_with_topic(
+        world, "parcels",
+        SETTINGS([TOPIC_RETENTION_POLICY] = RETENTION_ACKED, [TOPIC_VISIBILITY_TIMEOUT_MS] =
+                                                                 HOUR_MS));
+    produce(world, "parcels", 30);
+    await_checkpoint(world);
+    consume_one(world, "parcels");
+    struct request *rest = consume(world, "parcels", 29);
+    world->runtime.pool_delay_us = MINUTE_MS * 1000;
+    request_expect(request_settle_all(rest, SETTLE_ACK));
+    world_run_ms(world, 10 * SECOND_MS);
+    world->runtime.pool_delay_us = 0;
+
+    request_expect(request_administer(
+        world, "parcels",
+        (struct catalog_change){
+            .action = CATALOG_SEEK_CONSUMER,
+            .consumer = {.name = SLICE(DEFAULT_CONSUMER_NAME), .given = CONSUMER_FIELD_START}}));
+    struct request *taken = consume(world, "parcels", 30);
+    EXPECT_EQUAL(request_delivery_count(taken), 30);
+    world_run_ms(world, 5 * MINUTE_MS);
+    request_expect(request_settle_all(taken, SETTLE_NACK));
+    EXPECT_EQUAL(ack_all(world, "parcels"), 30);
+}
