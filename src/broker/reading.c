@@ -5,6 +5,7 @@
 #include "broker/polls.h"
 #include "broker/retention.h"
 #include "queue/consumer_format.h"
+#include "store/compactor.h"
 
 #include <inttypes.h>
 
@@ -73,6 +74,7 @@ void reading_start_at(struct reading *reading, uint64_t offset)
     const struct message_log *log = &reading->partition->log;
     if (log->end_offset == 0)
         return; /* there is only one place to be */
+    compactor_abandon(log->store, log->identity);
     struct record_draft draft = begin(reading, RECORD_START_CONSUMER);
     wire_put_varint(draft.out, CLAMP(offset, log->start_offset, log->end_offset));
     partition_end_record(reading->partition, &draft);

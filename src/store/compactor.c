@@ -113,7 +113,7 @@ static void finish_copy(struct job *job)
                   compactor->result.message);
 
     if (compactor->outcome == SAVE_DONE && !compactor->source->removed &&
-        accept_damage(compactor->source, compactor->damage_end) &&
+        !compactor->is_abandoned && accept_damage(compactor->source, compactor->damage_end) &&
         store_has_room(store, NEED_REMOVAL))
         announce_copy(store);
     else
@@ -150,10 +150,19 @@ void compactor_start(struct segment *segment, GArray *wanted, compaction_callbac
     compactor->wanted = wanted;
     compactor->done = done;
     compactor->context = context;
+    compactor->is_abandoned = false;
     if (segment->written.position == segment->end.position)
         on_source_written(&compactor->waiter);
     else
         segment_writer_await(segment->store, &compactor->waiter);
+}
+
+void compactor_abandon(struct store *store, struct log_identity log)
+{
+    const struct segment *source = store->compactor.source;
+    if (source != NULL && source->log.topic_id == log.topic_id &&
+        source->log.partition == log.partition && source->log.kind == log.kind)
+        store->compactor.is_abandoned = true;
 }
 
 bool compactor_is_idle(const struct store *store)

@@ -15,6 +15,7 @@ struct compactor {
     GArray *wanted;
     compaction_callback *done;
     void *context;
+    bool is_abandoned;
     struct waiter waiter;
     struct job job;
     uint64_t damage_end; /* in the source */
@@ -31,3 +32,7 @@ bool compactor_is_idle(const struct store *store);
  * called only on success, and only if the segment is still in its log. */
 void compactor_start(struct segment *segment, GArray *wanted, compaction_callback *done,
                      void *context);
+
+/* Says that more of this log's messages may be wanted than were, so that no copy under way counts.
+ */
+void compactor_abandon(struct store *store, struct log_identity log);
