@@ -162,7 +162,9 @@ static void finish_step(struct run *run, struct worker *worker)
         run->acked += session->count;
         worker->owed -= MIN(worker->owed, session->count);
     }
-    if (worker->owed > 0)
+    /* On an ordered topic some messages wait for their key, and are left to later batches. */
+    bool chases_the_rest = session->step == STEP_PRODUCE || run->plan->keys == 0;
+    if (worker->owed > 0 && chases_the_rest)
         start_step(run, session, STEP_CONSUME, worker->owed);
     else
         finish_lap(run, worker);

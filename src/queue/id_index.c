@@ -1,4 +1,4 @@
-/* Each shard is probed linearly, and is at most three quarters full. A slot's home rises with its
+/* Each shard is probed linearly, and is at most four fifths full. A slot's home rises with its
  * hash, so a resize reads and writes memory in order. */
 #include "queue/id_index.h"
 
@@ -83,7 +83,7 @@ static uint32_t grown_capacity(const struct id_shard *shard, uint32_t shard_numb
     if (shard->capacity == 0)
         return MIN_SLOTS + MIN_SLOTS / 2 * shard_number / SHARDS;
     ASSERT(shard->capacity <= UINT32_MAX / 2);
-    return shard->capacity + shard->capacity / 2;
+    return shard->capacity + shard->capacity / 3;
 }
 
 void id_index_add(struct id_index *index, struct fingerprint id, uint64_t value)
@@ -91,7 +91,7 @@ void id_index_add(struct id_index *index, struct fingerprint id, uint64_t value)
     if (index->shards == NULL)
         index->shards = g_new0(struct id_shard, SHARDS);
     struct id_shard *shard = &index->shards[shard_number_of(id)];
-    if (shard->count >= shard->capacity / 4 * 3)
+    if (shard->count >= shard->capacity / 5 * 4)
         resize(shard, grown_capacity(shard, shard_number_of(id)));
     place(shard, (struct slot){hash_of(id), value});
     index->count++;

@@ -23,6 +23,7 @@ enum {
     TRIM_INTERVAL_MS = 250,
     BUSY_CPU_US = TRIM_INTERVAL_MS * 1000 / 5, /* a fifth of a core */
     TRIMS_AFTER_BUSY = 8,                      /* the last buffers take a while to drain */
+    BUSY_INTERVALS_PER_TRIM = 16, /* or a steady load would keep what a burst before it took */
 };
 
 /* The kernel's struct sched_attr, which glibc before 2.41 does not declare. */
@@ -81,6 +82,8 @@ static void on_trim_timer(uv_timer_t *timer)
     uint64_t cpu_us = (uint64_t)clock() * G_USEC_PER_SEC / CLOCKS_PER_SEC;
     if (cpu_us - trimmer->cpu_us > BUSY_CPU_US) {
         trimmer->trims_left = TRIMS_AFTER_BUSY;
+        if (++trimmer->busy_intervals % BUSY_INTERVALS_PER_TRIM == 0)
+            malloc_trim(0);
     } else if (trimmer->trims_left > 0) {
         trimmer->trims_left--;
         malloc_trim(0);

@@ -11,9 +11,11 @@ void process_prepare(const struct logger *logger);
 /* For a thread that sleeps often and runs briefly, and that others wait for. */
 void process_favour_this_thread(void);
 
-/* The allocator keeps freed memory while the node is busy. This gives it back once it is quiet. */
+/* The allocator keeps freed memory while the node is busy. This gives it back once it is quiet,
+ * and otherwise every few seconds. */
 struct memory_trimmer {
     uv_timer_t timer; /* the owner closes it */
+    uint64_t busy_intervals;
     uint64_t cpu_us;
     unsigned trims_left;
 };

@@ -6,6 +6,8 @@
 enum {
     /* Leaves the rest of the pool to flushes and checkpoints. */
     MAX_LOADS = 4,
+    /* A block of delayed messages is seldom read twice, so they get only this part of the cache. */
+    DELAYED_DIVISOR = 8,
 };
 
 struct cached_block {
@@ -32,7 +34,10 @@ static uint64_t cost_of(const struct cached_block *block)
 
 static void evict(struct cached_block *block)
 {
-    block->segment->store->statistics.read_cache_bytes -= cost_of(block);
+    struct store *store = block->segment->store;
+    store->statistics.read_cache_bytes -= cost_of(block);
+    if (block->segment->log.kind == LOG_DELAYED)
+        store->cache.delayed_bytes -= cost_of(block);
     link_remove(&block->in_segment);
     link_remove(&block->in_cache);
     buffer_free(&block->records);
@@ -40,10 +45,17 @@ static void evict(struct cached_block *block)
     g_free(block);
 }
 
+static void evict_oldest(struct block_cache *cache, enum log_kind kind)
+{
+    evict(CONTAINER_OF(list_pop(&cache->by_use[kind]), struct cached_block, in_cache));
+}
+
 static void evict_excess(struct store *store)
 {
+    while (store->cache.delayed_bytes > store->options.read_cache_bytes / DELAYED_DIVISOR)
+        evict_oldest(&store->cache, LOG_DELAYED);
     while (store->statistics.read_cache_bytes > store->options.read_cache_bytes)
-        evict(CONTAINER_OF(list_pop(&store->cache.by_use), struct cached_block, in_cache));
+        evict_oldest(&store->cache, LOG_MESSAGES);
 }
 
 bool read_records(struct disk_file *file, uint64_t salt, uint64_t position, uint64_t end_position,
@@ -104,9 +116,11 @@ static void finish_load(struct job *job)
     struct store *store = segment->store;
     store->cache.loading--;
     store->statistics.read_cache_bytes += cost_of(block);
+    if (segment->log.kind == LOG_DELAYED)
+        store->cache.delayed_bytes += cost_of(block);
     report_problems(store, block);
     block->loaded = true;
-    list_append(&store->cache.by_use, &block->in_cache);
+    list_append(&store->cache.by_use[segment->log.kind], &block->in_cache);
 
     while (waiter_resume_first(&block->waiters))
         continue;
@@ -165,7 +179,7 @@ enum read_status block_cache_read(struct segment *segment, uint64_t offset, stru
         return READ_FAILED;
     }
     link_remove(&block->in_cache);
-    list_append(&segment->store->cache.by_use, &block->in_cache);
+    list_append(&segment->store->cache.by_use[segment->log.kind], &block->in_cache);
     *run = (struct record_run){buffer_slice(&block->records), block->end.offset};
     return READ_DONE;
 }
@@ -190,6 +204,7 @@ void block_cache_forget(struct segment *segment)
 
 void block_cache_init(struct block_cache *cache)
 {
-    list_init(&cache->by_use);
+    list_init(&cache->by_use[LOG_MESSAGES]);
+    list_init(&cache->by_use[LOG_DELAYED]);
     list_init(&cache->queued);
 }
