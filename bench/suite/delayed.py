@@ -1,6 +1,8 @@
 """Dray against itself, as the delayed messages grow: their memory, and how late they arrive."""
 
+import statistics
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 
 from suite import dray_api
@@ -13,6 +15,7 @@ from suite.systems import DRAY
 FEWEST_MESSAGES = 100_000
 # Enough that one is waiting while the others ack.
 CONSUMERS = Shape(connections=8, batch=100)
+SAMPLE_S = 0.25  # between looks at the memory, which a checkpoint raises for a moment
 WATCH_LOADS = 3  # the length of the watch, in timed loads
 PATIENCE_S = 60  # so that a server that falls behind misses its target, and does not fail the run
 
@@ -59,13 +62,21 @@ def _take_figures(setting: Setting, size: int, *, has_ids: bool) -> Figures:
             server, "fill", BATCHES, count=size, due_from=due, ids=has_ids, seconds=BULK_PATIENCE_S
         )
         limits = {"seconds": WATCH_LOADS * setting.seconds, "patience": PATIENCE_S}
-        watch = run(server, "await", CONSUMERS, backlog=size, due_from=due, **limits)
-        full_bytes = server.process.resident_bytes()
+        with ThreadPoolExecutor() as pool:
+            watching = pool.submit(
+                run, server, "await", CONSUMERS, backlog=size, due_from=due, **limits
+            )
+            samples = [server.process.resident_bytes()]
+            while wait([watching], timeout=SAMPLE_S).not_done:
+                samples.append(server.process.resident_bytes())
+        watch = watching.result()
+        full_bytes = statistics.median(samples)
         waiting = dray_api.scheduled_count(server.port, "load")
     return {
         BATCH_RATE: fill.rate,
         WAITING: waiting,
         MEMORY: full_bytes / MIB,
+        "Most MiB": max(samples) / MIB,
         BYTES_EACH: (full_bytes - empty_bytes) / waiting,
         "Lateness p50 ms": watch.p50_ms,
         LATENESS: watch.p99_ms,
