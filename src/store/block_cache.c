@@ -12,7 +12,7 @@ enum {
 
 struct cached_block {
     struct segment *segment; /* pinned until the block is loaded */
-    uint64_t position;
+    struct segment_edge start;
     struct segment_edge end;
     struct link in_segment;
     struct link in_cache;
@@ -30,6 +30,16 @@ static void start_loads(struct store *store);
 static uint64_t cost_of(const struct cached_block *block)
 {
     return sizeof *block + block->records.capacity;
+}
+
+static void keep(struct cached_block *block)
+{
+    struct store *store = block->segment->store;
+    store->statistics.read_cache_bytes += cost_of(block);
+    if (block->segment->log.kind == LOG_DELAYED)
+        store->cache.delayed_bytes += cost_of(block);
+    block->loaded = true;
+    list_append(&store->cache.by_use[block->segment->log.kind], &block->in_cache);
 }
 
 static void evict(struct cached_block *block)
@@ -91,21 +101,21 @@ static void load(struct job *job)
     struct error error;
     g_autoptr(disk_file_handle) file =
         disk_open(segment->store->disk, segment->path, DISK_EXISTING, &error);
-    if (file == NULL || !read_records(file, segment->log.salt, block->position, block->end.position,
+    if (file == NULL || !read_records(file, segment->log.salt, block->start.position, block->end.position,
                                       &block->records, &block->damage_end, &error))
         block->failure = g_memdup2(&error, sizeof error);
 }
 
 static void report_problems(struct store *store, const struct cached_block *block)
 {
-    uint64_t damaged_bytes = block->end.position - block->position - block->records.size;
+    uint64_t damaged_bytes = block->end.position - block->start.position - block->records.size;
     if (block->failure != NULL) {
         store->statistics.read_failures_total++;
         log_write(store->runtime->logger, LOG_ERROR, "%s", block->failure->message);
     } else if (damaged_bytes > 0 && accept_damage(block->segment, block->damage_end)) {
         log_write(store->runtime->logger, LOG_ERROR,
                   "%s is corrupt: %" PRIu64 " bytes after byte %" PRIu64 " are unreadable",
-                  block->segment->path, damaged_bytes, block->position);
+                  block->segment->path, damaged_bytes, block->start.position);
     }
 }
 
@@ -115,12 +125,8 @@ static void finish_load(struct job *job)
     struct segment *segment = block->segment;
     struct store *store = segment->store;
     store->cache.loading--;
-    store->statistics.read_cache_bytes += cost_of(block);
-    if (segment->log.kind == LOG_DELAYED)
-        store->cache.delayed_bytes += cost_of(block);
     report_problems(store, block);
-    block->loaded = true;
-    list_append(&store->cache.by_use[segment->log.kind], &block->in_cache);
+    keep(block);
 
     while (waiter_resume_first(&block->waiters))
         continue;
@@ -142,25 +148,51 @@ static void start_loads(struct store *store)
     }
 }
 
+static struct cached_block *add_block(struct segment *segment, struct segment_edge start,
+                                      struct segment_edge end)
+{
+    struct cached_block *block = g_new0(struct cached_block, 1);
+    block->segment = segment;
+    block->start = start;
+    block->end = end;
+    list_init(&block->waiters);
+    list_append(&segment->cached_blocks, &block->in_segment);
+    return block;
+}
+
+void block_cache_adopt(struct segment *segment)
+{
+    struct cached_block *block = add_block(segment, segment->written, segment->handed);
+    block->records = buffer_take(&segment->writing);
+    keep(block);
+    evict_excess(segment->store);
+}
+
+struct record_run record_run_from(const struct segment *segment, const struct buffer *bytes,
+                                  struct segment_edge start, struct segment_edge end,
+                                  uint64_t offset)
+{
+    uint64_t position = segment_block(segment, segment_block_at_offset(segment, offset)).position;
+    size_t skipped = position > start.position ? position - start.position : 0;
+    return (struct record_run){slice_after(buffer_slice(bytes), skipped), end.offset};
+}
+
 /* The last block of a file grows, so an earlier copy of it may stop short of `offset`. */
 static struct cached_block *find_or_load(struct segment *segment, uint64_t offset)
 {
-    guint index = segment_block_at_offset(segment, offset);
-    uint64_t position = segment_block(segment, index).position;
     LIST_FOR_EACH (link, &segment->cached_blocks) {
         struct cached_block *block = CONTAINER_OF(link, struct cached_block, in_segment);
-        if (block->position == position && offset < block->end.offset)
+        if (block->start.offset <= offset && offset < block->end.offset)
             return block;
     }
 
+    guint index = segment_block_at_offset(segment, offset);
+    struct block_start start = segment_block(segment, index);
     struct segment_edge end = segment_block_end(segment, index);
-    struct cached_block *block = g_new0(struct cached_block, 1);
-    block->segment = segment_pin(segment);
-    block->position = position;
-    block->end = end.position <= segment->written.position ? end : segment->written;
+    struct cached_block *block =
+        add_block(segment_pin(segment), (struct segment_edge){start.offset, start.position},
+                  end.position <= segment->written.position ? end : segment->written);
     block->job = (struct job){load, finish_load};
-    list_init(&block->waiters);
-    list_append(&segment->cached_blocks, &block->in_segment);
     list_append(&segment->store->cache.queued, &block->in_cache);
     start_loads(segment->store);
     return block;
@@ -180,7 +212,7 @@ enum read_status block_cache_read(struct segment *segment, uint64_t offset, stru
     }
     link_remove(&block->in_cache);
     list_append(&segment->store->cache.by_use[segment->log.kind], &block->in_cache);
-    *run = (struct record_run){buffer_slice(&block->records), block->end.offset};
+    *run = record_run_from(segment, &block->records, block->start, block->end, offset);
     return READ_DONE;
 }
 

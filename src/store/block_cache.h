@@ -34,6 +34,14 @@ enum read_status block_cache_read(struct segment *segment, uint64_t offset, stru
 /* Starts loading the block with `offset`, if it is in the file and the disk is not busy. */
 void block_cache_prefetch(struct segment *segment, uint64_t offset);
 
+/* Takes the bytes in `segment->writing`, which have just reached the file. */
+void block_cache_adopt(struct segment *segment);
+
+/* The part of `bytes`, which lie between two edges, from the block with `offset` on. */
+struct record_run record_run_from(const struct segment *segment, const struct buffer *bytes,
+                                  struct segment_edge start, struct segment_edge end,
+                                  uint64_t offset);
+
 /* Evicts a gone segment's blocks. */
 void block_cache_forget(struct segment *segment);
 

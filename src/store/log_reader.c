@@ -1,20 +1,15 @@
 #include "store/log_reader.h"
 
+enum {
+    CLOSE_BEHIND = 4096, /* messages */
+    PREFETCH_RECORDS = 8,
+};
+
 void log_reader_seek(struct log_reader *reader, uint64_t offset)
 {
     if (offset < reader->offset || offset >= reader->run.end_offset)
         reader->run = (struct record_run){0};
     reader->offset = offset;
-}
-
-/* The part of a write buffer, which begins at `start`, from the block with `offset` on. */
-static struct record_run buffered_run(const struct segment *segment, const struct buffer *bytes,
-                                      struct segment_edge start, struct segment_edge end,
-                                      uint64_t offset)
-{
-    uint64_t position = segment_block(segment, segment_block_at_offset(segment, offset)).position;
-    size_t skipped = position > start.position ? position - start.position : 0;
-    return (struct record_run){slice_after(buffer_slice(bytes), skipped), end.offset};
 }
 
 /* Waiting until the reader is halfway through a block spares the disk one that never goes on. */
@@ -56,14 +51,16 @@ static enum read_status find_run(struct log_reader *reader, struct error *error)
     if (segment == NULL || offset >= reader->end_offset)
         return READ_END;
 
+    if (offset + CLOSE_BEHIND >= segment->written.offset && segment->log.kind == LOG_MESSAGES)
+        segment->has_close_reader = true;
     if (offset >= segment->handed.offset) {
         reader->run =
-            buffered_run(segment, &segment->pending, segment->handed, segment->end, offset);
+            record_run_from(segment, &segment->pending, segment->handed, segment->end, offset);
         return READ_DONE;
     }
     if (offset >= segment->written.offset) {
         reader->run =
-            buffered_run(segment, &segment->writing, segment->written, segment->handed, offset);
+            record_run_from(segment, &segment->writing, segment->written, segment->handed, offset);
         return READ_DONE;
     }
     enum read_status status =
@@ -89,8 +86,11 @@ enum read_status log_reader_next(struct log_reader *reader, struct message *mess
             break;
         }
         struct slice record = message_record_take(&reader->run.records);
-        if (offset < reader->offset)
+        if (offset < reader->offset) {
+            /* Each size is read from the record before, so guess ahead of that chain of misses. */
+            __builtin_prefetch(record.data + MIN(PREFETCH_RECORDS * record.size, reader->run.records.size));
             continue;
+        }
         reader->offset = offset + 1;
         if (message_record_time_ms(record) < reader->since_ms)
             continue;

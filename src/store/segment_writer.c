@@ -113,6 +113,9 @@ static void settle_write(const struct segment_write *write)
     struct segment *segment = write->segment;
     if (write->done || segment->gone) {
         segment->store->statistics.write_buffer_bytes -= segment->writing.size;
+        if (segment->has_close_reader && !segment->gone)
+            block_cache_adopt(segment);
+        segment->has_close_reader = false;
         segment->written = segment->handed;
         buffer_free(&segment->writing);
     } else {
