@@ -101,8 +101,9 @@ static void load(struct job *job)
     struct error error;
     g_autoptr(disk_file_handle) file =
         disk_open(segment->store->disk, segment->path, DISK_EXISTING, &error);
-    if (file == NULL || !read_records(file, segment->log.salt, block->start.position, block->end.position,
-                                      &block->records, &block->damage_end, &error))
+    if (file == NULL ||
+        !read_records(file, segment->log.salt, block->start.position, block->end.position,
+                      &block->records, &block->damage_end, &error))
         block->failure = g_memdup2(&error, sizeof error);
 }
 

@@ -7,7 +7,7 @@
 enum {
     /* How long records that nobody awaits, such as leases, wait for a commit to share. */
     UNAWAITED_DELAY_MS = 10,
-    /* Each commit counts for one part in this many of the typical time. */
+    /* Each commit counts for one part in this many of the typical time and size. */
     SMOOTHING = 8,
 };
 
@@ -27,6 +27,7 @@ struct journal {
     struct timer timer;
     struct commit commit;
     uint64_t typical_commit_us;
+    uint64_t typical_batch_bytes;
     bool awaited; /* the open batch */
     bool committing;
     bool halted;
@@ -71,10 +72,13 @@ static void write_batch(struct job *job)
     commit->duration_us = runtime_steady_us(journal->setup.runtime) - started_us;
 }
 
-/* Handing a quick commit to another thread costs more than the loop loses by doing it itself. */
+/* Handing a quick commit to another thread costs more than the loop loses by doing it itself. But
+ * a small batch among large ones means clients that send in bulk, and the loop has their work to
+ * do. */
 static bool commit_will_be_quick(const struct journal *journal)
 {
     return journal->typical_commit_us < journal->setup.options->quick_sync_us &&
+           journal->typical_batch_bytes <= MAX_QUICK_BATCH_BYTES / 2 &&
            journal_batch_size(journal) <= MAX_QUICK_BATCH_BYTES;
 }
 
@@ -118,6 +122,9 @@ static void record_commit(struct journal *journal)
     uint64_t sample_us = MIN(commit->duration_us, 2 * journal->setup.options->quick_sync_us);
     journal->typical_commit_us =
         (journal->typical_commit_us * (SMOOTHING - 1) + sample_us) / SMOOTHING;
+    uint64_t sample_bytes = MIN(commit->frame.size, 4 * MAX_QUICK_BATCH_BYTES);
+    journal->typical_batch_bytes =
+        (journal->typical_batch_bytes * (SMOOTHING - 1) + sample_bytes) / SMOOTHING;
 }
 
 static void resume_waiters(struct journal *journal, uint64_t durable_batch)

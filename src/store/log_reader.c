@@ -88,7 +88,8 @@ enum read_status log_reader_next(struct log_reader *reader, struct message *mess
         struct slice record = message_record_take(&reader->run.records);
         if (offset < reader->offset) {
             /* Each size is read from the record before, so guess ahead of that chain of misses. */
-            __builtin_prefetch(record.data + MIN(PREFETCH_RECORDS * record.size, reader->run.records.size));
+            __builtin_prefetch(record.data +
+                               MIN(PREFETCH_RECORDS * record.size, reader->run.records.size));
             continue;
         }
         reader->offset = offset + 1;

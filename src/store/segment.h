@@ -74,11 +74,11 @@ struct segment {
     uint64_t writeback_position; /* the disk has been told to start on the bytes before this */
     uint32_t pins;               /* jobs that need the file */
     uint32_t rewrites;           /* begun by the compactor; each gets a generation of its own */
-    bool has_close_reader;       /* since the last flush, so the next one's bytes are worth caching */
-    bool closed;                 /* it takes no more messages */
-    bool removed;                /* from its log */
-    bool gone;                   /* that removal is durable */
-    bool missing;                /* recovery found less of the file than there should be */
+    bool has_close_reader; /* since the last flush, so the next one's bytes are worth caching */
+    bool closed;           /* it takes no more messages */
+    bool removed;          /* from its log */
+    bool gone;             /* that removal is durable */
+    bool missing;          /* recovery found less of the file than there should be */
 };
 
 /* An empty segment, whose first message will have the commit time `time_ms`. */
