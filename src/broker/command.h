@@ -16,8 +16,7 @@
 #define ANY_PARTITION UINT32_MAX
 #define COMMAND_MAX_LEASE_MS (12 * HOUR_MS)
 
-/* The most that one produce, or all of one settle's hand-offs, may hold, by message_content_size.
- */
+/* The most in one produce, or in all of a settle's hand-offs, by message_content_size. */
 #define COMMAND_MAX_PRODUCE_BYTES (16 * MIB)
 
 /* A consume or a browse stops gathering once it holds this much. */

@@ -1,6 +1,5 @@
 /* local_consumer.h: one consumer's readings of the partitions that this node holds, and what they
- * share. A child's link is a consumer too, whose id is the link's epoch and whose worker is a pump.
- */
+ * share. A child's link is a consumer too, with the link's epoch as id and a pump as worker. */
 #pragma once
 
 #include "broker/pump.h"

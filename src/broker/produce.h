@@ -8,8 +8,7 @@
 bool produce_prepare(struct produce *produce, struct broker *broker, struct local_topic *topic,
                      uint64_t now_ms, struct error *error);
 
-/* False if all are repeats, so that a retry is answered even when the first try took the last room.
- */
+/* False if all are repeats, so a retry is answered even if the first try took the last room. */
 bool produce_needs_room(const struct produce *produce);
 
 /* Journals every message, or none if they would pass a topic's size cap or the cap on ids. */

@@ -1,5 +1,4 @@
-/* COMMAND_SETTLE. All of a command's records share a batch, which is what makes a hand-off atomic.
- */
+/* COMMAND_SETTLE. A command's records share a batch, which is what makes a hand-off atomic. */
 #include "broker/dead_letters.h"
 #include "broker/leases.h"
 #include "broker/node.h"

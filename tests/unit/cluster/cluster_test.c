@@ -10,6 +10,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+/* The lowest ids belong to system topics. */
+#define TOPIC_ID(number) ((number) + 1000)
+
 /* A node whose broker is only a catalog. */
 struct node {
     char *folder;
@@ -148,7 +151,7 @@ static void node_create_topics(struct node *node, uint64_t first, uint64_t last)
         struct catalog_change change = {.action = CATALOG_CREATE_TOPIC,
                                         .name = slice_of_string(name),
                                         .settings = topic_default_settings(),
-                                        .topic_id = id,
+                                        .topic_id = TOPIC_ID(id),
                                         .token = id};
         struct buffer entry = {0};
         catalog_change_encode(&change, &entry);
@@ -250,7 +253,7 @@ TEST(a_restart_replays_every_entry_once_before_it_has_caught_up)
     node_start(node);
     EXPECT_EQUAL(node->heard.applies, 300);
     for (uint64_t id = 1; id <= 300; id++)
-        EXPECT_EQUAL(catalog_find_id(node->heard.catalog, id)->revision, id);
+        EXPECT_EQUAL(catalog_find_id(node->heard.catalog, TOPIC_ID(id))->revision, id);
     node_destroy(node);
 }
 

@@ -119,7 +119,7 @@ TEST(a_lease_that_would_break_the_order_is_refused)
 
 /* The model is three sets of offsets, as bits. */
 
-static uint64_t with_key(const char *log, char key)
+static uint64_t with_key(const char *log, int key)
 {
     uint64_t offsets = 0;
     for (size_t i = 0; log[i] != '\0'; i++)
@@ -131,7 +131,7 @@ static uint64_t with_key(const char *log, char key)
 static uint64_t expected_take(const char *log, uint64_t unsettled, uint64_t held, uint32_t run)
 {
     uint64_t expected = 0;
-    for (char key = 'a'; key <= 'e'; key++) {
+    for (int key = 'a'; key <= 'e'; key++) {
         uint64_t waiting = (with_key(log, key) & held) == 0 ? with_key(log, key) & unsettled : 0;
         for (uint32_t i = 0; i < run; i++, waiting &= waiting - 1)
             expected |= waiting & -waiting;
