@@ -268,7 +268,7 @@ TEST(a_restart_restores_the_snapshot_and_replays_only_what_followed)
     EXPECT_EQUAL(node->heard.restores, 1);
     EXPECT_EQUAL(node->heard.applies, 2);
     EXPECT_EQUAL(catalog_revision(node->heard.catalog), 12);
-    EXPECT_EQUAL(catalog_find(node->heard.catalog, SLICE("topic-5"))->id, 5);
+    EXPECT_EQUAL(catalog_find(node->heard.catalog, SLICE("topic-5"))->id, TOPIC_ID(5));
     node_destroy(node);
 }
 
