@@ -12,6 +12,7 @@ enum error_code {
     ERROR_INVALID_JSON,
     ERROR_TOO_LARGE,
     ERROR_UNSUPPORTED_MEDIA,
+    ERROR_UNAUTHENTICATED,
     ERROR_FORBIDDEN,
     ERROR_TIMEOUT,
 
@@ -22,7 +23,9 @@ enum error_code {
     ERROR_TOPIC_NAME_COLLISION,
     ERROR_CONSUMER_NOT_FOUND,
     ERROR_CONSUMER_EXISTS,
-    ERROR_CONFLICT, /* a rule about topics' links, order or dead letters forbids it */
+    ERROR_USER_NOT_FOUND,
+    ERROR_USER_EXISTS,
+    ERROR_CONFLICT, /* a rule about topics' links, order, dead letters or schemas forbids it */
     ERROR_LEASE_GONE,
     ERROR_OFFSET_GONE,
 
@@ -45,7 +48,7 @@ enum error_code {
 
 struct error {
     enum error_code code; /* for programs */
-    char message[512];    /* for people; may be cut short, and may quote any bytes of a request */
+    char message[2048];   /* for people; may be cut short, and may quote any bytes of a request */
 };
 
 /* Fills `error` and returns false, so that a failing function can `return error_set(...)`. */

@@ -73,6 +73,8 @@ static struct broker *create(const struct broker_options *options)
     list_init(&broker->finished_commands);
     catalog_follower_init(&broker->follower);
     proposals_init(&broker->proposals);
+    schema_jobs_init(&broker->schema_jobs);
+    broker->schema_workspace = schema_workspace_create();
 
     struct store_owner owner = {
         .context = broker,
@@ -123,6 +125,8 @@ void broker_close(struct broker *broker)
     }
     catalog_follower_clear(broker);
     proposals_clear(&broker->proposals);
+    audit_clear(&broker->audit);
+    schema_workspace_free(broker->schema_workspace);
     timer_stop(broker->runtime, &broker->answer_timer);
     store_destroy(broker->store);
     catalog_destroy(broker->catalog);
@@ -146,11 +150,13 @@ struct broker_statistics broker_statistics(const struct broker *broker)
         .store = store_statistics(broker->store),
         .waiting_polls = broker->waiting_polls,
         .remembered_ids = broker->remembered_ids,
+.schema_refusals_total = broker->schema_refusals_total,
+.audit_records_lost_total = broker->audit.lost_total,
     };
     g_autoptr(GList) topics = g_hash_table_get_values(broker->topics);
     for (GList *item = topics; item != NULL; item = item->next) {
         const struct local_topic *topic = item->data;
-        if (topic->id == EVENTS_TOPIC_ID)
+        if (topic->id == EVENTS_TOPIC_ID || topic->id == AUDIT_TOPIC_ID)
             continue;
         statistics.topics++;
         statistics.partitions += topic->partitions->len;

@@ -55,6 +55,11 @@ void broker_stop(struct broker *broker);
 /* Accepts NULL. Call it after `stopped`, once consensus has stopped and no job is left to run. */
 void broker_close(struct broker *broker);
 
+/* For an administrative request that was refused before it reached the broker, which writes the
+ * records of all others itself. `action` and `target` are as in a catalog_verdict. */
+void broker_audit_refusal(struct broker *broker, struct caller caller, enum catalog_action action,
+                          struct slice target, enum error_code code);
+
 bool broker_is_ready(const struct broker *broker);
 
 const struct catalog *broker_catalog(const struct broker *broker);
@@ -65,6 +70,8 @@ struct broker_statistics {
     uint64_t partitions;
     uint64_t waiting_polls;
     uint64_t remembered_ids;
+    uint64_t schema_refusals_total;
+    uint64_t audit_records_lost_total; /* refusals past the rate, or that the disk had no room for */
 };
 
 struct broker_statistics broker_statistics(const struct broker *broker);

@@ -56,6 +56,7 @@ static bool check_catalog_covers(const struct broker *broker, const struct local
 static void follow_everything(struct broker *broker)
 {
     take_up_everything(broker);
+    audit_catch_up(broker);
     forget_next_tombstone(broker);
 }
 
@@ -101,8 +102,11 @@ static void on_entry(void *context, struct slice entry)
         broker_fail(broker, &error);
     } else if (broker_is_deciding(broker)) {
         take_up_change(broker, &verdict);
+        audit_note_verdict(broker, &verdict);
         proposals_note_verdict(broker, &verdict);
         forget_next_tombstone(broker);
+    } else if (broker->phase == BROKER_STARTING) {
+        audit_note_verdict(broker, &verdict);
     }
 }
 

@@ -1,6 +1,7 @@
 /* The life of a command, whatever its kind. */
 #include "broker/node.h"
 #include "broker/polls.h"
+#include "broker/rights.h"
 
 /* A command stays with the topic that it first found, even if the name passes to another. */
 static struct local_topic *find_topic(struct command *command)
@@ -54,7 +55,7 @@ static void run_on_topic(struct command *command)
         return;
     }
     if (command->progress.has_decided) {
-        command_finish_when_durable(command); /* what it did to other topics stands */
+        command_finish_early(command); /* what it did to other topics stands */
         return;
     }
     topic_not_found(&command->error);
@@ -82,12 +83,13 @@ void broker_submit(struct broker *broker, struct command *command)
     if (command->kind == COMMAND_TAIL)
         command->progress.topic_id = command->tail.topic_id;
     list_append(&broker->running_commands, &command->progress.membership);
-    if (broker->phase == BROKER_SERVING) {
+    if (broker->phase != BROKER_SERVING) {
+    error_set(&command->error, ERROR_UNAVAILABLE, "the node is %s; nothing was done, so try again",
+              broker->phase == BROKER_STARTING ? "starting" : "stopping");
+    } else if (rights_check(command)) {
         command_run(command);
         return;
     }
-    error_set(&command->error, ERROR_UNAVAILABLE, "the node is %s; nothing was done, so try again",
-              broker->phase == BROKER_STARTING ? "starting" : "stopping");
     command_finish(command);
 }
 
@@ -198,6 +200,9 @@ void command_finish(struct command *command)
     struct broker *broker = progress->broker;
     if (command->kind == COMMAND_CONSUME)
         polls_leave(command);
+    if (command->kind == COMMAND_ADMINISTER && !progress->has_decided &&
+        command->error.code != ERROR_CANCELLED && broker_is_deciding(broker))
+        audit_note_refused_command(command);
     command_unpark(command);
     timer_stop(broker->runtime, &progress->deadline);
 
@@ -224,6 +229,23 @@ void command_finish_when_durable(struct command *command)
         command_finish(command);
 }
 
+void command_finish_early(struct command *command)
+{
+    waiter_cancel(&command->progress.waiter);
+    command->error.code = ERROR_NONE;
+    command_finish_when_durable(command);
+}
+
+void *command_own(struct command *command, void *memory)
+{
+    if (memory == NULL)
+        return NULL;
+    if (command->progress.owned == NULL)
+        command->progress.owned = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(command->progress.owned, memory);
+    return memory;
+}
+
 void broker_cancel(struct broker *broker, struct command *command)
 {
     ASSERT(command->progress.broker == broker && link_is_listed(&command->progress.membership));
@@ -237,9 +259,11 @@ void command_clear(struct command *command)
 {
     free_deliveries(command);
     g_clear_pointer(&command->progress.notes, g_free);
-    g_clear_pointer(&command->progress.refusals, g_ptr_array_unref);
+    g_clear_pointer(&command->progress.owned, g_ptr_array_unref);
     if (command->kind == COMMAND_DESCRIBE)
         describe_clear(&command->describe);
-    if (command->kind == COMMAND_ADMINISTER)
+    if (command->kind == COMMAND_ADMINISTER) {
         catalog_topic_clear(&command->administer.topic);
+        catalog_user_clear(&command->administer.user);
+    }
 }

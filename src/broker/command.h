@@ -62,6 +62,13 @@ struct message_notes {
     struct fingerprint fingerprint;
 };
 
+/* The broker's note on how a payload stands to one version of a topic's schema. */
+struct schema_verdict {
+    uint64_t topic_id; /* 0 if there was nothing to check */
+    uint32_t version;
+    const struct error *fault; /* NULL if it is valid */
+};
+
 struct new_message {
     struct message content; /* the caller gives the payload, key, id, headers and `is_json` */
     struct slice topic;     /* in a hand-off */
@@ -71,6 +78,7 @@ struct new_message {
     uint64_t ttl_ms;   /* 0 for the topic's */
     bool is_duplicate; /* result: its id had been seen, so it was not stored again */
     struct message_notes notes;
+    struct schema_verdict verdict;
 };
 
 /* Stores every message or none, and finishes once they are durable. */
@@ -205,6 +213,7 @@ struct administer {
 
     /* Results. A new ephemeral consumer's name is in `change`, until command_clear. */
     struct catalog_topic topic; /* except after its delete */
+    struct catalog_user user;   /* the same, for a change to a user */
 };
 
 struct delivery {
@@ -240,11 +249,16 @@ struct command_progress {
     bool is_cautious;       /* a consume that takes one message, and so holds none across a wait */
     struct buffer gathered; /* the bytes that `deliveries` point into */
     void *notes;            /* whatever else its kind needs, in one allocation */
-    GPtrArray *refusals;
+    GPtrArray *owned;       /* what its results point to */
 };
 
 struct command {
     enum command_kind kind;
+
+    /* The broker checks the caller's rights when the command is submitted, and again whenever its
+     * user changes before it has had an effect. So a poll that loses them ends at once. */
+    struct caller caller;
+
     struct slice topic;
     union {
         struct produce produce;

@@ -3,7 +3,6 @@
 #include "base/json_write.h"
 #include "broker/intake.h"
 #include "broker/node.h"
-#include "broker/retention.h"
 
 #include <inttypes.h>
 
@@ -34,21 +33,19 @@ static void encode(const struct event *event, struct buffer *out)
     buffer_append_byte(out, '}');
 }
 
+static bool is_fed_by_the_broker(const struct local_topic *topic)
+{
+    const struct catalog_topic *entry = catalog_find_id(topic->broker->catalog, topic->id);
+    return entry->is_system || entry->link.parent_id == EVENTS_TOPIC_ID;
+}
+
 static void write_event(const struct event *event)
 {
-    struct broker *broker = event->topic->broker;
-    struct local_topic *events = local_topic_find(broker, EVENTS_TOPIC_ID);
-    if (event->topic == events ||
-        catalog_find_id(broker->catalog, event->topic->id)->link.parent_id == EVENTS_TOPIC_ID)
+    if (is_fed_by_the_broker(event->topic))
         return;
     struct buffer payload = {0};
     encode(event, &payload);
-    struct new_message message = {
-        .content = {.payload = buffer_slice(&payload), .is_json = true},
-        .partition = ANY_PARTITION,
-    };
-    intake_store(events, &message, runtime_wall_ms(broker->runtime));
-    retention_note_produce(events);
+    intake_store_note(local_topic_find(event->topic->broker, EVENTS_TOPIC_ID), buffer_slice(&payload));
     buffer_free(&payload);
 }
 

@@ -1,5 +1,8 @@
 #include "broker/intake.h"
 
+#include "broker/node.h"
+#include "broker/retention.h"
+
 #define FNV_BASIS UINT32_C(2166136261)
 #define FNV_PRIME UINT32_C(16777619)
 
@@ -115,4 +118,12 @@ struct partition *intake_store(struct local_topic *topic, struct new_message *me
     partition_append(partition, content, now_ms);
     topic->totals.produced++;
     return partition;
+}
+
+void intake_store_note(struct local_topic *topic, struct slice json)
+{
+    struct new_message note = {.content = {.payload = json, .is_json = true},
+                               .partition = ANY_PARTITION};
+    intake_store(topic, &note, runtime_wall_ms(topic->broker->runtime));
+    retention_note_produce(topic);
 }

@@ -29,3 +29,6 @@ struct claim intake_claim(const struct local_topic *topic, const struct new_mess
  * these with retention_note_produce. */
 struct partition *intake_store(struct local_topic *topic, struct new_message *message,
                                uint64_t now_ms);
+
+/* For the broker's own JSON, in a system topic. */
+void intake_store_note(struct local_topic *topic, struct slice json);

@@ -52,6 +52,7 @@ void local_topic_pop_partition(struct local_topic *topic)
     ASSERT(list_is_empty(&topic->tails));
     for (struct link *link; (link = list_pop(&topic->consumers)) != NULL;)
         local_consumer_free(CONTAINER_OF(link, struct local_consumer, in_topic));
+    compiled_schema_clear(&topic->compiled);
     g_tree_destroy(topic->consumers_by_id);
     timer_stop(topic->broker->runtime, &topic->tail_timer);
     timer_stop(topic->broker->runtime, &topic->retention_timer);

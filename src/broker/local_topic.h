@@ -4,12 +4,26 @@
 
 #include "broker/command.h"
 #include "broker/local_consumer.h"
+#include "schema/schema.h"
 
 /* Room that is wanted under a topic's size cap. */
 struct claim {
     uint64_t bytes;
     uint64_t delayed_bytes; /* of those */
 };
+
+/* Zeroed is none. */
+struct compiled_schema {
+    struct schema *schema;
+    char *name; /* for reports */
+    uint32_t version;
+};
+
+static inline void compiled_schema_clear(struct compiled_schema *compiled)
+{
+    schema_unref(compiled->schema);
+    g_free(compiled->name);
+}
 
 struct local_topic {
     struct broker *broker;
@@ -18,6 +32,9 @@ struct local_topic {
     struct topic_totals totals;
     uint32_t produce_turn; /* where the last keyless message went */
     struct claim claim;    /* by the produce that is being checked */
+
+    uint32_t schema_version;         /* the catalog's; 0 for none */
+    struct compiled_schema compiled; /* the latest that a payload has needed */
 
     struct list consumers; /* pumps too */
     GTree *consumers_by_id;

@@ -2,10 +2,12 @@
  * Private to src/broker. */
 #pragma once
 
+#include "broker/audit.h"
 #include "broker/broker.h"
 #include "broker/catalog_follower.h"
 #include "broker/local_topic.h"
 #include "broker/proposals.h"
+#include "broker/schema_jobs.h"
 
 /* The messages that all commands together may hold on their way to an answer. */
 #define BROKER_GATHER_BYTES (64 * MIB)
@@ -26,6 +28,10 @@ struct broker {
     struct catalog *catalog;
     struct catalog_follower follower;
     struct proposals proposals;
+    struct audit audit;
+    struct schema_jobs schema_jobs;
+    struct schema_workspace *schema_workspace;
+    uint64_t schema_refusals_total;
     enum broker_phase phase;
     struct error failure;
 
@@ -97,6 +103,12 @@ void command_finish_parked(struct list *queue);
 /* `done` runs before this turn ends. */
 void command_finish(struct command *command);
 void command_finish_when_durable(struct command *command);
+
+/* Ends the wait of one that has had an effect, and answers with what it has done so far. */
+void command_finish_early(struct command *command);
+
+/* Returns `memory`, which command_clear will g_free. Accepts NULL. */
+void *command_own(struct command *command, void *memory);
 
 /* True if the command may journal now. Otherwise it is waiting, or has been refused and finished.
  */

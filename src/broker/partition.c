@@ -154,6 +154,13 @@ void partition_remember(struct partition *partition, struct fingerprint id, uint
     partition_end_record(partition, &draft);
 }
 
+void partition_mark(struct partition *partition, uint64_t mark)
+{
+    struct record_draft draft = partition_begin_record(partition, RECORD_MARK);
+    wire_put_varint(draft.out, mark);
+    partition_end_record(partition, &draft);
+}
+
 void partition_unschedule(struct partition *partition, uint64_t number)
 {
     struct record_draft draft = partition_begin_record(partition, RECORD_UNSCHEDULE);

@@ -175,6 +175,9 @@ static bool apply_body(struct partition *partition, enum record_type type, struc
         return apply_remember(partition, &reader, error);
     case RECORD_UNSCHEDULE:
         return apply_unschedule(partition, &reader, error);
+    case RECORD_MARK:
+        partition->mark = wire_get_varint(&reader);
+        return record_check_finished(&reader, error);
     case RECORD_TYPE_END:
         break;
     }
@@ -212,6 +215,7 @@ void partition_save(struct partition *partition, struct buffer *entries)
     struct buffer value = {0};
     wire_put_varint(&value, partition->epoch);
     wire_put_varint(&value, partition->sequence);
+    wire_put_varint(&value, partition->mark);
     message_log_save(&partition->log, &value);
     message_log_save(&partition->delayed, &value);
     partition_encode_configuration(&value, partition->revision, &partition->settings);
@@ -231,6 +235,7 @@ bool partition_restore(struct partition *partition, struct state_key key, struct
     case STATE_PARTITION:
         partition->epoch = wire_get_varint(&reader);
         partition->sequence = wire_get_varint(&reader);
+        partition->mark = wire_get_varint(&reader);
         message_log_restore(&partition->log, &reader);
         message_log_restore(&partition->delayed, &reader);
         forget_for_consumers(partition, partition->log.start_offset);

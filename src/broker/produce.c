@@ -6,6 +6,7 @@
 #include "broker/intake.h"
 #include "broker/node.h"
 #include "broker/retention.h"
+#include "broker/rights.h"
 #include "store/headers.h"
 
 #include <inttypes.h>
@@ -76,16 +77,41 @@ static bool check_message(const struct new_message *message, const struct local_
             check_keeps_order(message, topic, error));
 }
 
-static bool prepare_message(struct new_message *message, struct broker *broker,
+/* NULL for one that the caller cannot produce to. */
+static struct local_topic *find_target(const struct command *command, struct slice name,
+                                       struct error *error)
+{
+    if (!rights_check_produce(command, name, error))
+        return NULL;
+    struct local_topic *topic = local_topic_named(command->progress.broker, name, error);
+    return topic != NULL && produce_check_target(topic, error) ? topic : NULL;
+}
+
+void produce_validate(struct produce *produce, struct validation *validation,
+                      struct local_topic *topic)
+{
+    if (topic != NULL && topic->schema_version == 0)
+        return;
+    for (size_t i = 0; i + (produce->last_fault != NULL) < produce->count; i++) {
+        struct new_message *message = &produce->messages[i];
+        struct error ignored; /* produce_prepare meets it again */
+        struct local_topic *target =
+            topic != NULL ? topic : find_target(validation->command, message->topic, &ignored);
+        if (target == NULL)
+            return;
+        validation_add(validation, target, message->content.payload, &message->verdict);
+    }
+}
+
+static bool prepare_message(struct new_message *message, const struct command *command,
                             struct local_topic *topic, uint64_t now_ms, struct error *error)
 {
-    if (topic == NULL) {
-        topic = local_topic_named(broker, message->topic, error);
-        if (topic == NULL || !produce_check_target(topic, error))
-            return false;
-    }
-    if (!check_message(message, topic, now_ms, error))
+    if (topic == NULL && (topic = find_target(command, message->topic, error)) == NULL)
         return false;
+    if (!check_message(message, topic, now_ms, error) ||
+        !validation_check(&message->verdict, topic->broker, error))
+        return false;
+    message->content.is_json |= message->verdict.topic_id != 0;
     message->notes = (struct message_notes){.topic = topic};
     duplicates_prepare(message);
     return true;
@@ -99,7 +125,7 @@ uint64_t produce_content_bytes(const struct produce *produce)
     return bytes;
 }
 
-bool produce_prepare(struct produce *produce, struct broker *broker, struct local_topic *topic,
+bool produce_prepare(struct produce *produce, const struct command *command, struct local_topic *topic,
                      uint64_t now_ms, struct error *error)
 {
     ASSERT(produce->count > 0 && produce->count <= COMMAND_MAX_ITEMS);
@@ -107,7 +133,7 @@ bool produce_prepare(struct produce *produce, struct broker *broker, struct loca
         bool is_known_bad = produce->last_fault != NULL && i == produce->count - 1;
         if (is_known_bad)
             *error = *produce->last_fault;
-        if (is_known_bad || !prepare_message(&produce->messages[i], broker, topic, now_ms, error)) {
+        if (is_known_bad || !prepare_message(&produce->messages[i], command, topic, now_ms, error)) {
             produce->has_culprit = true;
             produce->culprit = i;
             return false;
@@ -191,9 +217,16 @@ bool produce_store(struct produce *produce, uint64_t now_ms, struct error *error
 void produce_run(struct command *command, struct local_topic *topic)
 {
     struct produce *produce = &command->produce;
+    if (!produce_check_target(topic, &command->error)) {
+        command_finish(command);
+        return;
+    }
+    struct validation validation = validation_begin(command);
+    produce_validate(produce, &validation, topic);
+    if (!validation_await(&validation))
+        return;
     uint64_t now_ms = runtime_wall_ms(topic->broker->runtime);
-    if (!produce_check_target(topic, &command->error) ||
-        !produce_prepare(produce, topic->broker, topic, now_ms, &command->error)) {
+    if (!produce_prepare(produce, command, topic, now_ms, &command->error)) {
         command_finish(command);
         return;
     }

@@ -2,10 +2,15 @@
  * belong in one turn. */
 #pragma once
 
-#include "broker/local_topic.h"
+#include "broker/validation.h"
 
-/* Checks the messages, and finds those that are repeats. With no `topic`, each names its own. */
-bool produce_prepare(struct produce *produce, struct broker *broker, struct local_topic *topic,
+/* In these two, with no `topic` each message names its own. */
+
+void produce_validate(struct produce *produce, struct validation *validation,
+                      struct local_topic *topic);
+
+/* Checks the messages, whose validation is done, and finds those that are repeats. */
+bool produce_prepare(struct produce *produce, const struct command *command, struct local_topic *topic,
                      uint64_t now_ms, struct error *error);
 
 /* False if all are repeats, so a retry is answered even if the first try took the last room. */

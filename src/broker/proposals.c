@@ -1,5 +1,6 @@
 /* Also COMMAND_ADMINISTER. */
 #include "broker/node.h"
+#include "broker/vetting.h"
 
 #include <inttypes.h>
 
@@ -13,6 +14,7 @@ enum {
 struct change_notes {
     char consumer_name[sizeof "ephemeral-0123456789abcdef"];
     uint64_t offsets[TOPIC_MAX_PARTITIONS];
+    struct vetting vetting;
 };
 
 void proposals_init(struct proposals *proposals)
@@ -58,24 +60,25 @@ static uint64_t new_topic_id(struct broker *broker)
     return id;
 }
 
-static bool aim_at_topic(struct command *command, struct slice name, uint64_t *id)
+/* What a name stands for is left at 0 if there is none, and the catalog says so once it has checked
+ * the caller's rights. */
+static uint64_t id_of_topic(const struct catalog *catalog, struct slice name)
 {
-    const struct catalog_topic *topic = catalog_find(command->progress.broker->catalog, name);
-    if (topic == NULL)
-        return topic_not_found(&command->error);
-    *id = topic->id;
-    return true;
+    const struct catalog_topic *topic = catalog_find(catalog, name);
+    return topic != NULL ? topic->id : 0;
 }
 
-static bool aim_at_consumer(struct command *command)
+static uint64_t id_of_user(const struct catalog *catalog, struct slice name)
 {
-    struct catalog_change *change = &command->administer.change;
-    const struct catalog_consumer *consumer = catalog_find_consumer(
-        command->progress.broker->catalog, change->topic_id, change->consumer.name);
-    if (consumer == NULL)
-        return consumer_not_found(change->consumer.name, &command->error);
-    change->consumer.id = consumer->id;
-    return true;
+    const struct catalog_user *user = catalog_find_user(catalog, name);
+    return user != NULL ? user->id : 0;
+}
+
+/* The default consumer has the id 0. */
+static uint64_t id_of_consumer(const struct catalog *catalog, uint64_t topic_id, struct slice name)
+{
+    const struct catalog_consumer *consumer = catalog_find_consumer(catalog, topic_id, name);
+    return consumer != NULL ? consumer->id : NO_CONSUMER_ID;
 }
 
 static void name_if_ephemeral(struct command *command)
@@ -90,37 +93,32 @@ static void name_if_ephemeral(struct command *command)
     consumer->name = slice_of_string(notes->consumer_name);
 }
 
-/* The catalog explains a name that is no topic's. */
-static void aim_at_other(const struct catalog *catalog, struct link_change *link)
+static void aim(struct command *command)
 {
-    const struct catalog_topic *other = catalog_find(catalog, link->other_name);
-    link->other_id = other != NULL ? other->id : 0;
+    struct broker *broker = command->progress.broker;
+    struct catalog_change *change = &command->administer.change;
+    command->progress.notes = g_new0(struct change_notes, 1);
+    change->caller = command->caller;
+    if (change_is_about_user(change)) {
+        change->user.id = id_of_user(broker->catalog, change->user.name);
+        return;
+    }
+    change->name = command->topic;
+    change->spare_id = new_topic_id(broker);
+    change->link.other_id = id_of_topic(broker->catalog, change->link.other_name);
+    if (change->action == CATALOG_CREATE_TOPIC)
+        change->topic_id = new_topic_id(broker);
+    else
+        change->topic_id = command->progress.topic_id = id_of_topic(broker->catalog, command->topic);
+    if (change->action == CATALOG_CREATE_CONSUMER)
+        name_if_ephemeral(command);
+    else if (change->consumer.name.size > 0)
+        change->consumer.id = id_of_consumer(broker->catalog, change->topic_id, change->consumer.name);
 }
 
-static bool aim(struct command *command)
+static struct vetting *vetting_of(const struct command *command)
 {
-    struct catalog_change *change = &command->administer.change;
-    command->progress.notes = g_new(struct change_notes, 1);
-    change->spare_id = new_topic_id(command->progress.broker);
-    aim_at_other(command->progress.broker->catalog, &change->link);
-    if (change->action == CATALOG_CREATE_TOPIC) {
-        change->name = command->topic;
-        change->topic_id = new_topic_id(command->progress.broker);
-        return true;
-    }
-    if (!aim_at_topic(command, command->topic, &change->topic_id))
-        return false;
-    switch (change->action) {
-    case CATALOG_CREATE_CONSUMER:
-        name_if_ephemeral(command);
-        return true;
-    case CATALOG_ALTER_CONSUMER:
-    case CATALOG_SEEK_CONSUMER:
-    case CATALOG_DELETE_CONSUMER:
-        return aim_at_consumer(command);
-    default:
-        return true;
-    }
+    return &((struct change_notes *)command->progress.notes)->vetting;
 }
 
 /* The entry itself fixes where a child starts, so nothing that comes after it can be missed. */
@@ -155,8 +153,11 @@ void administer_run(struct command *command)
 {
     struct broker *broker = command->progress.broker;
     struct catalog_change *change = &command->administer.change;
-    if (!command->progress.started && !aim(command)) {
-        command_finish(command);
+    if (!command->progress.started)
+        aim(command);
+    if (command->error.code != ERROR_NONE || !vetting_run(command, vetting_of(command))) {
+        if (command->error.code != ERROR_NONE)
+            command_finish(command);
         return;
     }
     note_attach_offsets(command);
@@ -192,7 +193,14 @@ void proposals_note_verdict(struct broker *broker, const struct catalog_verdict 
     struct command *command = take_proposer(broker, verdict->token);
     if (command == NULL)
         return;
+    if (verdict->rejection.code != ERROR_NONE && vetting_is_stale(command, vetting_of(command))) {
+        command_run(command);
+        return;
+    }
     command->error = verdict->rejection;
+    const struct catalog_user *user = catalog_find_user_id(broker->catalog, verdict->user_id);
+    if (user != NULL)
+        command->administer.user = catalog_user_copy(user);
     const struct catalog_topic *topic = catalog_find_id(broker->catalog, verdict->topic_id);
     if (topic != NULL && command->error.code == ERROR_NONE)
         command->administer.topic = catalog_topic_copy(topic);

@@ -4,6 +4,7 @@
 #include "broker/node.h"
 #include "broker/produce.h"
 #include "broker/retention.h"
+#include "broker/rights.h"
 #include "broker/scan.h"
 #include "store/headers.h"
 
@@ -15,6 +16,10 @@ struct redrive_place {
     uint64_t end_offset; /* as it was at first, so that letters which fail again are left alone */
     uint64_t to_id;
     bool has_begun;
+
+    struct validation validation; /* of the present run */
+    struct schema_verdict verdict;
+    uint64_t verdict_offset;
 };
 
 /* NULL if the letter stays. */
@@ -53,16 +58,34 @@ static struct new_message revive(const struct command *command, const struct sca
     return moved;
 }
 
+/* A letter that goes back passed its topic's schema once already. */
+static enum read_status check_letter(struct command *command, const struct message *letter,
+                                     struct local_topic *target)
+{
+    struct redrive_place *place = command->progress.notes;
+    if (!rights_check_produce(command, slice_of_string(local_topic_name(target)), &command->error))
+        return READ_END;
+    if (command->redrive.to.size == 0)
+        return READ_DONE;
+    if (place->verdict_offset != letter->offset)
+        place->verdict = (struct schema_verdict){0};
+    place->verdict_offset = letter->offset;
+    validation_add(&place->validation, target, letter->payload, &place->verdict);
+    if (!validation_await(&place->validation))
+        return READ_PENDING;
+    return validation_check(&place->verdict, target->broker, &command->error) ? READ_DONE : READ_END;
+}
+
 /* READ_END if the letter stays, and READ_FAILED if its target is full for now. */
 static enum read_status move_letter(struct command *command, struct scan *scan,
                                     const struct message *letter)
 {
     struct local_topic *target = target_for(command, letter);
-    if (target == NULL)
-        return READ_END;
+    enum read_status status = target != NULL ? check_letter(command, letter, target) : READ_END;
+    if (status != READ_DONE)
+        return status;
     struct buffer headers = {0};
     struct new_message moved = revive(command, scan, letter, target, &headers);
-    enum read_status status = READ_DONE;
     if (!intake_can_ever_fit(target, &moved.content))
         status = READ_END;
     else if (!retention_check_room(target, intake_claim(target, &moved, scan->now_ms),
@@ -120,8 +143,8 @@ static enum read_status handle_letter(struct command *command, struct scan *scan
 
     bool is_tracked = letter.offset < state->cursor;
     bool is_blocked = !is_tracked && consumer_blocks(state, scan_order_key(scan, &letter), NULL);
-    place->offset = letter.offset + 1;
     status = is_blocked ? READ_END : move_letter(command, scan, &letter);
+    place->offset = letter.offset + (status != READ_PENDING);
     if (status != READ_END)
         return status;
     return is_tracked ? READ_DONE : pass_letter(command, scan, &letter);
@@ -132,7 +155,8 @@ static enum read_status redrive_partition(struct command *command, struct readin
     struct command_progress *progress = &command->progress;
     struct redrive_place *place = progress->notes;
     if (!place->has_begun)
-        *place = (struct redrive_place){0, reading->partition->high_watermark, place->to_id, true};
+        place->end_offset = reading->partition->high_watermark;
+    place->has_begun = true;
 
     struct scan scan = scan_begin(reading, &progress->waiter, &command->error);
     scan.filter = SLICE(""); /* or it would settle what that leaves out */
@@ -155,6 +179,8 @@ static bool start(struct command *command, const struct local_topic *topic)
     struct redrive_place *place = command->progress.notes = g_new0(struct redrive_place, 1);
     if (command->redrive.to.size == 0)
         return true;
+    if (!rights_check_produce(command, command->redrive.to, &command->error))
+        return false;
     const struct local_topic *to =
         local_topic_named(topic->broker, command->redrive.to, &command->error);
     if (to == NULL)
@@ -182,16 +208,18 @@ void redrive_run(struct command *command, struct local_topic *topic)
     struct command_progress *progress = &command->progress;
     struct local_consumer *consumer = command_find_consumer(command, topic, SLICE(""));
     if (consumer != NULL && (progress->started || start(command, topic))) {
+        struct redrive_place *place = progress->notes;
+        place->validation = validation_begin(command);
         enum read_status status = READ_END;
         for (; progress->partitions_visited < topic->partitions->len && status != READ_FAILED;
              progress->partitions_visited++) {
             status = redrive_partition(
                 command, local_consumer_reading(consumer, progress->partitions_visited));
+            command->redrive.remaining = count_unsettled(consumer);
             if (status == READ_PENDING)
                 return;
-            ((struct redrive_place *)progress->notes)->has_begun = false;
+            *place = (struct redrive_place){.to_id = place->to_id, .validation = place->validation};
         }
-        command->redrive.remaining = count_unsettled(consumer);
     }
     if (command->redrive.moved > 0)
         command->error.code = ERROR_NONE; /* the counts say that it stopped short */

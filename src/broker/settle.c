@@ -8,19 +8,14 @@
 
 static void refuse(struct command *command, struct settlement *item, const struct error *refusal)
 {
-    struct command_progress *progress = &command->progress;
-    if (progress->refusals == NULL)
-        progress->refusals = g_ptr_array_new_with_free_func(g_free);
-    struct error *copy = g_memdup2(refusal, sizeof *refusal);
-    g_ptr_array_add(progress->refusals, copy);
-    item->refusal = copy;
+    item->refusal = command_own(command, g_memdup2(refusal, sizeof *refusal));
 }
 
 /* `no_room` says why the store takes no new messages, if it does not. */
-static bool hand_off(struct broker *broker, struct produce *produce, const struct error *no_room,
+static bool hand_off(const struct command *command, struct produce *produce, const struct error *no_room,
                      uint64_t now_ms, struct error *error)
 {
-    if (!produce_prepare(produce, broker, NULL, now_ms, error))
+    if (!produce_prepare(produce, command, NULL, now_ms, error))
         return false;
     if (no_room->code != ERROR_NONE && produce_needs_room(produce)) {
         *error = *no_room;
@@ -63,7 +58,7 @@ static void settle_one(struct command *command, struct local_topic *topic, struc
     }
     if (item->hand_off.count > 0) {
         ASSERT(item->action == SETTLE_ACK);
-        if (!hand_off(topic->broker, &item->hand_off, no_room, now_ms, &refusal)) {
+        if (!hand_off(command, &item->hand_off, no_room, now_ms, &refusal)) {
             refuse(command, item, &refusal);
             release_rest_of_run(lease, now_ms);
             return;
@@ -101,6 +96,15 @@ static uint64_t hand_off_bytes(const struct settle *settle, size_t *count)
     return bytes;
 }
 
+/* False if the command must wait. */
+static bool validate_hand_offs(struct command *command)
+{
+    struct validation validation = validation_begin(command);
+    for (size_t i = 0; i < command->settle.count; i++)
+        produce_validate(&command->settle.items[i].hand_off, &validation, NULL);
+    return validation_await(&validation);
+}
+
 /* True if the command may journal now. A store that takes no new messages still lets leases be
  * settled, and only the hand-offs get `no_room`. */
 static bool admit(struct command *command, struct error *no_room)
@@ -115,6 +119,8 @@ static bool admit(struct command *command, struct error *no_room)
         command_finish(command);
         return false;
     }
+    if (count > 0 && !validate_hand_offs(command))
+        return false;
     struct command_progress *progress = &command->progress;
     if (count > 0 && store_admit(progress->broker->store, NEED_MESSAGES, &progress->waiter,
                                  no_room) == ADMISSION_PENDING)

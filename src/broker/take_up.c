@@ -7,6 +7,7 @@
 #include "broker/node.h"
 #include "broker/polls.h"
 #include "broker/retention.h"
+#include "broker/rights.h"
 
 /* Consumers */
 
@@ -47,6 +48,10 @@ static void update_pump(struct local_topic *topic, const struct catalog_topic *c
         consumer->pump = (struct pump){&child_sink, child->id, link->delay_ms};
         list_append(&topic->pumps, &consumer->in_pumps);
     }
+    /* A parent's new schema is its children's too. */
+    struct local_topic *local_child = local_topic_find(topic->broker, child->id);
+    if (local_child != NULL)
+        local_child->schema_version = schema_history_latest(child->schemas);
     for (uint32_t i = 0; i < consumer->readings->len; i++) {
         struct reading *reading = local_consumer_reading(consumer, i);
         if (reading->partition->revision < link->epoch)
@@ -144,6 +149,7 @@ static void update_topic(struct broker *broker, const struct catalog_topic *entr
     struct local_topic *topic = local_topic_find_or_add(broker, entry->id);
     while (topic->partitions->len < entry->settings.values[TOPIC_PARTITIONS])
         partition_create_logs(partition_add(topic));
+    topic->schema_version = schema_history_latest(entry->schemas);
     update_all_consumers(topic, entry);
     update_partitions(topic, entry);
 }
@@ -172,6 +178,8 @@ void take_up_change(struct broker *broker, const struct catalog_verdict *verdict
 {
     if (verdict->rejection.code != ERROR_NONE)
         return;
+    if (verdict->user_id != 0)
+        rights_review(broker, verdict->user_id);
     take_up_topic(broker, verdict->created_dead_letter_id);
     if (verdict->is_about_consumer) {
         const struct catalog_topic *entry = catalog_find_id(broker->catalog, verdict->topic_id);

@@ -4,8 +4,10 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "catalog/access.h"
 #include "catalog/consumer.h"
 #include "catalog/topic.h"
+#include "catalog/user.h"
 
 struct catalog;
 
@@ -29,6 +31,33 @@ enum catalog_action {
     CATALOG_DELETE_CONSUMER,
     CATALOG_ATTACH_CHILD, /* the change's topic is the parent */
     CATALOG_DETACH_CHILD,
+    CATALOG_CREATE_USER,
+    CATALOG_DELETE_USER,
+    CATALOG_SET_GRANTS,
+    CATALOG_SET_PASSWORD,
+};
+
+/* Its stable snake_case name, as in entries and audit records. */
+const char *catalog_action_name(enum catalog_action action);
+
+struct user_change {
+    struct slice name; /* ROOT_USER_NAME, created by the zeroed caller, becomes root */
+    const char *password_hash;
+    struct grants *grants;
+
+    uint64_t id; /* except in a create; the broker fills it in */
+};
+
+/* In the create or the alter of a topic. */
+struct schema_change {
+    struct slice text; /* empty for none. The broker puts schema_text's in its place, or nothing if
+                          that is the same as the present version */
+    bool has_base_version;
+    uint32_t base_version; /* the change is refused unless this is the present version */
+
+    /* The broker fills these in, and always gives an alter a base version. */
+    const char *digest;
+    bool is_same; /* so the change may have nothing else in it */
 };
 
 struct consumer_change {
@@ -65,18 +94,34 @@ struct catalog_change {
     uint32_t retry_given;           /* of enum retry_field */
     struct consumer_change consumer;
     struct link_change link;
+    struct schema_change schema;
+    struct user_change user;
 
     /* The broker fills these in. */
     uint64_t topic_id; /* so a change that is held up cannot touch a namesake */
+    struct caller caller; /* the catalog checks all of its rights, again as it applies the change */
     uint64_t spare_id; /* for the dead-letter topic, should the change have to create one */
     uint64_t time_ms;
     uint64_t token; /* lets the proposer know its entry when it is applied */
 };
 
+static inline bool change_is_about_user(const struct catalog_change *change)
+{
+    return change->action >= CATALOG_CREATE_USER && change->action <= CATALOG_SET_PASSWORD;
+}
+
 struct catalog_verdict {
     uint64_t token;
     uint64_t topic_id;
     struct error rejection; /* ERROR_NONE if the change was made */
+
+    /* For the audit trail, and as things were named before the change. */
+    enum catalog_action action;
+    uint64_t time_ms;
+    char caller_name[USER_MAX_NAME_BYTES + 1];   /* empty for the zeroed caller */
+    char target[2 * TOPIC_MAX_NAME_BYTES + 2]; /* a user, a topic, or topic/consumer, parent/child */
+
+    uint64_t user_id; /* of a change to a user that was made; its `topic_id` is 0 */
 
     /* What else a change that was made has touched; 0 for nothing. */
     uint64_t created_dead_letter_id;
@@ -136,6 +181,12 @@ const struct catalog_topic *catalog_next_child(const struct catalog *catalog, ui
 /* These two fill `error` in words meant for the client, and return false. */
 bool topic_not_found(struct error *error);
 bool consumer_not_found(struct slice name, struct error *error);
+
+/* These lend likewise, and go by name in the same way. */
+const struct catalog_user *catalog_find_user(const struct catalog *catalog, struct slice name);
+const struct catalog_user *catalog_find_user_id(const struct catalog *catalog, uint64_t id);
+const struct catalog_user *catalog_next_user(const struct catalog *catalog, struct slice name);
+bool user_not_found(struct error *error);
 
 bool catalog_has_tombstone(const struct catalog *catalog, uint64_t id);
 

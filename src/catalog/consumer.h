@@ -4,6 +4,7 @@
 #include "catalog/retry.h"
 
 #define DEFAULT_CONSUMER_NAME "default"
+#define NO_CONSUMER_ID UINT64_MAX
 #define CONSUMER_EPHEMERAL_INACTIVE_MS (30 * SECOND_MS)
 #define CONSUMER_MAX_INACTIVE_MS (3653 * DAY_MS)
 #define CONSUMER_MAX_START_MS UINT64_C(253402300799999) /* the end of the year 9999 */
@@ -58,6 +59,7 @@ struct catalog_consumer {
     bool is_ephemeral;
     bool has_own_backoff;
     uint64_t created_at_ms;
+    uint64_t creator_id; /* a user's, or 0 */
     uint64_t start_revision; /* the catalog's, at its creation or its last seek */
     struct consumer_settings settings;
     struct retry_settings retry;

@@ -5,6 +5,7 @@
 #include "base/slice.h"
 #include "base/units.h"
 #include "catalog/retry.h"
+#include "catalog/schema_history.h"
 
 #include <jansson.h>
 #include <stdint.h>
@@ -19,9 +20,11 @@ enum {
 #define TOPIC_MAX_DELAY_MS TOPIC_MAX_TTL_MS
 #define TOPIC_MAX_LINK_DELAY_MS (365 * DAY_MS)
 
-/* Every catalog has this system topic from the start. */
+/* Every catalog has these system topics from the start. */
 #define EVENTS_TOPIC_NAME "_events"
 #define EVENTS_TOPIC_ID UINT64_C(1)
+#define AUDIT_TOPIC_NAME "_audit"
+#define AUDIT_TOPIC_ID UINT64_C(2)
 
 enum retention_policy {
     RETENTION_AGE,   /* a message goes when it is old, acked or not */
@@ -70,6 +73,8 @@ struct catalog_topic {
     struct topic_settings settings;
     struct retry_settings retry;
     struct catalog_link link;
+    struct schema_history *schemas;
+    uint64_t owner_id; /* the user that created it, who may have gone; 0 if security was off */
     bool is_system; /* only the broker writes to it */
 
     /* The catalog's, when this topic last changed. A purge counts, and so does any change to its

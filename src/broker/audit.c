@@ -1,0 +1,146 @@
+#include "broker/audit.h"
+
+#include "base/json_write.h"
+#include "broker/intake.h"
+#include "broker/node.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_REFUSALS_A_SECOND = 100,
+    MAX_TARGET_BYTES = 2 * TOPIC_MAX_NAME_BYTES + 1,
+};
+
+struct audit_record {
+    uint64_t time_ms;
+    const char *user;
+    enum catalog_action action;
+    struct slice target;
+    enum error_code outcome;
+};
+
+struct overdue_record {
+    uint64_t revision;
+    struct buffer text;
+};
+
+static struct buffer encode(const struct audit_record *record)
+{
+    struct buffer text = {0};
+    buffer_printf(&text, "{\"time_ms\":%" PRIu64 ",\"user\":", record->time_ms);
+    json_write_string(&text, slice_of_string(record->user));
+    buffer_printf(&text, ",\"action\":\"%s\",\"target\":", catalog_action_name(record->action));
+    json_write_string(&text,
+                      slice_of(record->target.data, MIN(record->target.size, MAX_TARGET_BYTES)));
+    buffer_printf(&text, ",\"outcome\":\"%s\"}",
+                  record->outcome == ERROR_NONE ? "ok" : error_code_name(record->outcome));
+    return text;
+}
+
+static void write_to_log(const struct broker *broker, struct slice text)
+{
+    log_write(broker->runtime->logger, LOG_INFO, "audit %.*s", SLICE_FORMAT(text));
+}
+
+/* Changes */
+
+/* Frees the record's text. */
+static void record_entry(struct broker *broker, struct overdue_record record)
+{
+    struct local_topic *trail = local_topic_find(broker, AUDIT_TOPIC_ID);
+    write_to_log(broker, buffer_slice(&record.text));
+    intake_store_note(trail, buffer_slice(&record.text));
+    partition_mark(local_topic_partition(trail, 0), record.revision);
+    buffer_free(&record.text);
+}
+
+static uint64_t audited_revision(const struct broker *broker)
+{
+    const struct local_topic *trail = local_topic_find(broker, AUDIT_TOPIC_ID);
+    return trail != NULL ? local_topic_partition(trail, 0)->mark : 0;
+}
+
+void audit_note_verdict(struct broker *broker, const struct catalog_verdict *verdict)
+{
+    uint64_t revision = catalog_revision(broker->catalog);
+    if (verdict->action == CATALOG_FORGET_TOMBSTONE || revision <= audited_revision(broker))
+        return;
+    struct overdue_record record = {
+        revision, encode(&(struct audit_record){verdict->time_ms, verdict->caller_name,
+                                                verdict->action, slice_of_string(verdict->target),
+                                                verdict->rejection.code})};
+    if (broker_is_deciding(broker)) {
+        record_entry(broker, record);
+        return;
+    }
+    if (broker->audit.overdue == NULL)
+        broker->audit.overdue = g_array_new(FALSE, FALSE, sizeof record);
+    g_array_append_val(broker->audit.overdue, record);
+}
+
+void audit_catch_up(struct broker *broker)
+{
+    g_autoptr(GArray) overdue = g_steal_pointer(&broker->audit.overdue);
+    for (guint i = 0; overdue != NULL && i < overdue->len; i++)
+        record_entry(broker, g_array_index(overdue, struct overdue_record, i));
+}
+
+void audit_clear(struct audit *audit)
+{
+    g_autoptr(GArray) overdue = g_steal_pointer(&audit->overdue);
+    for (guint i = 0; overdue != NULL && i < overdue->len; i++)
+        buffer_free(&g_array_index(overdue, struct overdue_record, i).text);
+}
+
+/* Refusals */
+
+static bool is_within_rate(struct broker *broker)
+{
+    struct audit *audit = &broker->audit;
+    uint64_t second = runtime_steady_ms(broker->runtime) / SECOND_MS;
+    if (second != audit->second) {
+        audit->second = second;
+        audit->refusals_this_second = 0;
+    }
+    if (audit->refusals_this_second == MAX_REFUSALS_A_SECOND)
+        log_write(broker->runtime->logger, LOG_WARN,
+                  "over %d administrative requests were refused in a second, so the rest of that "
+                  "second's are only counted",
+                  MAX_REFUSALS_A_SECOND);
+    return audit->refusals_this_second++ < MAX_REFUSALS_A_SECOND;
+}
+
+void broker_audit_refusal(struct broker *broker, struct caller caller, enum catalog_action action,
+                          struct slice target, enum error_code code)
+{
+    if (!is_within_rate(broker)) {
+        broker->audit.lost_total++;
+        return;
+    }
+    const struct catalog_user *user = catalog_find_user_id(broker->catalog, caller.user_id);
+    struct buffer text = encode(&(struct audit_record){
+        runtime_wall_ms(broker->runtime), user != NULL ? user->name : "", action, target, code});
+    write_to_log(broker, buffer_slice(&text));
+    if (broker_is_deciding(broker) && store_has_room(broker->store, NEED_MOVING))
+        intake_store_note(local_topic_find(broker, AUDIT_TOPIC_ID), buffer_slice(&text));
+    else
+        broker->audit.lost_total++;
+    buffer_free(&text);
+}
+
+void audit_note_refused_command(const struct command *command)
+{
+    const struct catalog_change *change = &command->administer.change;
+    bool is_about_link =
+        change->action == CATALOG_ATTACH_CHILD || change->action == CATALOG_DETACH_CHILD;
+    struct slice within = is_about_link ? change->link.other_name : change->consumer.name;
+    struct buffer target = {0};
+    buffer_append(&target, change_is_about_user(change) ? change->user.name : command->topic);
+    if (within.size > 0) {
+        buffer_append_byte(&target, '/');
+        buffer_append(&target, within);
+    }
+    broker_audit_refusal(command->progress.broker, command->caller, change->action,
+                         buffer_slice(&target), command->error.code);
+    buffer_free(&target);
+}

@@ -1,0 +1,52 @@
+#include "broker/rights.h"
+
+#include "broker/node.h"
+
+static enum access access_for(enum command_kind kind)
+{
+    switch (kind) {
+    case COMMAND_PRODUCE:
+    case COMMAND_SCHEDULED:
+        return ACCESS_PRODUCE;
+    case COMMAND_CONSUME:
+    case COMMAND_SETTLE:
+    case COMMAND_BROWSE:
+    case COMMAND_TAIL:
+    case COMMAND_REDRIVE:
+        return ACCESS_CONSUME;
+    case COMMAND_DESCRIBE:
+    case COMMAND_PENDING:
+        return ACCESS_READ;
+    case COMMAND_ADMINISTER:
+        break;
+    }
+    UNREACHABLE();
+}
+
+bool rights_check(struct command *command)
+{
+    return command->kind == COMMAND_ADMINISTER ||
+           access_check(command->progress.broker->catalog, command->caller,
+                        access_for(command->kind), command->topic, SLICE(""), &command->error);
+}
+
+bool rights_check_produce(const struct command *command, struct slice topic, struct error *error)
+{
+    return access_check(command->progress.broker->catalog, command->caller, ACCESS_PRODUCE, topic,
+                        SLICE(""), error);
+}
+
+void rights_review(struct broker *broker, uint64_t user_id)
+{
+    const struct link *end = &broker->running_commands.ends;
+    for (struct link *link = end->next; link != end;) {
+        struct command *command = CONTAINER_OF(link, struct command, progress.membership);
+        link = link->next;
+        if (command->caller.user_id != user_id || command->progress.has_decided ||
+            rights_check(command))
+            continue;
+        if (command->kind == COMMAND_CONSUME)
+            consume_undo(command);
+        command_finish(command);
+    }
+}
