@@ -18,6 +18,7 @@ struct api_options {
     uint64_t max_open_consumes; /* for each client */
     uint64_t max_open_produces; /* for each client, in messages; 0: no cap */
     bool local_hosts_only;      /* refuse a request whose Host is not a loopback name or address */
+    bool is_secured;            /* every request but a probe must come from a user */
 };
 
 /* The default topic settings, waits of 10 s, 16,384 consumes, and no cap on produces. */
