@@ -99,12 +99,12 @@ static void face_end_of_input(struct http_connection *connection)
         http_connection_refuse(connection, &error);
     } else if (connection->phase == PHASE_HANDLING) {
         http_connection_interrupt(connection);
-    } else if (!is_sending(connection)) {
+    } else if (!is_sending(connection) && connection->phase != PHASE_DEFERRED) {
         http_connection_close(connection);
     }
 }
 
-static void read_what_waited(struct http_connection *connection)
+void http_connection_read_what_waited(struct http_connection *connection)
 {
     if (connection->ahead.size > 0) {
         struct slice input = slice_after(buffer_slice(&connection->ahead), connection->ahead_used);
@@ -130,7 +130,7 @@ static void finish_answer(struct http_connection *connection)
         http_connection_enter(connection, exchange->is_body_unread ? PHASE_SKIPPING : PHASE_IDLE);
     }
     if (!connection->is_reading_requests)
-        read_what_waited(connection);
+        http_connection_read_what_waited(connection);
 }
 
 void http_connection_send(struct http_connection *connection, struct slice head,

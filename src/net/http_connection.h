@@ -10,6 +10,8 @@
  *               +-------+-------------------+     -> LINGERING -> CLOSED
  *                   answered early
  *
+ * DEFERRED may come after HEAD.
+ *
  * The server has a list for each phase. All in one phase have the same time-out, so its list is in
  * deadline order, and changing phase costs no more than changing list. */
 #pragma once
@@ -29,6 +31,7 @@
 enum http_phase {
     PHASE_IDLE,
     PHASE_HEAD,
+    PHASE_DEFERRED, /* the handler has yet to say whether it wants the body */
     PHASE_BODY,
     PHASE_HANDLING,  /* lasts until the answer, even if the stream is closed meanwhile */
     PHASE_STREAMING, /* the kernel has not taken the whole of an answer's latest part */
@@ -126,6 +129,9 @@ void http_connection_refuse(struct http_connection *connection, const struct err
  * otherwise PHASE_WRITING. */
 void http_connection_send(struct http_connection *connection, struct slice head,
                           enum http_phase phase);
+
+/* Goes on with input that came while the connection could not take it. */
+void http_connection_read_what_waited(struct http_connection *connection);
 
 /* Ends the phase, or starts its time-out again. */
 void http_connection_time_out(struct http_connection *connection);

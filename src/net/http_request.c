@@ -24,12 +24,11 @@ struct slice http_header(const struct http_request *request, struct slice name)
     return (struct slice){0};
 }
 
-void http_accept_body(struct http_request *request, uint64_t max_bytes)
+void http_defer_head(struct http_request *request)
 {
     struct http_connection *connection = http_connection_of(request);
     ASSERT(connection->phase == PHASE_HEAD);
-    connection->exchange.max_body_bytes = max_bytes;
-    http_connection_enter(connection, PHASE_BODY);
+    http_connection_enter(connection, PHASE_DEFERRED);
 }
 
 bool http_take_memory(struct http_request *request, uint64_t bytes, struct error *error)
@@ -136,6 +135,18 @@ static void begin_body(struct http_connection *connection)
     else if (exchange->request.awaits_continue &&
              stream_send(&connection->stream, CONTINUE_LINE, &no_body) == STREAM_FAILED)
         http_connection_close(connection);
+}
+
+void http_accept_body(struct http_request *request, uint64_t max_bytes)
+{
+    struct http_connection *connection = http_connection_of(request);
+    ASSERT(connection->phase == PHASE_HEAD || connection->phase == PHASE_DEFERRED);
+    connection->exchange.max_body_bytes = max_bytes;
+    http_connection_enter(connection, PHASE_BODY);
+    if (connection->is_reading_requests) /* inside `head`, whose caller goes on from here */
+        return;
+    begin_body(connection);
+    http_connection_read_what_waited(connection);
 }
 
 static void end_head(struct http_connection *connection)

@@ -15,6 +15,7 @@ struct http_server;
 struct http_request {
     const struct http_server *server;
     const char *client_address;
+    struct slice certified_name; /* the common name of a verified client certificate, or empty */
 
     llhttp_method_t method;
     struct slice path;    /* as sent: not decoded */
@@ -36,7 +37,8 @@ struct http_header {
 struct http_handler {
     void *context;
 
-    /* The head has arrived. Before it returns, this calls http_accept_body or http_answer. */
+    /* The head has arrived. Before it returns, this calls http_accept_body, http_answer or
+     * http_defer_head. */
     void (*head)(void *context, struct http_request *request);
 
     /* The whole body has arrived. The handler calls http_answer, now or later. */
@@ -62,7 +64,13 @@ bool http_next_header(const struct http_request *request, size_t *cursor,
 /* The value of the first header with this name, in any letter case. Empty if there is none. */
 struct slice http_header(const struct http_request *request, struct slice name);
 
-/* Asks for the body. One that is larger than `max_bytes` goes to `refuse`. */
+/* Lets `head` return undecided, and call http_accept_body or http_answer on a later turn. Nothing
+ * more is parsed meanwhile, and no time-out runs. `finished` may come first, with no `interrupt`,
+ * if the connection breaks or the server stops. */
+void http_defer_head(struct http_request *request);
+
+/* Asks for the body. One that is larger than `max_bytes` goes to `refuse`. After http_defer_head,
+ * any callback may run inside this call, so the caller must not touch the request afterwards. */
 void http_accept_body(struct http_request *request, uint64_t max_bytes);
 
 /* Counts `bytes` more against the server's memory cap, until the answer or http_return_memory.
