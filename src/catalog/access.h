@@ -34,6 +34,7 @@ enum access {
 };
 
 /* Fails with ERROR_UNAUTHENTICATED if the caller is no longer valid, and otherwise with
- * ERROR_FORBIDDEN and a text that names the grant that is missing. It allocates nothing. */
+ * ERROR_FORBIDDEN and a text that names the grant that is missing. A reader who asks to manage a
+ * consumer that is missing gets ERROR_CONSUMER_NOT_FOUND. It allocates nothing. */
 bool access_check(const struct catalog *catalog, struct caller caller, enum access access,
                   struct slice topic, struct slice name, struct error *error);

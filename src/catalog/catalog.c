@@ -1,15 +1,19 @@
 #include "catalog/changes.h"
 
-#define EVENTS_RETENTION_MS (30 * DAY_MS)
+#include <inttypes.h>
+
+#define SYSTEM_RETENTION_MS (30 * DAY_MS)
 
 struct catalog *catalog_create(void)
 {
     struct topic_settings settings = topic_default_settings();
     settings.values[TOPIC_PARTITIONS] = 1;
-    settings.values[TOPIC_RETENTION_MS] = EVENTS_RETENTION_MS;
+    settings.values[TOPIC_RETENTION_MS] = SYSTEM_RETENTION_MS;
 
     struct catalog *catalog = state_create_empty();
-    topic_establish(catalog, EVENTS_TOPIC_ID, SLICE(EVENTS_TOPIC_NAME), &settings, 0);
+    const struct catalog_change by_nobody = {0};
+    topic_establish(catalog, EVENTS_TOPIC_ID, SLICE(EVENTS_TOPIC_NAME), &settings, &by_nobody);
+    topic_establish(catalog, AUDIT_TOPIC_ID, SLICE(AUDIT_TOPIC_NAME), &settings, &by_nobody);
     return catalog;
 }
 
@@ -28,13 +32,13 @@ static void make_forget(struct catalog *catalog, G_GNUC_UNUSED struct held_topic
 }
 
 static const struct action_rule {
-    change_check *check; /* NULL if the topic need only exist */
+    change_check *check;
     change_maker *make;
     bool has_no_topic;
 } action_rules[] = {
     [CATALOG_CREATE_TOPIC] = {topic_check_create, topic_make_create, .has_no_topic = true},
     [CATALOG_ALTER_TOPIC] = {topic_check_alter, .make = topic_make_alter},
-    [CATALOG_PURGE_TOPIC] = {NULL, .make = topic_make_purge},
+    [CATALOG_PURGE_TOPIC] = {topic_check_purge, .make = topic_make_purge},
     [CATALOG_DELETE_TOPIC] = {topic_check_delete, .make = topic_make_delete},
     [CATALOG_FORGET_TOMBSTONE] = {check_forget, make_forget, .has_no_topic = true},
     [CATALOG_CREATE_CONSUMER] = {consumer_check_create, .make = consumer_make_create},
@@ -43,29 +47,71 @@ static const struct action_rule {
     [CATALOG_DELETE_CONSUMER] = {consumer_check_delete, .make = consumer_make_delete},
     [CATALOG_ATTACH_CHILD] = {link_check_attach, .make = link_make_attach},
     [CATALOG_DETACH_CHILD] = {link_check_detach, .make = link_make_detach},
+    [CATALOG_CREATE_USER] = {user_check_create, user_make_create, .has_no_topic = true},
+    [CATALOG_DELETE_USER] = {user_check_delete, user_make_delete, .has_no_topic = true},
+    [CATALOG_SET_GRANTS] = {user_check_grants, user_make_grants, .has_no_topic = true},
+    [CATALOG_SET_PASSWORD] = {user_check_password, user_make_password, .has_no_topic = true},
 };
+
+static struct held_topic *topic_of(const struct catalog *catalog,
+                                   const struct catalog_change *change)
+{
+    return action_rules[change->action].has_no_topic ? NULL
+                                                     : state_topic(catalog, change->topic_id);
+}
 
 bool catalog_check(const struct catalog *catalog, const struct catalog_change *change,
                    struct error *error)
 {
     const struct action_rule *rule = &action_rules[change->action];
-    if (rule->has_no_topic)
-        return rule->check(catalog, NULL, change, error);
-
-    const struct held_topic *held = state_topic(catalog, change->topic_id);
-    if (held == NULL)
+    const struct held_topic *held = topic_of(catalog, change);
+    if (!change_check_rights(catalog, held, change, error))
+        return false;
+    if (held == NULL && !rule->has_no_topic)
         return topic_not_found(error);
-    return rule->check == NULL || rule->check(catalog, held, change, error);
+    return rule->check(catalog, held, change, error);
+}
+
+static void name_caller(const struct catalog *catalog, struct caller caller,
+                        struct catalog_verdict *verdict)
+{
+    const struct catalog_user *user = catalog_find_user_id(catalog, caller.user_id);
+    if (user != NULL)
+        g_strlcpy(verdict->caller_name, user->name, sizeof verdict->caller_name);
+    else if (caller.user_id != 0)
+        g_snprintf(verdict->caller_name, sizeof verdict->caller_name, "#%" PRIu64, caller.user_id);
+}
+
+/* By the names in the entry, since what they stood for may be gone. */
+static void name_target(const struct catalog *catalog, const struct catalog_change *change,
+                        struct catalog_verdict *verdict)
+{
+    const struct held_topic *held = topic_of(catalog, change);
+    struct slice whole = held != NULL ? held->key : change->name;
+    if (change_is_about_user(change))
+        whole = change->user.name;
+    bool is_about_link =
+        change->action == CATALOG_ATTACH_CHILD || change->action == CATALOG_DETACH_CHILD;
+    struct slice part = is_about_link ? change->link.other_name : change->consumer.name;
+    g_snprintf(verdict->target, sizeof verdict->target, "%.*s%s%.*s", SLICE_FORMAT(whole),
+               part.size > 0 ? "/" : "", SLICE_FORMAT(part));
 }
 
 struct catalog_verdict catalog_decide(struct catalog *catalog, const struct catalog_change *change)
 {
-    struct catalog_verdict verdict = {.token = change->token, .topic_id = change->topic_id};
+    struct catalog_verdict verdict = {
+        .token = change->token,
+        .topic_id = change_is_about_user(change) ? 0 : change->topic_id,
+        .action = change->action,
+        .time_ms = change->time_ms,
+    };
+    name_caller(catalog, change->caller, &verdict);
+    name_target(catalog, change, &verdict);
     catalog->revision++;
     if (!catalog_check(catalog, change, &verdict.rejection))
         return verdict;
 
-    struct held_topic *held = state_topic(catalog, change->topic_id);
+    struct held_topic *held = topic_of(catalog, change);
     if (held != NULL)
         held->topic.revision = catalog->revision;
     action_rules[change->action].make(catalog, held, change, &verdict);

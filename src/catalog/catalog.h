@@ -1,5 +1,5 @@
-/* catalog.h: the replicated state machine that says which topics, consumers and links exist. It
- * does no I/O and reads no clock: the same entries in the same order give the same state and the
+/* catalog.h: the replicated state machine that says which topics, consumers, links and users exist.
+ * It does no I/O and reads no clock: the same entries in the same order give the same state and the
  * same verdicts. */
 #pragma once
 
@@ -17,7 +17,11 @@ enum {
     CATALOG_MAX_PARTITIONS = 100000, /* over all topics */
     CATALOG_MAX_CONSUMERS = 10000,   /* besides the default ones */
     CATALOG_MAX_TOMBSTONES = 20000,  /* with this many, creates wait; a delete never does */
+    CATALOG_MAX_USERS = 10000,       /* besides root */
+    CATALOG_MAX_PATTERNS = 100000,   /* over all users' grants */
 };
+
+#define CATALOG_MAX_SCHEMA_BYTES (256 * MIB) /* a child's copy counts */
 
 enum catalog_action {
     CATALOG_CREATE_TOPIC,
@@ -87,7 +91,7 @@ struct link_change {
 /* It borrows all that it points to. */
 struct catalog_change {
     enum catalog_action action;
-    struct slice name;              /* create */
+    struct slice name;              /* the topic's; only a create goes by it */
     struct topic_settings settings; /* create: all of them; alter: those in `altered` */
     uint32_t altered;               /* TOPIC_BITs of those that were given, in a create too */
     struct retry_settings retry;    /* of the topic or of the consumer; those in `retry_given` */
@@ -98,9 +102,9 @@ struct catalog_change {
     struct user_change user;
 
     /* The broker fills these in. */
-    uint64_t topic_id; /* so a change that is held up cannot touch a namesake */
+    uint64_t topic_id;    /* so a change that is held up cannot touch a namesake */
     struct caller caller; /* the catalog checks all of its rights, again as it applies the change */
-    uint64_t spare_id; /* for the dead-letter topic, should the change have to create one */
+    uint64_t spare_id;    /* for the dead-letter topic, should the change have to create one */
     uint64_t time_ms;
     uint64_t token; /* lets the proposer know its entry when it is applied */
 };
@@ -118,8 +122,9 @@ struct catalog_verdict {
     /* For the audit trail, and as things were named before the change. */
     enum catalog_action action;
     uint64_t time_ms;
-    char caller_name[USER_MAX_NAME_BYTES + 1];   /* empty for the zeroed caller */
-    char target[2 * TOPIC_MAX_NAME_BYTES + 2]; /* a user, a topic, or topic/consumer, parent/child */
+    char caller_name[USER_MAX_NAME_BYTES + 1]; /* empty for the zeroed caller; #id if deleted */
+    char
+        target[2 * TOPIC_MAX_NAME_BYTES + 2]; /* a user, a topic, or topic/consumer, parent/child */
 
     uint64_t user_id; /* of a change to a user that was made; its `topic_id` is 0 */
 

@@ -9,7 +9,7 @@
 
 #include "catalog/state.h"
 
-/* `held` is the change's topic. It is NULL in a create, and for a tombstone. */
+/* `held` is the change's topic. It is NULL in a create, for a tombstone and for a user. */
 typedef bool change_check(const struct catalog *catalog, const struct held_topic *held,
                           const struct catalog_change *change, struct error *error);
 typedef void change_maker(struct catalog *catalog, struct held_topic *held,
@@ -18,9 +18,15 @@ typedef void change_maker(struct catalog *catalog, struct held_topic *held,
 /* Raises the revision, and makes the change or says in the verdict why not. */
 struct catalog_verdict catalog_decide(struct catalog *catalog, const struct catalog_change *change);
 
+/* change_rights.c */
+
+/* It runs before the change's own check, and `held` is also NULL if the topic is missing. The
+ * rights that depend on what the change holds are left to that check. */
+change_check change_check_rights;
+
 /* topic_changes.c */
 
-change_check topic_check_create, topic_check_alter, topic_check_delete;
+change_check topic_check_create, topic_check_alter, topic_check_purge, topic_check_delete;
 change_maker topic_make_create, topic_make_alter, topic_make_purge, topic_make_delete;
 
 /* What a change adds to the totals that have limits. */
@@ -33,9 +39,10 @@ struct growth {
 bool topic_check_vacancy(const struct catalog *catalog, uint64_t id, struct slice name,
                          struct growth growth, struct error *error);
 
-/* Adds a topic with its default consumer, at the present revision. */
+/* Adds a topic with its default consumer, at the present revision, for the change's caller. */
 struct held_topic *topic_establish(struct catalog *catalog, uint64_t id, struct slice name,
-                                   const struct topic_settings *settings, uint64_t time_ms);
+                                   const struct topic_settings *settings,
+                                   const struct catalog_change *change);
 
 /* consumer_changes.c */
 
@@ -78,3 +85,31 @@ void retry_make_change(struct catalog *catalog, struct retry_owner owner,
 /* Fails if anyone's dead letters go to this topic. */
 bool retry_check_unused(const struct catalog *catalog, const struct held_topic *held,
                         struct error *error);
+
+/* schema_changes.c */
+
+static inline bool schema_is_given(const struct schema_change *schema)
+{
+    return schema->text.size > 0 || schema->is_same;
+}
+
+/* The parts of a create, an alter and an attach that are about schemas, given or not. */
+bool schema_check_create(const struct catalog *catalog, const struct catalog_change *change,
+                         struct error *error);
+bool schema_check_alter(const struct catalog *catalog, const struct held_topic *held,
+                        const struct schema_change *schema, struct error *error);
+bool schema_check_link(const struct catalog *catalog, const struct held_topic *parent,
+                       const struct schema_history *of_child, struct error *error);
+
+/* Adds the version, if there is one, to the topic and to its children. */
+void schema_make_version(struct catalog *catalog, struct held_topic *held,
+                         const struct schema_change *schema);
+
+/* user_changes.c */
+
+change_check user_check_create, user_check_delete, user_check_grants, user_check_password;
+change_maker user_make_create, user_make_delete, user_make_grants, user_make_password;
+
+/* Adds the user that a create describes. */
+struct catalog_user *user_establish(struct catalog *catalog, uint64_t id,
+                                    const struct catalog_change *change);

@@ -59,7 +59,7 @@ struct catalog_consumer {
     bool is_ephemeral;
     bool has_own_backoff;
     uint64_t created_at_ms;
-    uint64_t creator_id; /* a user's, or 0 */
+    uint64_t creator_id;     /* a user's, or 0 */
     uint64_t start_revision; /* the catalog's, at its creation or its last seek */
     struct consumer_settings settings;
     struct retry_settings retry;

@@ -17,6 +17,7 @@ static bool as_topic_change(const struct catalog_change *change, struct catalog_
     *alter = *change;
     alter->action = CATALOG_ALTER_TOPIC;
     alter->altered = 0;
+    alter->schema = (struct schema_change){0};
     alter->settings.values[TOPIC_VISIBILITY_TIMEOUT_MS] = settings->visibility_timeout_ms;
     alter->settings.values[TOPIC_MAX_IN_FLIGHT] = settings->max_in_flight;
     /* A 0 asks for the topic's value, which this consumer has already. */
@@ -43,7 +44,8 @@ static bool check_for_default(const struct catalog *catalog, const struct held_t
                          "the consumer \"" DEFAULT_CONSUMER_NAME
                          "\" cannot have inactive_ms: leave it out, or use another consumer");
     struct catalog_change alter;
-    return !as_topic_change(change, &alter) || topic_check_alter(catalog, held, &alter, error);
+    return !as_topic_change(change, &alter) || (change_check_rights(catalog, held, &alter, error) &&
+                                                topic_check_alter(catalog, held, &alter, error));
 }
 
 /* NULL on failure. */
@@ -180,6 +182,7 @@ void consumer_make_create(struct catalog *catalog, struct held_topic *held,
     struct catalog_consumer *consumer =
         state_add_consumer(catalog, held, id, change->consumer.name);
     consumer->is_ephemeral = change->consumer.is_ephemeral;
+    consumer->creator_id = change->caller.user_id;
     consumer->created_at_ms = change->time_ms;
     consumer->start_revision = catalog->revision;
     configure(catalog, held, consumer, change, verdict);

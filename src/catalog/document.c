@@ -36,9 +36,14 @@ json_t *document_read(struct slice bytes, struct error *error)
 {
     json_error_t problem;
     json_auto_t *document = json_loadb(bytes.data, bytes.size, JSON_REJECT_DUPLICATES, &problem);
+    if (document == NULL) {
+        /* The parser's own words quote the text, which may hold a password's hash. */
+        error_set(error, ERROR_CORRUPT, "it is not JSON, at byte %d", problem.position);
+        return NULL;
+    }
     json_int_t version = json_integer_value(json_object_get(document, "version"));
     if (version < 1) {
-        error_set(error, ERROR_CORRUPT, "%s", document == NULL ? problem.text : "no version");
+        error_set(error, ERROR_CORRUPT, "no version");
         return NULL;
     }
     if (version > DOCUMENT_VERSION) {
@@ -114,6 +119,24 @@ bool document_decode_consumer_settings(json_t *object, struct consumer_settings 
 {
     bool was_read = consumer_settings_read(object, settings, which, error);
     return check_all_was_read(object, error) && was_read;
+}
+
+json_t *document_encode_user_id(uint64_t id)
+{
+    return id != 0 ? json_integer((json_int_t)id) : NULL;
+}
+
+json_t *document_encode_grants(const struct grants *grants)
+{
+    return grants != NULL ? grants_write(grants) : NULL;
+}
+
+bool document_decode_grants(const json_t *list, struct grants **grants, struct error *error)
+{
+    if (grants_read(list, grants, error))
+        return true;
+    error->code = ERROR_NEWER_FORMAT;
+    return false;
 }
 
 json_t *document_encode_offsets(const uint64_t *offsets, uint32_t count)

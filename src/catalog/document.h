@@ -38,6 +38,13 @@ bool document_decode_retry(json_t *object, struct retry_settings *settings, uint
 bool document_decode_consumer_settings(json_t *object, struct consumer_settings *settings,
                                        uint32_t *which, struct error *error);
 
+/* These two return NULL for none, likewise. */
+json_t *document_encode_user_id(uint64_t id);
+json_t *document_encode_grants(const struct grants *grants);
+
+/* Accepts NULL. The caller drops `grants`. */
+bool document_decode_grants(const json_t *list, struct grants **grants, struct error *error);
+
 json_t *document_encode_offsets(const uint64_t *offsets, uint32_t count);
 
 /* The caller frees `offsets`, after a failure too. */

@@ -4,30 +4,41 @@
  *   {"version":1,"action":"create_topic","topic_id":"5be01c9a77d2f340","time_ms":1800000000000,
  *    "token":"0000000000000001", ...}
  *
- *   name, defaults  of a new topic; `defaults` has the settings that were not given
+ *   caller          {"id":3,"password_revision":8}, unless it is the zeroed one
+ *   name            the topic's
+ *   defaults        the settings of a new topic that were not given
  *   settings        the topic's settings that were given
  *   retry           the retry settings that were given; spare_id comes with it
  *   consumer        {"name":"billing","id":7,"ephemeral":false,"expired":false,"settings":{...}}
  *   link            {"name":"parcels","id":"00c4a1e07b3d9f12","delay_ms":0,"from_earliest":false,
  *                    "offsets":[4,0,9],"filter":"orders.>"}
+ *   schema          {"text":"true","same":false,"digest":"9f86...","base_version":2}; the text is a
+ *                   string, so that its numbers stay as they were written
+ *   user            {"name":"depot","id":3,"password_hash":"...","grants":[...]}
  */
+#include "base/assert.h"
 #include "catalog/changes.h"
 #include "catalog/document.h"
 
 enum part {
-    PART_NAME = 1 << 0,
+    PART_DEFAULTS = 1 << 0,
     PART_SETTINGS = 1 << 1,
     PART_RETRY = 1 << 2,
     PART_CONSUMER = 1 << 3,
     PART_LINK = 1 << 4,
+    PART_SCHEMA = 1 << 5,
+    PART_USER = 1 << 6,
+    PART_PASSWORD = 1 << 7,
+    PART_GRANTS = 1 << 8,
 };
 
 static const struct {
     const char *name;
     unsigned parts;
 } actions[] = {
-    [CATALOG_CREATE_TOPIC] = {"create_topic", PART_NAME | PART_SETTINGS | PART_RETRY | PART_LINK},
-    [CATALOG_ALTER_TOPIC] = {"alter_topic", PART_SETTINGS | PART_RETRY},
+    [CATALOG_CREATE_TOPIC] = {"create_topic",
+                              PART_DEFAULTS | PART_SETTINGS | PART_RETRY | PART_LINK | PART_SCHEMA},
+    [CATALOG_ALTER_TOPIC] = {"alter_topic", PART_SETTINGS | PART_RETRY | PART_SCHEMA},
     [CATALOG_PURGE_TOPIC] = {"purge_topic", 0},
     [CATALOG_DELETE_TOPIC] = {"delete_topic", 0},
     [CATALOG_FORGET_TOMBSTONE] = {"forget_tombstone", 0},
@@ -37,7 +48,16 @@ static const struct {
     [CATALOG_DELETE_CONSUMER] = {"delete_consumer", PART_CONSUMER},
     [CATALOG_ATTACH_CHILD] = {"attach_child", PART_LINK},
     [CATALOG_DETACH_CHILD] = {"detach_child", PART_LINK},
+    [CATALOG_CREATE_USER] = {"create_user", PART_USER | PART_PASSWORD | PART_GRANTS},
+    [CATALOG_DELETE_USER] = {"delete_user", PART_USER},
+    [CATALOG_SET_GRANTS] = {"set_grants", PART_USER | PART_GRANTS},
+    [CATALOG_SET_PASSWORD] = {"set_password", PART_USER | PART_PASSWORD},
 };
+
+const char *catalog_action_name(enum catalog_action action)
+{
+    return actions[action].name;
+}
 
 static json_t *encode_name(struct slice name)
 {
@@ -61,6 +81,35 @@ static json_t *encode_link(const struct link_change *link)
                      link->filter);
 }
 
+static json_t *encode_caller(struct caller caller)
+{
+    return json_pack("{sI sI}", "id", (json_int_t)caller.user_id, "password_revision",
+                     (json_int_t)caller.password_revision);
+}
+
+static json_t *encode_schema(const struct schema_change *schema)
+{
+    return json_pack("{ss% sb ss* so*}", "text", schema->text.size > 0 ? schema->text.data : "",
+                     schema->text.size, "same", schema->is_same, "digest", schema->digest,
+                     "base_version",
+                     schema->has_base_version ? json_integer(schema->base_version) : NULL);
+}
+
+static json_t *encode_user(const struct user_change *user, unsigned parts)
+{
+    return json_pack("{so sI ss* so*}", "name", encode_name(user->name), "id", (json_int_t)user->id,
+                     "password_hash", (parts & PART_PASSWORD) != 0 ? user->password_hash : NULL,
+                     "grants",
+                     (parts & PART_GRANTS) != 0 ? document_encode_grants(user->grants) : NULL);
+}
+
+/* To lose a part would be to change what the entry asks for, or who asks. */
+static void add_part(json_t *document, const char *field, json_t *part)
+{
+    int status = json_object_set_new(document, field, part);
+    ASSERT(status == 0);
+}
+
 static void add_settings(json_t *document, const char *field, const struct topic_settings *settings,
                          uint32_t which)
 {
@@ -75,11 +124,13 @@ void catalog_change_encode(const struct catalog_change *change, struct buffer *e
         "topic_id", document_encode_id(change->topic_id), "time_ms", (json_int_t)change->time_ms,
         "token", document_encode_id(change->token));
     unsigned parts = actions[change->action].parts;
-    if ((parts & PART_NAME) != 0) {
+    if (change->caller.user_id != 0)
+        add_part(document, "caller", encode_caller(change->caller));
+    if (change->name.size > 0)
         json_object_set_new(document, "name", encode_name(change->name));
+    if ((parts & PART_DEFAULTS) != 0)
         add_settings(document, "defaults", &change->settings,
                      TOPIC_ALL_SETTINGS & ~change->altered);
-    }
     if ((parts & PART_SETTINGS) != 0)
         add_settings(document, "settings", &change->settings, change->altered);
     if ((parts & PART_RETRY) != 0 && change->retry_given != 0) {
@@ -91,6 +142,11 @@ void catalog_change_encode(const struct catalog_change *change, struct buffer *e
         json_object_set_new(document, "consumer", encode_consumer(&change->consumer));
     if ((parts & PART_LINK) != 0 && link_is_asked_for(&change->link))
         json_object_set_new(document, "link", encode_link(&change->link));
+    if ((parts & PART_SCHEMA) != 0 &&
+        (schema_is_given(&change->schema) || change->schema.has_base_version))
+        add_part(document, "schema", encode_schema(&change->schema));
+    if ((parts & PART_USER) != 0)
+        add_part(document, "user", encode_user(&change->user, parts));
     document_write(document, entry);
 }
 
@@ -142,6 +198,43 @@ static bool decode_link(json_t *object, struct link_change *link, struct error *
            document_decode_offsets(offsets, &link->offsets, &link->offset_count, error);
 }
 
+static bool decode_caller(json_t *object, struct caller *caller, struct error *error)
+{
+    json_int_t id = 0;
+    json_int_t password_revision = 0;
+    if (!document_unpack(object, error, "{sI sI}", "id", &id, "password_revision",
+                         &password_revision))
+        return false;
+    *caller = (struct caller){(uint64_t)id, (uint64_t)password_revision};
+    return true;
+}
+
+static bool decode_schema(json_t *object, struct schema_change *schema, struct error *error)
+{
+    int is_same = 0;
+    json_int_t base_version = -1;
+    if (!document_unpack(object, error, "{ss% sb s?s s?I}", "text", &schema->text.data,
+                         &schema->text.size, "same", &is_same, "digest", &schema->digest,
+                         "base_version", &base_version))
+        return false;
+    schema->is_same = is_same;
+    schema->has_base_version = base_version >= 0;
+    schema->base_version = (uint32_t)CLAMP(base_version, 0, UINT32_MAX);
+    return true;
+}
+
+static bool decode_user(json_t *object, struct user_change *user, struct error *error)
+{
+    json_int_t id = 0;
+    json_t *grants = NULL;
+    if (!document_unpack(object, error, "{ss% sI s?s s?o}", "name", &user->name.data,
+                         &user->name.size, "id", &id, "password_hash", &user->password_hash,
+                         "grants", &grants))
+        return false;
+    user->id = (uint64_t)id;
+    return document_decode_grants(grants, &user->grants, error);
+}
+
 static bool decode_settings(json_t *defaults, json_t *given, struct catalog_change *change,
                             struct error *error)
 {
@@ -167,11 +260,15 @@ static bool decode_change(json_t *document, struct catalog_change *change, struc
     json_t *retry = NULL;
     json_t *consumer = NULL;
     json_t *link = NULL;
+    json_t *caller = NULL;
+    json_t *schema = NULL;
+    json_t *user = NULL;
     if (!decode_action(document, &change->action, error) ||
-        !document_unpack(document, error, "{ss ss sI ss s?s s?o s?o s?o s?s s?o s?o}", "action",
-                         &action, "topic_id", &id, "time_ms", &time_ms, "token", &token, "name",
-                         &name, "defaults", &defaults, "settings", &settings, "retry", &retry,
-                         "spare_id", &spare_id, "consumer", &consumer, "link", &link))
+        !document_unpack(document, error, "{ss ss sI ss s?s s?o s?o s?o s?s s?o s?o s?o s?o s?o}",
+                         "action", &action, "topic_id", &id, "time_ms", &time_ms, "token", &token,
+                         "name", &name, "defaults", &defaults, "settings", &settings, "retry",
+                         &retry, "spare_id", &spare_id, "consumer", &consumer, "link", &link,
+                         "caller", &caller, "schema", &schema, "user", &user))
         return false;
     /* Else it would be taken to mean the default consumer. */
     if ((actions[change->action].parts & PART_CONSUMER) != 0 && consumer == NULL)
@@ -185,7 +282,10 @@ static bool decode_change(json_t *document, struct catalog_change *change, struc
            decode_settings(defaults, settings, change, error) &&
            document_decode_retry(retry, &change->retry, &change->retry_given, error) &&
            (consumer == NULL || decode_consumer(consumer, &change->consumer, error)) &&
-           (link == NULL || decode_link(link, &change->link, error));
+           (link == NULL || decode_link(link, &change->link, error)) &&
+           (caller == NULL || decode_caller(caller, &change->caller, error)) &&
+           (schema == NULL || decode_schema(schema, &change->schema, error)) &&
+           (user == NULL || decode_user(user, &change->user, error));
 }
 
 static void clear_decoded(struct catalog_change *change)
@@ -193,6 +293,7 @@ static void clear_decoded(struct catalog_change *change)
     g_free(change->retry.dead_letter_topic);
     g_free(change->consumer.settings.filter);
     g_free(change->link.offsets);
+    grants_unref(change->user.grants);
 }
 
 bool catalog_apply(struct catalog *catalog, struct slice entry, struct catalog_verdict *verdict,

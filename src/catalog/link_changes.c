@@ -16,6 +16,9 @@ static bool check_parent(const struct held_topic *parent, const struct link_chan
                          struct error *error)
 {
     const struct catalog_topic *topic = &parent->topic;
+    if (topic->id == AUDIT_TOPIC_ID)
+        return error_set(error, ERROR_FORBIDDEN,
+                         "the audit trail cannot have children: read it with a consumer");
     if (topic->link.parent_id != 0)
         return error_set(
             error, ERROR_CONFLICT,
@@ -98,7 +101,8 @@ bool link_check_attach(const struct catalog *catalog, const struct held_topic *h
     const struct held_topic *child = state_topic(catalog, link->other_id);
     if (child == NULL)
         return other_not_found("child", error);
-    return check_child(catalog, child, error) && check_parent(held, link, error);
+    return check_child(catalog, child, error) && check_parent(held, link, error) &&
+           schema_check_link(catalog, held, child->topic.schemas, error);
 }
 
 bool link_check_detach(const struct catalog *catalog, const struct held_topic *held,

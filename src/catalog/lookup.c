@@ -75,6 +75,31 @@ const struct catalog_topic *catalog_next_child(const struct catalog *catalog, ui
     return parent != NULL ? topic_of(value_after(parent->children, &epoch)) : NULL;
 }
 
+static const struct catalog_user *user_of(const struct held_user *held)
+{
+    return held != NULL ? &held->user : NULL;
+}
+
+const struct catalog_user *catalog_find_user(const struct catalog *catalog, struct slice name)
+{
+    return user_of(g_tree_lookup(catalog->users_by_name, &name));
+}
+
+const struct catalog_user *catalog_find_user_id(const struct catalog *catalog, uint64_t id)
+{
+    return user_of(state_user(catalog, id));
+}
+
+const struct catalog_user *catalog_next_user(const struct catalog *catalog, struct slice name)
+{
+    return user_of(value_after(catalog->users_by_name, &name));
+}
+
+bool user_not_found(struct error *error)
+{
+    return error_set(error, ERROR_USER_NOT_FOUND, "user not found");
+}
+
 bool topic_not_found(struct error *error)
 {
     return error_set(error, ERROR_TOPIC_NOT_FOUND, "topic not found");

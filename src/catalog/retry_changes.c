@@ -57,6 +57,18 @@ static bool check_may_create(const struct catalog *catalog, struct slice target,
            error_prefix(error, "cannot create the dead_letter_topic");
 }
 
+/* Dead letters are a way of writing to a topic. */
+static bool check_may_send(const struct catalog *catalog, struct slice target, struct caller caller,
+                           struct error *error)
+{
+    struct error unused;
+    bool exists = catalog_find(catalog, target) != NULL;
+    return access_check(catalog, caller, ACCESS_MANAGE, target, SLICE(""), &unused) ||
+           access_check(catalog, caller, exists ? ACCESS_PRODUCE : ACCESS_CREATE, target, SLICE(""),
+                        error) ||
+           error_prefix(error, "dead_letter_topic");
+}
+
 bool retry_check_change(const struct catalog *catalog, struct slice topic_name,
                         const struct retry_settings *present, const struct catalog_change *change,
                         struct growth growth, struct error *error)
@@ -73,7 +85,10 @@ bool retry_check_change(const struct catalog *catalog, struct slice topic_name,
                          "out, or set on_exhausted to \"dead_letter\"");
 
     struct slice target = slice_of_string(name);
+    bool is_being_set =
+        (change->retry_given & RETRY_DEAD_LETTER_TOPIC) != 0 || present->dead_letter_topic == NULL;
     return check_target(topic_name, target, error) &&
+           (!is_being_set || check_may_send(catalog, target, change->caller, error)) &&
            (catalog_find(catalog, target) != NULL ||
             check_may_create(catalog, target, change, growth, error));
 }
@@ -89,8 +104,7 @@ void retry_make_change(struct catalog *catalog, struct retry_owner owner,
         struct topic_settings settings = topic_default_settings();
         settings.values[TOPIC_PARTITIONS] = DEAD_LETTER_PARTITIONS;
         settings.values[TOPIC_RETENTION_POLICY] = RETENTION_ACKED;
-        topic_establish(catalog, change->spare_id, slice_of_string(name), &settings,
-                        change->time_ms);
+        topic_establish(catalog, change->spare_id, slice_of_string(name), &settings, change);
         verdict->created_dead_letter_id = change->spare_id;
     }
     state_set_retry(catalog, owner, &merged);

@@ -16,12 +16,39 @@ struct later_parts {
 static bool check_topic(const struct catalog *catalog, const struct catalog_change *create,
                         struct error *error)
 {
-    if (create->topic_id != EVENTS_TOPIC_ID)
+    if (!state_is_system_id(create->topic_id))
         return catalog_check(catalog, create, error);
-    if (!slice_equal(create->name, SLICE(EVENTS_TOPIC_NAME)) ||
-        state_topic(catalog, EVENTS_TOPIC_ID) != NULL)
-        return error_set(error, ERROR_CORRUPT, "another topic has the id of " EVENTS_TOPIC_NAME);
+    const char *name = create->topic_id == EVENTS_TOPIC_ID ? EVENTS_TOPIC_NAME : AUDIT_TOPIC_NAME;
+    if (!slice_equal(create->name, slice_of_string(name)) ||
+        state_topic(catalog, create->topic_id) != NULL)
+        return error_set(error, ERROR_CORRUPT, "another topic has the id of %s", name);
     return topic_check_settings(&create->settings, TOPIC_ALL_SETTINGS, error);
+}
+
+/* A higher id would hand what it marks to some later user. */
+static bool check_user_id(const struct catalog *catalog, json_int_t id, struct error *error)
+{
+    return (uint64_t)id <= catalog->revision ||
+           error_set(error, ERROR_CORRUPT, "no user can have had the id %" JSON_INTEGER_FORMAT, id);
+}
+
+static bool restore_schemas(struct catalog *catalog, struct held_topic *held, json_t *versions,
+                            struct error *error)
+{
+    if (versions != NULL && !json_is_array(versions))
+        return error_set(error, ERROR_CORRUPT, "a topic's schemas are not a list");
+    for (size_t i = 0; i < json_array_size(versions); i++) {
+        struct schema_change schema = {0};
+        if (!document_unpack(json_array_get(versions, i), error, "{ss ss%}", "digest",
+                             &schema.digest, "text", &schema.text.data, &schema.text.size))
+            return false;
+        if (schema.text.size == 0)
+            return error_set(error, ERROR_CORRUPT, "a schema is empty");
+        if (!schema_check_alter(catalog, held, &schema, error))
+            return false;
+        schema_make_version(catalog, held, &schema);
+    }
+    return true;
 }
 
 static bool restore_topic(struct catalog *catalog, json_t *object, struct later_parts *later,
@@ -34,23 +61,27 @@ static bool restore_topic(struct catalog *catalog, json_t *object, struct later_
     json_int_t created_at_ms = 0;
     json_int_t revision = 0;
     json_int_t purged_revision = 0;
+    json_int_t owner_id = 0;
     json_t *settings = NULL;
-    if (!document_unpack(object, error, "{ss ss sI sI sI so s?o s?o so}", "id", &id, "name", &name,
-                         "created_at_ms", &created_at_ms, "revision", &revision, "purged_revision",
-                         &purged_revision, "settings", &settings, "retry", &later->retry, "link",
-                         &later->link, "consumers", &later->consumers))
+    json_t *schemas = NULL;
+    if (!document_unpack(object, error, "{ss ss sI sI sI so s?o s?o so s?I s?o}", "id", &id, "name",
+                         &name, "created_at_ms", &created_at_ms, "revision", &revision,
+                         "purged_revision", &purged_revision, "settings", &settings, "retry",
+                         &later->retry, "link", &later->link, "consumers", &later->consumers,
+                         "owner_id", &owner_id, "schemas", &schemas))
         return false;
     create.name = slice_of_string(name);
     if (!document_decode_id(id, &create.topic_id, error) ||
         !topic_settings_read(settings, &create.settings, &create.altered, error) ||
-        !check_topic(catalog, &create, error))
+        !check_topic(catalog, &create, error) || !check_user_id(catalog, owner_id, error))
         return false;
 
     later->held = state_add_topic(catalog, create.topic_id, create.name, &create.settings);
     later->held->topic.created_at_ms = (uint64_t)created_at_ms;
     later->held->topic.revision = (uint64_t)revision;
     later->held->topic.purged_revision = (uint64_t)purged_revision;
-    return true;
+    later->held->topic.owner_id = (uint64_t)owner_id;
+    return restore_schemas(catalog, later->held, schemas, error);
 }
 
 /* The change has no spare id, so the check fails unless the dead-letter topic exists. */
@@ -132,11 +163,14 @@ static bool restore_consumer(struct catalog *catalog, struct held_topic *held, j
     int is_ephemeral = 0;
     json_int_t created_at_ms = 0;
     json_int_t start_revision = 0;
+    json_int_t creator_id = 0;
     json_t *settings = NULL;
     json_t *retry = NULL;
-    if (!document_unpack(object, error, "{sI ss sb sI sI s?o s?o}", "id", &id, "name", &name,
+    if (!document_unpack(object, error, "{sI ss sb sI sI s?o s?o s?I}", "id", &id, "name", &name,
                          "ephemeral", &is_ephemeral, "created_at_ms", &created_at_ms,
-                         "start_revision", &start_revision, "settings", &settings, "retry", &retry))
+                         "start_revision", &start_revision, "settings", &settings, "retry", &retry,
+                         "creator_id", &creator_id) ||
+        !check_user_id(catalog, creator_id, error))
         return false;
 
     struct catalog_change create = {
@@ -157,6 +191,7 @@ static bool restore_consumer(struct catalog *catalog, struct held_topic *held, j
     struct catalog_consumer *consumer = state_add_consumer(catalog, held, stored->id, stored->name);
     consumer->is_ephemeral = stored->is_ephemeral;
     consumer->has_own_backoff = json_object_get(retry, "backoff_ms") != NULL;
+    consumer->creator_id = (uint64_t)creator_id;
     consumer->created_at_ms = (uint64_t)created_at_ms;
     consumer->start_revision = (uint64_t)start_revision;
     consumer->settings = stored->settings;
@@ -194,8 +229,42 @@ static bool restore_topics(struct catalog *catalog, json_t *topics, struct error
         if (!restore_later_parts(catalog, &later[i], error))
             return error_prefix(error, "topic \"%s\"", later[i].held->topic.name);
     }
-    return state_topic(catalog, EVENTS_TOPIC_ID) != NULL ||
-           error_set(error, ERROR_CORRUPT, "it lacks the topic " EVENTS_TOPIC_NAME);
+    return (state_topic(catalog, EVENTS_TOPIC_ID) != NULL &&
+            state_topic(catalog, AUDIT_TOPIC_ID) != NULL) ||
+           error_set(error, ERROR_CORRUPT, "it lacks a system topic");
+}
+
+static bool restore_user(struct catalog *catalog, json_t *object, struct error *error)
+{
+    struct catalog_change create = {.action = CATALOG_CREATE_USER};
+    struct user_change *stored = &create.user;
+    json_int_t id = 0;
+    json_int_t password_revision = 0;
+    json_int_t created_at_ms = 0;
+    json_int_t updated_at_ms = 0;
+    json_t *grants = NULL;
+    if (!document_unpack(object, error, "{sI ss% ss sI sI sI s?o}", "id", &id, "name",
+                         &stored->name.data, &stored->name.size, "password_hash",
+                         &stored->password_hash, "password_revision", &password_revision,
+                         "created_at_ms", &created_at_ms, "updated_at_ms", &updated_at_ms, "grants",
+                         &grants))
+        return false;
+    if (id <= 0 || password_revision < id || (uint64_t)password_revision > catalog->revision ||
+        state_user(catalog, (uint64_t)id) != NULL)
+        return error_set(error, ERROR_CORRUPT,
+                         "the user with the id %" JSON_INTEGER_FORMAT " does not fit the revisions",
+                         id);
+
+    bool is_valid = document_decode_grants(grants, &stored->grants, error) &&
+                    catalog_check(catalog, &create, error);
+    if (is_valid) {
+        struct catalog_user *user = user_establish(catalog, (uint64_t)id, &create);
+        user->password_revision = (uint64_t)password_revision;
+        user->created_at_ms = (uint64_t)created_at_ms;
+        user->updated_at_ms = (uint64_t)updated_at_ms;
+    }
+    grants_unref(stored->grants);
+    return is_valid;
 }
 
 static bool restore_tombstone(struct catalog *catalog, json_t *text, struct error *error)
@@ -214,12 +283,14 @@ static bool restore_into_empty(struct catalog *catalog, struct slice snapshot, s
     json_int_t revision = 0;
     json_t *topics = NULL;
     json_t *tombstones = NULL;
+    json_t *users = NULL;
     json_auto_t *document = document_read(snapshot, error);
-    if (document == NULL || !document_unpack(document, error, "{sI so so}", "revision", &revision,
-                                             "topics", &topics, "tombstones", &tombstones))
+    if (document == NULL ||
+        !document_unpack(document, error, "{sI so so so}", "revision", &revision, "topics", &topics,
+                         "tombstones", &tombstones, "users", &users))
         return false;
-    if (!json_is_array(topics) || !json_is_array(tombstones))
-        return error_set(error, ERROR_CORRUPT, "its topics and tombstones are not lists");
+    if (!json_is_array(topics) || !json_is_array(tombstones) || !json_is_array(users))
+        return error_set(error, ERROR_CORRUPT, "its topics, tombstones and users are not lists");
     catalog->revision = (uint64_t)revision;
 
     /* Topics first, since enough tombstones would hold up their creation. */
@@ -227,6 +298,10 @@ static bool restore_into_empty(struct catalog *catalog, struct slice snapshot, s
         return false;
     for (size_t i = 0; i < json_array_size(tombstones); i++) {
         if (!restore_tombstone(catalog, json_array_get(tombstones, i), error))
+            return false;
+    }
+    for (size_t i = 0; i < json_array_size(users); i++) {
+        if (!restore_user(catalog, json_array_get(users, i), error))
             return false;
     }
     return true;

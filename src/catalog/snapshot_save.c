@@ -5,10 +5,14 @@
  *    "settings":{...},"retry":{...},
  *    "link":{"parent_id":"7d2f3405be01c9a7","epoch":5,"delay_ms":0,"offsets":[4],"filter":"a.>"},
  *    "consumers":[{"id":6,"name":"billing","ephemeral":false,"created_at_ms":1800000000000,
- *                  "start_revision":6,"settings":{...},"retry":{...}}]}]}
+ *                  "start_revision":6,"settings":{...},"retry":{...},"creator_id":2}],
+ *    "owner_id":2,"schemas":[{"digest":"9f86...","text":"true"}]}],
+ *    "users":[{"id":2,"name":"depot","password_hash":"...","password_revision":2,
+ *              "created_at_ms":1800000000000,"updated_at_ms":1800000000000,"grants":[...]}]}
  *
  * Only a child has a link. Retry settings and consumers' settings are left out where they are the
- * defaults, so a consumer has backoff_ms only if it has its own. */
+ * defaults, so a consumer has backoff_ms only if it has its own. So are a missing owner, creator,
+ * schemas or grants, and the schemas of a child that shares its parent's. */
 #include "catalog/document.h"
 #include "catalog/state.h"
 
@@ -35,12 +39,13 @@ static json_t *encode_consumer_settings(const struct consumer_settings *settings
 
 static json_t *encode_consumer(const struct catalog_consumer *consumer)
 {
-    return json_pack("{sI ss sb sI sI so* so*}", "id", (json_int_t)consumer->id, "name",
+    return json_pack("{sI ss sb sI sI so* so* so*}", "id", (json_int_t)consumer->id, "name",
                      consumer->name, "ephemeral", consumer->is_ephemeral, "created_at_ms",
                      (json_int_t)consumer->created_at_ms, "start_revision",
                      (json_int_t)consumer->start_revision, "settings",
                      encode_consumer_settings(&consumer->settings), "retry",
-                     encode_retry(&consumer->retry, consumer->has_own_backoff));
+                     encode_retry(&consumer->retry, consumer->has_own_backoff), "creator_id",
+                     document_encode_user_id(consumer->creator_id));
 }
 
 static json_t *encode_link(const struct catalog_link *link)
@@ -53,6 +58,33 @@ static json_t *encode_link(const struct catalog_link *link)
                      link->filter);
 }
 
+static json_t *encode_schemas(const struct catalog *catalog, const struct catalog_topic *topic)
+{
+    const struct catalog_topic *parent = catalog_find_id(catalog, topic->link.parent_id);
+    if (topic->schemas == NULL || (parent != NULL && parent->schemas == topic->schemas))
+        return NULL;
+    json_t *versions = json_array();
+    for (const struct schema_history *history = topic->schemas; history != NULL;
+         history = schema_history_earlier(history)) {
+        uint32_t version = schema_history_latest(history);
+        struct slice text = schema_history_text(history, version);
+        json_array_insert_new(versions, 0,
+                              json_pack("{ss ss%}", "digest",
+                                        schema_history_digest(history, version), "text", text.data,
+                                        text.size));
+    }
+    return versions;
+}
+
+static json_t *encode_user(const struct catalog_user *user)
+{
+    return json_pack(
+        "{sI ss ss sI sI sI so*}", "id", (json_int_t)user->id, "name", user->name, "password_hash",
+        user->password_hash, "password_revision", (json_int_t)user->password_revision,
+        "created_at_ms", (json_int_t)user->created_at_ms, "updated_at_ms",
+        (json_int_t)user->updated_at_ms, "grants", document_encode_grants(user->grants));
+}
+
 static json_t *encode_topic(const struct catalog *catalog, const struct catalog_topic *topic)
 {
     json_t *consumers = json_array();
@@ -62,13 +94,14 @@ static json_t *encode_topic(const struct catalog *catalog, const struct catalog_
          consumer = catalog_next_consumer(catalog, topic->id, slice_of_string(consumer->name)))
         json_array_append_new(consumers, encode_consumer(consumer));
 
-    return json_pack("{so ss sI sI sI so so* so* so}", "id", document_encode_id(topic->id), "name",
-                     topic->name, "created_at_ms", (json_int_t)topic->created_at_ms, "revision",
-                     (json_int_t)topic->revision, "purged_revision",
-                     (json_int_t)topic->purged_revision, "settings",
-                     document_encode_topic_settings(&topic->settings, TOPIC_ALL_SETTINGS), "retry",
-                     encode_retry(&topic->retry, topic->retry.policy.backoff.count > 0), "link",
-                     encode_link(&topic->link), "consumers", consumers);
+    return json_pack(
+        "{so ss sI sI sI so so* so* so so* so*}", "id", document_encode_id(topic->id), "name",
+        topic->name, "created_at_ms", (json_int_t)topic->created_at_ms, "revision",
+        (json_int_t)topic->revision, "purged_revision", (json_int_t)topic->purged_revision,
+        "settings", document_encode_topic_settings(&topic->settings, TOPIC_ALL_SETTINGS), "retry",
+        encode_retry(&topic->retry, topic->retry.policy.backoff.count > 0), "link",
+        encode_link(&topic->link), "consumers", consumers, "owner_id",
+        document_encode_user_id(topic->owner_id), "schemas", encode_schemas(catalog, topic));
 }
 
 void catalog_save(const struct catalog *catalog, struct buffer *snapshot)
@@ -82,8 +115,13 @@ void catalog_save(const struct catalog *catalog, struct buffer *snapshot)
          topic = catalog_next(catalog, slice_of_string(topic->name)))
         json_array_append_new(topics, encode_topic(catalog, topic));
 
-    json_auto_t *document =
-        json_pack("{si sI so so}", "version", DOCUMENT_VERSION, "revision",
-                  (json_int_t)catalog->revision, "tombstones", tombstones, "topics", topics);
+    json_t *users = json_array();
+    for (const struct catalog_user *user = catalog_next_user(catalog, SLICE("")); user != NULL;
+         user = catalog_next_user(catalog, slice_of_string(user->name)))
+        json_array_append_new(users, encode_user(user));
+
+    json_auto_t *document = json_pack("{si sI so so so}", "version", DOCUMENT_VERSION, "revision",
+                                      (json_int_t)catalog->revision, "tombstones", tombstones,
+                                      "topics", topics, "users", users);
     document_write(document, snapshot);
 }

@@ -12,13 +12,9 @@ static int compare_ids(const void *left, const void *right, G_GNUC_UNUSED void *
     return compare_numbers(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-static int compare_names(const void *left_key, const void *right_key)
+static int compare_names(const void *left, const void *right)
 {
-    const struct slice *left = left_key;
-    const struct slice *right = right_key;
-    size_t common = MIN(left->size, right->size);
-    int order = common > 0 ? memcmp(left->data, right->data, common) : 0;
-    return order != 0 ? order : compare_numbers(left->size, right->size);
+    return catalog_compare_names(*(const struct slice *)left, *(const struct slice *)right);
 }
 
 /* Only for valid names, which hold no NUL. */
@@ -56,6 +52,13 @@ static void free_topic(void *value)
     g_free(held);
 }
 
+static void free_user(void *value)
+{
+    struct held_user *held = value;
+    catalog_user_clear(&held->user);
+    g_free(held);
+}
+
 struct catalog *state_create_empty(void)
 {
     struct catalog *catalog = g_new(struct catalog, 1);
@@ -64,6 +67,8 @@ struct catalog *state_create_empty(void)
         .by_name = g_tree_new(compare_names),
         .by_folded_name = g_tree_new(compare_folded_names),
         .tombstones = g_tree_new_full(compare_ids, NULL, g_free, NULL),
+        .users_by_id = g_tree_new_full(compare_ids, NULL, NULL, free_user),
+        .users_by_name = g_tree_new(compare_names),
     };
     return catalog;
 }
@@ -72,6 +77,8 @@ void catalog_destroy(struct catalog *catalog)
 {
     if (catalog == NULL)
         return;
+    g_tree_destroy(catalog->users_by_name);
+    g_tree_destroy(catalog->users_by_id);
     g_tree_destroy(catalog->tombstones);
     g_tree_destroy(catalog->by_folded_name);
     g_tree_destroy(catalog->by_name);
@@ -89,6 +96,11 @@ struct held_consumer *state_consumer(const struct held_topic *held, uint64_t id)
     return g_tree_lookup(held->consumers_by_id, &id);
 }
 
+struct held_user *state_user(const struct catalog *catalog, uint64_t id)
+{
+    return g_tree_lookup(catalog->users_by_id, &id);
+}
+
 struct held_topic *state_add_topic(struct catalog *catalog, uint64_t id, struct slice name,
                                    const struct topic_settings *settings)
 {
@@ -98,7 +110,7 @@ struct held_topic *state_add_topic(struct catalog *catalog, uint64_t id, struct 
         .topic = {.id = id,
                   .name = own_name,
                   .settings = *settings,
-                  .is_system = id == EVENTS_TOPIC_ID},
+                  .is_system = state_is_system_id(id)},
         .key = slice_of(own_name, name.size),
         .consumers_by_id = g_tree_new_full(compare_ids, NULL, NULL, free_consumer),
         .consumers_by_name = g_tree_new(compare_names),
@@ -124,6 +136,7 @@ void state_remove_topic(struct catalog *catalog, struct held_topic *held)
         state_remove_consumer(catalog, held, *(const uint64_t *)g_tree_node_key(node));
     state_set_retry(catalog, (struct retry_owner){id, DEFAULT_CONSUMER_ID},
                     &(struct retry_settings){0});
+    state_set_schemas(catalog, held, NULL);
 
     catalog->topics--;
     catalog->partitions -= held->topic.settings.values[TOPIC_PARTITIONS];
@@ -190,6 +203,16 @@ void state_set_retry(struct catalog *catalog, struct retry_owner owner,
                       NULL);
 }
 
+void state_set_schemas(struct catalog *catalog, struct held_topic *held,
+                       struct schema_history *schemas)
+{
+    struct schema_history *former = held->topic.schemas;
+    catalog->schema_bytes += schema_history_bytes(schemas);
+    catalog->schema_bytes -= schema_history_bytes(former);
+    held->topic.schemas = schema_history_ref(schemas);
+    schema_history_unref(former);
+}
+
 void state_link(struct catalog *catalog, struct held_topic *child, const struct catalog_link *link)
 {
     struct catalog_link *own = &child->topic.link;
@@ -197,7 +220,11 @@ void state_link(struct catalog *catalog, struct held_topic *child, const struct 
     *own = *link;
     own->filter = state_copy_text(link->filter);
     own->offsets = g_memdup2(link->offsets, link->offset_count * sizeof *link->offsets);
-    g_tree_insert(state_topic(catalog, own->parent_id)->children, &own->epoch, child);
+
+    struct held_topic *parent = state_topic(catalog, own->parent_id);
+    g_tree_insert(parent->children, &own->epoch, child);
+    if (child->topic.schemas == NULL)
+        state_set_schemas(catalog, child, parent->topic.schemas);
 }
 
 void state_unlink(struct catalog *catalog, struct held_topic *child)
@@ -205,4 +232,34 @@ void state_unlink(struct catalog *catalog, struct held_topic *child)
     struct catalog_link *link = &child->topic.link;
     g_tree_remove(state_topic(catalog, link->parent_id)->children, &link->epoch);
     catalog_link_clear(link);
+}
+
+struct catalog_user *state_add_user(struct catalog *catalog, uint64_t id, struct slice name)
+{
+    char *own_name = g_strndup(name.data, name.size);
+    struct held_user *added = g_new(struct held_user, 1);
+    *added = (struct held_user){
+        .user = {.id = id, .name = own_name},
+        .key = slice_of(own_name, name.size),
+    };
+    g_tree_insert(catalog->users_by_id, &added->user.id, added);
+    g_tree_insert(catalog->users_by_name, &added->key, added);
+    return &added->user;
+}
+
+void state_remove_user(struct catalog *catalog, uint64_t id)
+{
+    struct held_user *held = state_user(catalog, id);
+    state_set_grants(catalog, &held->user, NULL);
+    g_tree_remove(catalog->users_by_name, &held->key);
+    g_tree_remove(catalog->users_by_id, &id);
+}
+
+void state_set_grants(struct catalog *catalog, struct catalog_user *user, struct grants *grants)
+{
+    struct grants *former = user->grants;
+    catalog->patterns += grants_pattern_count(grants);
+    catalog->patterns -= grants_pattern_count(former);
+    user->grants = grants_ref(grants);
+    grants_unref(former);
 }

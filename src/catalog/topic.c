@@ -38,6 +38,7 @@ struct catalog_topic catalog_topic_copy(const struct catalog_topic *topic)
     copy.retry.dead_letter_topic = g_strdup(topic->retry.dead_letter_topic);
     copy.link.filter = g_strdup(link->filter);
     copy.link.offsets = g_memdup2(link->offsets, link->offset_count * sizeof *link->offsets);
+    copy.schemas = schema_history_ref(topic->schemas);
     return copy;
 }
 
@@ -53,6 +54,7 @@ void catalog_topic_clear(struct catalog_topic *topic)
     g_free(topic->name);
     g_free(topic->retry.dead_letter_topic);
     catalog_link_clear(&topic->link);
+    schema_history_unref(topic->schemas);
     *topic = (struct catalog_topic){0};
 }
 
@@ -64,7 +66,14 @@ struct topic_settings topic_default_settings(void)
     return settings;
 }
 
-static bool is_name_character(char character)
+int catalog_compare_names(struct slice left, struct slice right)
+{
+    size_t common = MIN(left.size, right.size);
+    int order = common > 0 ? memcmp(left.data, right.data, common) : 0;
+    return order != 0 ? order : (left.size > right.size) - (left.size < right.size);
+}
+
+bool catalog_is_name_character(char character)
 {
     return g_ascii_isalnum(character) || character == '.' || character == '_' || character == '-';
 }
@@ -79,7 +88,7 @@ bool catalog_check_name(struct slice name, const char *what, struct error *error
     if (slice_equal(name, SLICE(".")) || slice_equal(name, SLICE("..")))
         return error_set(error, ERROR_INVALID, "%s cannot be . or ..: choose another", what);
     for (size_t i = 0; i < name.size; i++) {
-        if (!is_name_character(name.data[i]))
+        if (!catalog_is_name_character(name.data[i]))
             return error_set(error, ERROR_INVALID,
                              "%s has a character that is not allowed, at byte %zu: "
                              "use only A-Z a-z 0-9 . _ -",
@@ -95,7 +104,9 @@ bool topic_check_name(struct slice name, struct error *error)
 
 bool topic_name_is_reserved(struct slice name)
 {
-    static const char *const reserved[] = {EVENTS_TOPIC_NAME, "_audit", "_audit.priority"};
+    static const char *const reserved[] = {EVENTS_TOPIC_NAME, AUDIT_TOPIC_NAME, "_audit.priority"};
+    if (name.size == 0 || name.data[0] != '_')
+        return false;
     for (size_t i = 0; i < G_N_ELEMENTS(reserved); i++) {
         if (name.size == strlen(reserved[i]) &&
             g_ascii_strncasecmp(name.data, reserved[i], name.size) == 0)

@@ -75,7 +75,7 @@ struct catalog_topic {
     struct catalog_link link;
     struct schema_history *schemas;
     uint64_t owner_id; /* the user that created it, who may have gone; 0 if security was off */
-    bool is_system; /* only the broker writes to it */
+    bool is_system;    /* only the broker writes to it */
 
     /* The catalog's, when this topic last changed. A purge counts, and so does any change to its
      * consumers or to which children it has. */
@@ -111,6 +111,11 @@ extern const struct topic_rule topic_rules[TOPIC_SETTING_COUNT];
 /* Sets of settings have a bit for each. */
 #define TOPIC_BIT(setting) (UINT32_C(1) << (setting))
 #define TOPIC_ALL_SETTINGS (TOPIC_BIT(TOPIC_SETTING_COUNT) - 1)
+
+bool catalog_is_name_character(char character);
+
+/* Bytewise, with a result like strcmp's. */
+int catalog_compare_names(struct slice left, struct slice right);
 
 /* These three fail with ERROR_INVALID, in words meant for the client. Consumers' names follow the
  * same rule as topics', so the error speaks of `what`, such as "consumer name". */

@@ -49,15 +49,17 @@ bool topic_check_vacancy(const struct catalog *catalog, uint64_t id, struct slic
 }
 
 struct held_topic *topic_establish(struct catalog *catalog, uint64_t id, struct slice name,
-                                   const struct topic_settings *settings, uint64_t time_ms)
+                                   const struct topic_settings *settings,
+                                   const struct catalog_change *change)
 {
     struct held_topic *held = state_add_topic(catalog, id, name, settings);
-    held->topic.created_at_ms = time_ms;
+    held->topic.owner_id = change->caller.user_id;
+    held->topic.created_at_ms = change->time_ms;
     held->topic.revision = catalog->revision;
 
     struct catalog_consumer *consumer =
         state_add_consumer(catalog, held, DEFAULT_CONSUMER_ID, SLICE(DEFAULT_CONSUMER_NAME));
-    consumer->created_at_ms = time_ms;
+    consumer->created_at_ms = change->time_ms;
     consumer->start_revision = catalog->revision;
     return held;
 }
@@ -88,6 +90,7 @@ bool topic_check_create(const struct catalog *catalog, G_GNUC_UNUSED const struc
            topic_check_settings(&settings, TOPIC_ALL_SETTINGS, error) &&
            link_check_create(catalog, change, error) &&
            topic_check_vacancy(catalog, change->topic_id, change->name, growth, error) &&
+           schema_check_create(catalog, change, error) &&
            retry_check_change(catalog, change->name, &(struct retry_settings){0}, change, growth,
                               error);
 }
@@ -104,7 +107,8 @@ void topic_make_create(struct catalog *catalog, G_GNUC_UNUSED struct held_topic 
 {
     struct topic_settings settings = settings_at_creation(catalog, change);
     struct held_topic *created =
-        topic_establish(catalog, change->topic_id, change->name, &settings, change->time_ms);
+        topic_establish(catalog, change->topic_id, change->name, &settings, change);
+    schema_make_version(catalog, created, &change->schema);
     change_own_retry(catalog, created, change, verdict);
     if (link_is_asked_for(&change->link)) {
         link_tie(catalog, state_topic(catalog, change->link.other_id), created, &change->link);
@@ -152,11 +156,20 @@ static bool check_may_grow(const struct catalog_topic *topic, struct error *erro
     return true;
 }
 
+static bool refuse_for_audit(const char *deed, struct error *error)
+{
+    return error_set(error, ERROR_FORBIDDEN,
+                     "the audit trail cannot be %s: its records go only with age", deed);
+}
+
 bool topic_check_alter(const struct catalog *catalog, const struct held_topic *held,
                        const struct catalog_change *change, struct error *error)
 {
     const struct catalog_topic *topic = &held->topic;
-    if ((change->altered & TOPIC_ALL_SETTINGS) == 0 && change->retry_given == 0)
+    if (topic->id == AUDIT_TOPIC_ID)
+        return refuse_for_audit("changed", error);
+    if ((change->altered & TOPIC_ALL_SETTINGS) == 0 && change->retry_given == 0 &&
+        !schema_is_given(&change->schema) && !change->schema.has_base_version)
         return error_set(error, ERROR_INVALID, "nothing to change: give at least one setting");
     if (!topic_check_settings(&change->settings, change->altered, error) ||
         !check_patchable(topic, change, error))
@@ -165,7 +178,8 @@ bool topic_check_alter(const struct catalog *catalog, const struct held_topic *h
     struct growth growth = {.partitions = added_partitions(topic, change)};
     return (growth.partitions == 0 || check_may_grow(topic, error)) &&
            check_room_for_partitions(catalog, growth.partitions, error) &&
-           retry_check_change(catalog, held->key, &topic->retry, change, growth, error);
+           retry_check_change(catalog, held->key, &topic->retry, change, growth, error) &&
+           schema_check_alter(catalog, held, &change->schema, error);
 }
 
 void topic_make_alter(struct catalog *catalog, struct held_topic *held,
@@ -177,9 +191,16 @@ void topic_make_alter(struct catalog *catalog, struct held_topic *held,
             held->topic.settings.values[i] = change->settings.values[i];
     }
     change_own_retry(catalog, held, change, verdict);
+    schema_make_version(catalog, held, &change->schema);
 }
 
 /* Purge and delete */
+
+bool topic_check_purge(G_GNUC_UNUSED const struct catalog *catalog, const struct held_topic *held,
+                       G_GNUC_UNUSED const struct catalog_change *change, struct error *error)
+{
+    return held->topic.id != AUDIT_TOPIC_ID || refuse_for_audit("purged", error);
+}
 
 void topic_make_purge(struct catalog *catalog, struct held_topic *held,
                       G_GNUC_UNUSED const struct catalog_change *change,
@@ -191,6 +212,8 @@ void topic_make_purge(struct catalog *catalog, struct held_topic *held,
 bool topic_check_delete(const struct catalog *catalog, const struct held_topic *held,
                         G_GNUC_UNUSED const struct catalog_change *change, struct error *error)
 {
+    if (held->topic.id == AUDIT_TOPIC_ID)
+        return refuse_for_audit("deleted", error);
     if (held->topic.is_system)
         return error_set(error, ERROR_FORBIDDEN,
                          "a system topic cannot be deleted: purge it to drop its messages");

@@ -12,6 +12,10 @@
 enum {
     USER_MAX_NAME_BYTES = 64,
     USER_MAX_PASSWORD_BYTES = 72,
+    USER_MAX_HASH_BYTES = 512,
+    USER_MAX_GRANTS = 64,
+    USER_MAX_PATTERNS = 1000,      /* over all of a user's grants */
+    GRANT_MAX_PATTERN_BYTES = 255, /* before any final star */
 };
 
 enum grant_action {
@@ -21,14 +25,26 @@ enum grant_action {
     GRANT_ADMIN,
 };
 
+const char *grant_action_name(enum grant_action action);
+
 /* Immutable and reference-counted; NULL is none. */
 struct grants;
 
-/* Reads a client's list, or a stored one. False with ERROR_INVALID or ERROR_INVALID_JSON. */
+/* Reads a client's list, or a stored one; NULL and null are empty. The caller drops `grants`. False
+ * with ERROR_INVALID or ERROR_INVALID_JSON. */
 bool grants_read(const json_t *list, struct grants **grants, struct error *error);
 
-/* As it was given. */
+/* The admin grant alone. The caller drops it. */
+struct grants *grants_for_admin(void);
+
+/* As it was given, and an empty list for NULL. The caller drops it. */
 json_t *grants_write(const struct grants *grants);
+
+/* Whether a pattern of `action`, which is not GRANT_ADMIN, matches. The admin grant has none. */
+bool grants_allow(const struct grants *grants, enum grant_action action, struct slice name);
+
+bool grants_have_admin(const struct grants *grants);
+uint32_t grants_pattern_count(const struct grants *grants);
 
 /* These two accept NULL. */
 struct grants *grants_ref(struct grants *grants);
@@ -40,7 +56,7 @@ struct catalog_user {
     char *password_hash;        /* text that only auth/password.h understands */
     uint64_t password_revision; /* the catalog's, when the password was last set */
     struct grants *grants;
-    bool is_root;
+    bool is_root; /* it always has the admin grant */
     uint64_t created_at_ms;
     uint64_t updated_at_ms;
 };

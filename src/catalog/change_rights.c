@@ -1,0 +1,95 @@
+/* A change aims at ids, and access_check takes names. So each name is read from what the id stands
+ * for now, and no right over a namesake counts. */
+#include "base/assert.h"
+#include "catalog/changes.h"
+
+static bool check_may(const struct catalog *catalog, const struct catalog_change *change,
+                      enum access access, struct slice topic, struct error *error)
+{
+    return access_check(catalog, change->caller, access, topic, SLICE(""), error);
+}
+
+/* If that topic is missing, the change's own check says so. */
+static bool check_manages_other(const struct catalog *catalog, const struct catalog_change *change,
+                                struct error *error)
+{
+    const struct held_topic *other = state_topic(catalog, change->link.other_id);
+    return other == NULL || check_may(catalog, change, ACCESS_MANAGE, other->key, error);
+}
+
+static bool check_on_consumer(const struct catalog *catalog, const struct held_topic *held,
+                              const struct catalog_change *change, struct error *error)
+{
+    const struct held_consumer *subject = state_consumer(held, change->consumer.id);
+    if (subject == NULL)
+        return check_may(catalog, change, ACCESS_READ, held->key, error) &&
+               consumer_not_found(change->consumer.name, error);
+    return access_check(catalog, change->caller, ACCESS_MANAGE_CONSUMER, held->key, subject->key,
+                        error);
+}
+
+static bool check_on_link(const struct catalog *catalog, const struct held_topic *held,
+                          const struct catalog_change *change, struct error *error)
+{
+    const struct held_topic *child = state_topic(catalog, change->link.other_id);
+    return access_check(catalog, change->caller, ACCESS_MANAGE_EITHER, held->key,
+                        child != NULL ? child->key : SLICE(""), error);
+}
+
+static bool check_on_topic(const struct catalog *catalog, const struct held_topic *held,
+                           const struct catalog_change *change, struct error *error)
+{
+    if (held == NULL)
+        return check_may(catalog, change, ACCESS_USER, SLICE(""), error) && topic_not_found(error);
+    switch (change->action) {
+    case CATALOG_ALTER_CONSUMER:
+    case CATALOG_SEEK_CONSUMER:
+    case CATALOG_DELETE_CONSUMER:
+        return check_on_consumer(catalog, held, change, error);
+    case CATALOG_ATTACH_CHILD:
+        return check_may(catalog, change, ACCESS_MANAGE, held->key, error) &&
+               check_manages_other(catalog, change, error);
+    case CATALOG_DETACH_CHILD:
+        return check_on_link(catalog, held, change, error);
+    default:
+        return check_may(catalog, change, ACCESS_MANAGE, held->key, error);
+    }
+}
+
+static bool check_on_password(const struct catalog *catalog, const struct catalog_change *change,
+                              struct error *error)
+{
+    const struct held_user *subject = state_user(catalog, change->user.id);
+    return access_check(catalog, change->caller, ACCESS_SELF, SLICE(""),
+                        subject != NULL ? subject->key : SLICE(""), error);
+}
+
+bool change_check_rights(const struct catalog *catalog, const struct held_topic *held,
+                         const struct catalog_change *change, struct error *error)
+{
+    switch (change->action) {
+    case CATALOG_CREATE_TOPIC:
+        return check_may(catalog, change, ACCESS_CREATE, change->name, error) &&
+               check_manages_other(catalog, change, error);
+    case CATALOG_CREATE_CONSUMER:
+        return check_may(catalog, change, ACCESS_CONSUME, held != NULL ? held->key : change->name,
+                         error);
+    case CATALOG_ALTER_TOPIC:
+    case CATALOG_PURGE_TOPIC:
+    case CATALOG_DELETE_TOPIC:
+    case CATALOG_ALTER_CONSUMER:
+    case CATALOG_SEEK_CONSUMER:
+    case CATALOG_DELETE_CONSUMER:
+    case CATALOG_ATTACH_CHILD:
+    case CATALOG_DETACH_CHILD:
+        return check_on_topic(catalog, held, change, error);
+    case CATALOG_FORGET_TOMBSTONE:
+    case CATALOG_CREATE_USER:
+    case CATALOG_DELETE_USER:
+    case CATALOG_SET_GRANTS:
+        return check_may(catalog, change, ACCESS_ADMIN, SLICE(""), error);
+    case CATALOG_SET_PASSWORD:
+        return check_on_password(catalog, change, error);
+    }
+    UNREACHABLE();
+}
