@@ -19,6 +19,7 @@ struct http_client {
     /* Of the request in hand. */
     bool may_repeat;
     bool sent;
+    char detail[CURL_ERROR_SIZE];
     struct buffer body;
 };
 
@@ -45,6 +46,18 @@ static int on_connected(void *context, G_GNUC_UNUSED char *remote_address,
     return CURL_PREREQFUNC_OK;
 }
 
+static void set_up_tls(CURL *easy, const struct http_client_options *options)
+{
+    curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+    if (options->ca_file != NULL) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, options->ca_file);
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    }
+    curl_easy_setopt(easy, CURLOPT_SSLCERT, options->certificate_file);
+    curl_easy_setopt(easy, CURLOPT_SSLKEY, options->key_file);
+    curl_easy_setopt(easy, CURLOPT_KEYPASSWD, ""); /* or OpenSSL would ask at the terminal */
+}
+
 struct http_client *http_client_create(const struct http_client_options *options)
 {
     CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
@@ -68,6 +81,8 @@ struct http_client *http_client_create(const struct http_client_options *options
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, client);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
     curl_easy_setopt(easy, CURLOPT_PREREQDATA, client);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, client->detail);
+    set_up_tls(easy, options);
     if (options->user != NULL) {
         curl_easy_setopt(easy, CURLOPT_USERNAME, options->user);
         curl_easy_setopt(easy, CURLOPT_PASSWORD, options->password);
@@ -128,6 +143,14 @@ static bool transfer(struct http_client *client, uint64_t cancel_grace_ms, CURLc
     return false;
 }
 
+/* In TLS 1.3, a server's refusal of our certificate comes as an error in receiving. */
+static bool is_about_tls(const struct http_client *client, CURLcode result)
+{
+    return result == CURLE_SSL_CONNECT_ERROR || result == CURLE_PEER_FAILED_VERIFICATION ||
+           result == CURLE_SSL_CERTPROBLEM || result == CURLE_SSL_CACERT_BADFILE ||
+           (result == CURLE_RECV_ERROR && g_str_has_prefix(client->origin, "https:"));
+}
+
 static bool explain(const struct http_client *client, CURLcode result, struct error *error)
 {
     long number = 0;
@@ -135,6 +158,8 @@ static bool explain(const struct http_client *client, CURLcode result, struct er
     const char *cause = curl_easy_strerror(result);
     if (result == CURLE_COULDNT_CONNECT && number != 0)
         cause = g_strerror((int)number);
+    else if (is_about_tls(client, result) && client->detail[0] != '\0')
+        cause = client->detail;
     if (!client->sent)
         return error_set(error, ERROR_UNAVAILABLE, "cannot reach %s: %s", client->origin, cause);
 

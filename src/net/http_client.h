@@ -15,6 +15,11 @@ struct http_client_options {
     const char *user;     /* NULL to send no credentials */
     const char *password; /* may be NULL */
     int cancel_fd;        /* once it is readable, requests give up; -1 for none */
+
+    /* PEM files for https, each of which may be NULL. The server is always verified. */
+    const char *ca_file;          /* trusted in place of the system's CAs */
+    const char *certificate_file; /* ours */
+    const char *key_file;         /* NULL if it is in `certificate_file` */
 };
 
 struct http_client_request {

@@ -191,6 +191,7 @@ void http_connection_time_out(struct http_connection *connection)
     } else if (is_sending(connection)) {
         time_out_writing(connection);
     } else {
+        connection->server->timeouts_total += connection->phase == PHASE_HANDSHAKE;
         http_connection_close(connection);
     }
 }
@@ -245,6 +246,19 @@ static void on_closed(struct stream *stream)
     free_if_unused(connection);
 }
 
+/* Anyone can fail a handshake at will, so the log has them only when it is asked to. */
+static void on_handshake_ended(struct stream *stream, const struct error *failure)
+{
+    struct http_connection *connection = connection_of_stream(stream);
+    struct http_server *server = connection->server;
+    http_connection_enter(connection, failure == NULL ? PHASE_IDLE : PHASE_LINGERING);
+    if (failure == NULL)
+        return;
+    server->handshake_failures_total++;
+    log_write(server->options.logger, LOG_DEBUG, "the TLS handshake with %s failed: %s",
+              stream->peer_address, failure->message);
+}
+
 static const struct stream_events stream_events = {
     .room = room_for_read,
     .received = on_received,
@@ -252,6 +266,12 @@ static const struct stream_events stream_events = {
     .drained = on_drained,
     .broken = on_broken,
     .closed = on_closed,
+    .handshake_ended = on_handshake_ended,
+    .tls_advice = "HTTP/1.1 400 Bad Request\r\n"
+                  "Content-Type: application/json\r\n"
+                  "Connection: close\r\n\r\n"
+                  "{\"error\":\"this port speaks TLS: use https:// in place of http://\","
+                  "\"code\":\"invalid_request\"}\n",
 };
 
 struct http_connection *http_connection_accept(struct http_server *server)
@@ -261,8 +281,9 @@ struct http_connection *http_connection_accept(struct http_server *server)
     connection->exchange_memory.budget = &server->memory;
     connection->ahead_memory.budget = &server->memory;
     server->open_count++;
-    http_connection_enter(connection, PHASE_IDLE);
-    if (!stream_accept(&connection->stream, (uv_stream_t *)&server->listener, &stream_events))
+    const struct tls_context *tls = server->options.tls;
+    http_connection_enter(connection, tls != NULL ? PHASE_HANDSHAKE : PHASE_IDLE);
+    if (!stream_accept(&connection->stream, (uv_stream_t *)&server->listener, tls, &stream_events))
         http_connection_close(connection);
     return connection;
 }

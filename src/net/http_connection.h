@@ -10,7 +10,7 @@
  *               +-------+-------------------+     -> LINGERING -> CLOSED
  *                   answered early
  *
- * DEFERRED may come after HEAD.
+ * With TLS, HANDSHAKE comes first. DEFERRED may come after HEAD.
  *
  * The server has a list for each phase. All in one phase have the same time-out, so its list is in
  * deadline order, and changing phase costs no more than changing list. */
@@ -29,6 +29,7 @@
 #define HTTP_PROGRESS_BYTES (16 * KIB)
 
 enum http_phase {
+    PHASE_HANDSHAKE,
     PHASE_IDLE,
     PHASE_HEAD,
     PHASE_DEFERRED, /* the handler has yet to say whether it wants the body */
@@ -51,6 +52,7 @@ struct http_server {
     struct memory_budget memory;
     uint64_t connection_refusals_total;
     uint64_t timeouts_total;
+    uint64_t handshake_failures_total;
 
     /* Time is counted in ticks, so a loop that was held up times nobody out. */
     uv_timer_t ticker;

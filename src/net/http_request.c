@@ -58,6 +58,7 @@ static void begin_request(struct http_connection *connection, struct slice *inpu
     connection->exchange = (struct http_exchange){
         .request = {.server = connection->server,
                     .client_address = connection->stream.peer_address,
+                    .certified_name = stream_certified_name(&connection->stream),
                     .method = HTTP_GET},
     };
     http_parser_begin(&connection->parser);

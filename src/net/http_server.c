@@ -71,6 +71,7 @@ static uint64_t timeout_ms_of(const struct http_server *server, enum http_phase 
     switch (phase) {
     case PHASE_IDLE:
         return limits->idle_timeout_ms;
+    case PHASE_HANDSHAKE:
     case PHASE_HEAD:
         return limits->head_timeout_ms;
     case PHASE_BODY:
@@ -105,6 +106,8 @@ static void on_tick(uv_timer_t *ticker)
 static void evict_unused_connection(struct http_server *server)
 {
     struct http_connection *unused = oldest_in(server, PHASE_LINGERING, EVICTABLE_AFTER_MS);
+    if (unused == NULL)
+        unused = oldest_in(server, PHASE_HANDSHAKE, EVICTABLE_AFTER_MS);
     if (unused == NULL)
         unused = oldest_in(server, PHASE_IDLE, EVICTABLE_AFTER_MS);
     if (unused != NULL)
@@ -216,6 +219,7 @@ void http_server_stop(struct http_server *server, void (*stopped)(void *context)
     server->stopped = stopped;
     server->stopped_context = context;
     uv_close((uv_handle_t *)&server->listener, on_handle_closed);
+    visit_all_in(server, PHASE_HANDSHAKE, http_connection_close);
     visit_all_in(server, PHASE_IDLE, http_connection_close);
     visit_all_in(server, PHASE_HANDLING, http_connection_interrupt);
     http_server_finish_stopping(server);
@@ -238,5 +242,6 @@ struct http_statistics http_server_statistics(const struct http_server *server)
         .memory_refusals_total = server->memory.refusals_total,
         .connection_refusals_total = server->connection_refusals_total,
         .timeouts_total = server->timeouts_total,
+        .handshake_failures_total = server->handshake_failures_total,
     };
 }

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "net/http_request.h"
+#include "net/tls_context.h"
 
 #include <uv.h>
 
@@ -12,8 +13,8 @@ struct http_limits {
     uint64_t max_memory_bytes; /* for all requests and unsent answers together */
     uint64_t max_connections;  /* lowered to what the process's descriptor limit leaves room for */
 
-    uint64_t idle_timeout_ms;     /* between requests */
-    uint64_t head_timeout_ms;     /* from a head's first byte to its last */
+    uint64_t idle_timeout_ms; /* between requests */
+    uint64_t head_timeout_ms; /* from a head's first byte to its last; and for a TLS handshake */
     uint64_t transfer_timeout_ms; /* for each 16 KiB of a body or of an answer */
     uint64_t stop_timeout_ms;     /* for requests in progress to end, once stopping */
 };
@@ -22,9 +23,10 @@ struct http_limits {
 struct http_limits http_default_limits(void);
 
 struct http_server_options {
-    /* These two, and the handler's context, must outlive the server. */
+    /* These three, and the handler's context, must outlive the server. */
     uv_loop_t *loop;
     const struct logger *logger;
+    const struct tls_context *tls; /* NULL for plain HTTP */
     struct http_handler handler;
 
     const char *host; /* a name, or an IPv4 or IPv6 address; "::" is every address of both kinds */
@@ -52,7 +54,8 @@ struct http_statistics {
     uint64_t memory_bytes;
     uint64_t memory_refusals_total;
     uint64_t connection_refusals_total;
-    uint64_t timeouts_total; /* of heads, bodies and answers; not of idle connections */
+    uint64_t timeouts_total; /* of handshakes, heads, bodies and answers; not of idle connections */
+    uint64_t handshake_failures_total;
 };
 
 struct http_statistics http_server_statistics(const struct http_server *server);

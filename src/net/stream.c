@@ -1,10 +1,16 @@
 #include "net/stream.h"
 
 #include "base/list.h"
+#include "net/tls_session.h"
 
 #include <glib.h>
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
+
+enum {
+    /* A peer that keeps asking TLS itself for replies, and reads none, is cut off. */
+    MAX_QUEUED_SENDS = 16,
+};
 
 /* What the kernel had no room for. */
 struct queued_send {
@@ -23,53 +29,6 @@ static int descriptor_of(const struct stream *stream)
     int descriptor = -1;
     uv_fileno((const uv_handle_t *)&stream->socket, &descriptor);
     return descriptor;
-}
-
-static void on_allocate(uv_handle_t *socket, size_t suggested_size, uv_buf_t *room)
-{
-    (void)suggested_size;
-    struct stream *stream = stream_of(socket);
-    *room = stream->events->room(stream);
-}
-
-static void on_read(uv_stream_t *socket, ssize_t result, const uv_buf_t *room)
-{
-    struct stream *stream = stream_of(socket);
-    if (result > 0) {
-        stream->events->received(stream, slice_of(room->base, (size_t)result));
-    } else if (result == UV_EOF) {
-        stream->has_ended = true;
-        stream->events->ended(stream);
-    } else if (result < 0) {
-        stream->events->broken(stream);
-    }
-}
-
-bool stream_accept(struct stream *stream, uv_stream_t *listener, const struct stream_events *events)
-{
-    *stream = (struct stream){.events = events};
-    uv_tcp_init(listener->loop, &stream->socket);
-
-    struct sockaddr_storage peer;
-    int peer_size = sizeof peer;
-    if (uv_accept(listener, (uv_stream_t *)&stream->socket) != 0 ||
-        uv_tcp_nodelay(&stream->socket, 1) != 0 ||
-        uv_tcp_getpeername(&stream->socket, (struct sockaddr *)&peer, &peer_size) != 0 ||
-        uv_ip_name((struct sockaddr *)&peer, stream->peer_address, INET6_ADDRSTRLEN) != 0)
-        return false;
-    stream_set_reading(stream, true);
-    return true;
-}
-
-void stream_set_reading(struct stream *stream, bool reading)
-{
-    if (reading == stream->is_reading || stream->has_ended || !stream_is_open(stream))
-        return;
-    stream->is_reading = reading;
-    if (reading)
-        uv_read_start((uv_stream_t *)&stream->socket, on_allocate, on_read);
-    else
-        uv_read_stop((uv_stream_t *)&stream->socket);
 }
 
 static uv_buf_t piece_of(struct slice bytes)
@@ -93,6 +52,8 @@ static void on_written(uv_write_t *write, int status)
         return;
     if (status != 0)
         stream->events->broken(stream);
+    else if (stream->queued_sends == 0 && stream->is_ending)
+        shutdown(descriptor_of(stream), SHUT_WR);
     else if (stream->queued_sends == 0)
         stream->events->drained(stream);
 }
@@ -118,7 +79,7 @@ static enum stream_outcome queue_rest(struct stream *stream, struct slice head, 
     return STREAM_QUEUED;
 }
 
-enum stream_outcome stream_send(struct stream *stream, struct slice head, struct buffer *body)
+static enum stream_outcome send_bytes(struct stream *stream, struct slice head, struct buffer *body)
 {
     uv_buf_t pieces[] = {piece_of(head), piece_of(buffer_slice(body))};
     int result = UV_EBADF;
@@ -133,12 +94,143 @@ enum stream_outcome stream_send(struct stream *stream, struct slice head, struct
     return failed ? STREAM_FAILED : STREAM_SENT;
 }
 
+/* Leaves in `head` and `body` what goes on the wire. False if nothing can. */
+static bool encode(struct stream *stream, struct slice *head, struct buffer *body)
+{
+    bool can_send = stream_is_open(stream);
+    if (can_send && stream->tls != NULL) {
+        struct buffer content = buffer_take(body);
+        can_send = tls_session_send(stream->tls, *head, buffer_slice(&content), body);
+        *head = SLICE("");
+        buffer_free(&content);
+    }
+    if (!can_send)
+        buffer_free(body);
+    return can_send;
+}
+
+enum stream_outcome stream_send(struct stream *stream, struct slice head, struct buffer *body)
+{
+    return encode(stream, &head, body) ? send_bytes(stream, head, body) : STREAM_FAILED;
+}
+
 enum stream_outcome stream_queue(struct stream *stream, struct slice head, struct buffer *body)
 {
-    if (stream_is_open(stream))
-        return queue_rest(stream, head, body, 0);
-    buffer_free(body);
-    return STREAM_FAILED;
+    return encode(stream, &head, body) ? queue_rest(stream, head, body, 0) : STREAM_FAILED;
+}
+
+/* Sends, and frees, what TLS itself has to say. */
+static bool send_records(struct stream *stream, struct buffer *records)
+{
+    bool is_sent = records->size == 0 || (stream->queued_sends < MAX_QUEUED_SENDS &&
+                                          send_bytes(stream, SLICE(""), records) != STREAM_FAILED);
+    buffer_free(records);
+    return is_sent;
+}
+
+static void send_closing_notice(struct stream *stream)
+{
+    struct buffer notice = {0};
+    if (stream->tls != NULL)
+        tls_session_end(stream->tls, &notice);
+    send_records(stream, &notice);
+}
+
+static void end_input(struct stream *stream)
+{
+    stream_set_reading(stream, false);
+    stream->has_ended = true;
+    stream->events->ended(stream);
+}
+
+/* All that a read completes is handed over at once, so none is stranded if reading then stops. */
+static void receive_records(struct stream *stream, struct slice input)
+{
+    bool was_established = tls_session_is_established(stream->tls);
+    struct buffer content = {0};
+    struct buffer reply = {0};
+    struct error error;
+    enum tls_outcome outcome = tls_session_receive(stream->tls, input, &content, &reply, &error);
+    bool is_established = tls_session_is_established(stream->tls);
+    if (outcome == TLS_ABSENT)
+        buffer_append(&reply, slice_of_string(stream->events->tls_advice));
+
+    if (!send_records(stream, &reply) || (is_established && outcome == TLS_FAILED)) {
+        stream->events->broken(stream);
+    } else if (is_established) {
+        if (!was_established)
+            stream->events->handshake_ended(stream, NULL);
+        if (content.size > 0 && stream_is_open(stream))
+            stream->events->received(stream, buffer_slice(&content));
+        if (outcome == TLS_ENDED && stream_is_open(stream))
+            end_input(stream);
+    } else if (outcome != TLS_OPEN) {
+        stream_end(stream);
+        stream->events->handshake_ended(stream, &error);
+    }
+    buffer_free(&content);
+}
+
+static void receive(struct stream *stream, struct slice input)
+{
+    if (stream->is_ending)
+        return;
+    if (stream->tls != NULL)
+        receive_records(stream, input);
+    else
+        stream->events->received(stream, input);
+}
+
+static void on_allocate(uv_handle_t *socket, size_t suggested_size, uv_buf_t *room)
+{
+    (void)suggested_size;
+    struct stream *stream = stream_of(socket);
+    *room = stream->events->room(stream);
+}
+
+static void on_read(uv_stream_t *socket, ssize_t result, const uv_buf_t *room)
+{
+    struct stream *stream = stream_of(socket);
+    if (result > 0)
+        receive(stream, slice_of(room->base, (size_t)result));
+    else if (result == UV_EOF)
+        end_input(stream);
+    else if (result < 0)
+        stream->events->broken(stream);
+}
+
+bool stream_accept(struct stream *stream, uv_stream_t *listener, const struct tls_context *tls,
+                   const struct stream_events *events)
+{
+    *stream =
+        (struct stream){.events = events, .tls = tls != NULL ? tls_session_create(tls) : NULL};
+    uv_tcp_init(listener->loop, &stream->socket);
+
+    struct sockaddr_storage peer;
+    int peer_size = sizeof peer;
+    if (uv_accept(listener, (uv_stream_t *)&stream->socket) != 0 ||
+        uv_tcp_nodelay(&stream->socket, 1) != 0 ||
+        uv_tcp_getpeername(&stream->socket, (struct sockaddr *)&peer, &peer_size) != 0 ||
+        uv_ip_name((struct sockaddr *)&peer, stream->peer_address, INET6_ADDRSTRLEN) != 0)
+        return false;
+    stream_set_reading(stream, true);
+    return true;
+}
+
+struct slice stream_certified_name(const struct stream *stream)
+{
+    return stream->tls != NULL ? tls_session_certified_name(stream->tls) : (struct slice){0};
+}
+
+void stream_set_reading(struct stream *stream, bool reading)
+{
+    if (reading == stream->is_reading || stream->has_ended || !stream_is_open(stream))
+        return;
+    stream->is_reading = reading;
+    if (reading)
+        uv_read_start((uv_stream_t *)&stream->socket, on_allocate, on_read);
+    else
+        uv_read_stop((uv_stream_t *)&stream->socket);
 }
 
 uint64_t stream_unsent_bytes(const struct stream *stream)
@@ -151,17 +243,23 @@ uint64_t stream_unsent_bytes(const struct stream *stream)
 
 void stream_end(struct stream *stream)
 {
-    shutdown(descriptor_of(stream), SHUT_WR);
+    send_closing_notice(stream);
+    stream->is_ending = true;
+    if (stream->queued_sends == 0)
+        shutdown(descriptor_of(stream), SHUT_WR);
 }
 
 static void on_closed(uv_handle_t *socket)
 {
     struct stream *stream = stream_of(socket);
+    tls_session_destroy(g_steal_pointer(&stream->tls));
     stream->events->closed(stream);
 }
 
 void stream_close(struct stream *stream)
 {
+    if (stream->queued_sends == 0) /* or what is cut short would look complete */
+        send_closing_notice(stream);
     uv_close((uv_handle_t *)&stream->socket, on_closed);
 }
 

@@ -1,8 +1,9 @@
 /* stream.h: the bytes of one accepted connection. Protocols reach their sockets only through this,
- * so a layer such as TLS has one place to go. No event runs inside a call. */
+ * and see the same bytes with TLS as without. No event runs inside a call. */
 #pragma once
 
 #include "base/buffer.h"
+#include "net/tls_context.h"
 
 #include <uv.h>
 
@@ -15,21 +16,33 @@ struct stream_events {
     void (*drained)(struct stream *stream); /* all that was queued has been sent */
     void (*broken)(struct stream *stream);  /* the owner should close it */
     void (*closed)(struct stream *stream);  /* the last event; the owner may free it */
+
+    /* With TLS, this comes before `received`, and nothing may be sent until then. After a failure
+     * the stream tells the peer, and drops its input until it has `ended`. */
+    void (*handshake_ended)(struct stream *stream, const struct error *failure);
+
+    /* What a peer is told, in the clear, if it should speak TLS and does not. */
+    const char *tls_advice;
 };
 
 struct stream {
     uv_tcp_t socket;
     const struct stream_events *events;
+    struct tls_session *tls; /* NULL for none */
     uint32_t queued_sends;
+    bool is_ending; /* we will send no more */
     bool is_reading;
     bool has_ended;
     char peer_address[INET6_ADDRSTRLEN];
 };
 
 /* Takes the connection that waits at `listener`, and starts reading. Even after a failure, the
- * stream must be closed. */
-bool stream_accept(struct stream *stream, uv_stream_t *listener,
+ * stream must be closed. `tls` is NULL for a plain stream. */
+bool stream_accept(struct stream *stream, uv_stream_t *listener, const struct tls_context *tls,
                    const struct stream_events *events);
+
+/* The common name of the peer's verified certificate, or empty. It lasts as long as the stream. */
+struct slice stream_certified_name(const struct stream *stream);
 
 void stream_set_reading(struct stream *stream, bool reading);
 
@@ -50,7 +63,7 @@ enum stream_outcome stream_queue(struct stream *stream, struct slice head, struc
 /* What the peer has yet to receive, the kernel's part included. */
 uint64_t stream_unsent_bytes(const struct stream *stream);
 
-/* Tells the peer that no more is coming. Nothing may be queued. */
+/* Tells the peer that no more is coming, once what is queued has gone. Later input is dropped. */
 void stream_end(struct stream *stream);
 
 /* Drops what is queued. Only `closed` follows. */

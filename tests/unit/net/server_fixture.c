@@ -1,9 +1,12 @@
 #include "unit/net/server_fixture.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glib.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -19,12 +22,20 @@ static bool has_path(const struct http_request *request, const char *path)
 
 static void on_head(void *context, struct http_request *request)
 {
-    (void)context;
-    if (has_path(request, "/echo") || has_path(request, "/head") || has_path(request, "/hold") ||
-        has_path(request, "/poll") || has_path(request, "/large") || has_path(request, "/parts"))
+    struct fixture *fixture = context;
+    if (has_path(request, "/defer")) {
+        fixture->held = request;
+        http_defer_head(request);
+    } else if (has_path(request, "/name")) {
+        buffer_append(&request->answer, request->certified_name);
+        http_answer(request, HTTP_STATUS_OK, HTTP_PLAIN_TEXT);
+    } else if (has_path(request, "/echo") || has_path(request, "/head") ||
+               has_path(request, "/hold") || has_path(request, "/poll") ||
+               has_path(request, "/large") || has_path(request, "/parts")) {
         http_accept_body(request, FIXTURE_MAX_BODY_BYTES);
-    else
+    } else {
         http_answer(request, HTTP_STATUS_NOT_FOUND, NULL);
+    }
 }
 
 static void describe_head(struct http_request *request)
@@ -82,7 +93,8 @@ static void on_finished(void *context, struct http_request *request, bool sent)
     ++*(sent ? &fixture->sent : &fixture->unsent);
 }
 
-struct fixture *fixture_open_on(const char *host, struct http_limits limits)
+struct fixture *fixture_open_secured(const char *host, struct http_limits limits,
+                                     const struct tls_context *tls)
 {
     struct fixture *fixture = g_new0(struct fixture, 1);
     uv_loop_init(&fixture->loop);
@@ -91,6 +103,7 @@ struct fixture *fixture_open_on(const char *host, struct http_limits limits)
         .loop = &fixture->loop,
         .logger = &fixture->logger,
         .handler = {fixture, on_head, on_handle, on_refuse, on_interrupt, on_finished},
+        .tls = tls,
         .host = host,
         .limits = limits,
     };
@@ -102,6 +115,11 @@ struct fixture *fixture_open_on(const char *host, struct http_limits limits)
         g_clear_pointer(&fixture, g_free);
     }
     return fixture;
+}
+
+struct fixture *fixture_open_on(const char *host, struct http_limits limits)
+{
+    return fixture_open_secured(host, limits, NULL);
 }
 
 struct fixture *fixture_open(void)
@@ -187,11 +205,33 @@ struct client *client_open(struct fixture *fixture, const char *text)
     return client;
 }
 
+/* Turns the result of an OpenSSL call into that of a call on a socket. */
+static ssize_t as_from_socket(const struct client *client, int result)
+{
+    errno = SSL_get_error(client->tls, result) == SSL_ERROR_WANT_READ ||
+                    SSL_get_error(client->tls, result) == SSL_ERROR_WANT_WRITE
+                ? EAGAIN
+                : EPROTO;
+    ERR_clear_error();
+    return result;
+}
+
+void client_begin_tls(struct fixture *fixture, struct client *client, SSL_CTX *settings)
+{
+    fcntl(client->socket, F_SETFL, O_NONBLOCK);
+    client->tls = SSL_new(settings);
+    SSL_set_fd(client->tls, client->socket);
+    AWAIT(fixture, as_from_socket(client, SSL_connect(client->tls)) == 1 || errno != EAGAIN);
+}
+
 void client_send(struct fixture *fixture, struct client *client, const char *text)
 {
     struct slice rest = slice_of_string(text);
     for (int64_t deadline_us = 0; rest.size > 0; fixture_turn(fixture, &deadline_us)) {
-        ssize_t sent = send(client->socket, rest.data, rest.size, MSG_DONTWAIT);
+        ssize_t sent =
+            client->tls != NULL
+                ? as_from_socket(client, SSL_write(client->tls, rest.data, (int)rest.size))
+                : send(client->socket, rest.data, rest.size, MSG_DONTWAIT);
         EXPECT(sent > 0 || errno == EAGAIN);
         rest = slice_after(rest, (size_t)MAX(sent, 0));
     }
@@ -209,7 +249,8 @@ static size_t receive(struct client *client)
     ssize_t size;
     do {
         char *room = buffer_reserve(&client->received, READ_BYTES);
-        size = recv(client->socket, room, READ_BYTES, MSG_DONTWAIT);
+        size = client->tls != NULL ? as_from_socket(client, SSL_read(client->tls, room, READ_BYTES))
+                                   : recv(client->socket, room, READ_BYTES, MSG_DONTWAIT);
         client->received.size += (size_t)MAX(size, 0);
     } while (size > 0);
     client->has_ended = size == 0 || errno != EAGAIN;
@@ -268,4 +309,5 @@ void client_close(struct client *client)
     if (client->socket >= 0)
         close(client->socket);
     client->socket = -1;
+    SSL_free(g_steal_pointer(&client->tls));
 }

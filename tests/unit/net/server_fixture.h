@@ -7,6 +7,8 @@
  *   /poll    waits until it is interrupted
  *   /large   answers FIXTURE_LARGE_BYTES
  *   /parts   begins an answer in parts, and waits for the test to send each
+ *   /name    answers the certified name, from the head
+ *   /defer   waits for the test to decide on the body, and then answers it
  *   others   404, from the head */
 #pragma once
 
@@ -25,6 +27,7 @@
 
 struct client {
     int socket;
+    SSL *tls;               /* NULL for none */
     struct buffer received; /* and not yet taken */
     struct buffer answer;   /* the last one taken, with a terminator */
     bool has_ended;
@@ -48,6 +51,8 @@ struct fixture {
     bool has_stopped;
 };
 
+struct fixture *fixture_open_secured(const char *host, struct http_limits limits,
+                                     const struct tls_context *tls);
 struct fixture *fixture_open_on(const char *host, struct http_limits limits);
 struct fixture *fixture_open(void);
 void fixture_stop(struct fixture *fixture);
@@ -68,6 +73,9 @@ void fixture_send_part(struct fixture *fixture, const char *text, size_t times);
 
 /* Connects, and sends `text`. */
 struct client *client_open(struct fixture *fixture, const char *text);
+
+/* Returns once the handshake has succeeded or failed. From then on, the client speaks TLS. */
+void client_begin_tls(struct fixture *fixture, struct client *client, SSL_CTX *settings);
 
 void client_send(struct fixture *fixture, struct client *client, const char *text);
 void client_send_filler(struct fixture *fixture, struct client *client, size_t size);

@@ -1,0 +1,37 @@
+/* tls_context.h: the certificate that a listener shows, and those that it trusts.
+ * Calls run on the loop thread. */
+#pragma once
+
+#include "base/error.h"
+
+#include <openssl/types.h>
+
+enum tls_client_auth {
+    TLS_CLIENT_AUTH_OFF,
+    TLS_CLIENT_AUTH_OPTIONAL, /* a certificate that is given must still be good */
+    TLS_CLIENT_AUTH_REQUIRED,
+};
+
+struct tls_options {
+    const char *certificate_file; /* ours, and then any intermediate ones */
+    const char *key_file;
+    const char *client_ca_file; /* not read with TLS_CLIENT_AUTH_OFF */
+    enum tls_client_auth client_auth;
+};
+
+struct tls_context;
+
+/* The paths must outlive the result. On failure, fills `error` and returns NULL. */
+struct tls_context *tls_context_open(const struct tls_options *options, struct error *error);
+
+/* Reads the files again, for handshakes that begin from now on. A failure changes nothing. */
+bool tls_context_reload(struct tls_context *context, struct error *error);
+
+/* When our certificate expires, for people. Valid until the next reload. */
+const char *tls_context_expiry(const struct tls_context *context);
+
+/* The server's end of a new connection. The caller frees it with SSL_free. */
+SSL *tls_context_accept(const struct tls_context *context);
+
+/* Accepts NULL. */
+void tls_context_close(struct tls_context *context);
