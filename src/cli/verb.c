@@ -8,6 +8,7 @@ const struct verb *const verb_table[] = {
     &verb_config,
     &verb_server_start,
     &verb_server_report,
+    &verb_server_reset_password,
     &verb_topic_add,
     &verb_topic_ls,
     &verb_topic_info,

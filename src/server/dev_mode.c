@@ -4,7 +4,7 @@
 
 #include <arpa/inet.h>
 
-static bool is_loopback(const char *host)
+bool dev_mode_is_loopback(const char *host)
 {
     struct in_addr version_4;
     struct in6_addr version_6;
@@ -17,11 +17,7 @@ static bool is_loopback(const char *host)
 
 bool dev_mode_check(const struct settings *settings, struct error *error)
 {
-    if (!settings->dev)
-        return error_set(error, ERROR_INVALID,
-                         "this release has no users or passwords, so it serves only this machine: "
-                         "run `dray serve --dev`");
-    if (!is_loopback(settings->addr))
+    if (settings->dev && !dev_mode_is_loopback(settings->addr))
         return error_set(
             error, ERROR_INVALID,
             "--dev has no passwords, so it listens only on loopback, and \"%s\" is not "

@@ -6,7 +6,9 @@
 
 #include <stdio.h>
 
-/* Whether the settings ask for this mode, and keep it to this machine. */
+bool dev_mode_is_loopback(const char *host);
+
+/* Fails if the settings ask for this mode, and do not keep it to this machine. */
 bool dev_mode_check(const struct settings *settings, struct error *error);
 
 /* Prints commands that take a first message through the node at `url`. */

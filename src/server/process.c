@@ -8,6 +8,7 @@
 #include <glib.h>
 #include <malloc.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -63,6 +64,21 @@ void process_prepare(const struct logger *logger)
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
     mallopt(M_TRIM_THRESHOLD, TRIM_THRESHOLD_BYTES);
     mallopt(M_ARENA_MAX, 2); /* or each thread of the pool would keep a hoard of its own */
+}
+
+int process_divert_hangups(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+bool process_take_hangup(int descriptor)
+{
+    struct signalfd_siginfo details;
+    return read(descriptor, &details, sizeof details) > 0;
 }
 
 /* From Linux 6.12 on, a thread with a short time slice gets a core as soon as it wakes, though no

@@ -3,10 +3,19 @@
 
 #include "base/log.h"
 
+#include <stdbool.h>
 #include <uv.h>
 
 /* Call it before there are threads. */
 void process_prepare(const struct logger *logger);
+
+/* Keeps SIGHUP from ever ending the process, which a handler cannot do while it is being set up or
+ * taken down. Call it before there are threads. Returns a descriptor that is readable once the
+ * signal has come, or else -1 and sets errno. */
+int process_divert_hangups(void);
+
+/* Whether one has come since the last call. */
+bool process_take_hangup(int descriptor);
 
 /* For a thread that sleeps often and runs briefly, and that others wait for. */
 void process_favour_this_thread(void);

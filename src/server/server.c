@@ -4,12 +4,15 @@
 
 #include "cluster/cluster.h"
 #include "server/dev_mode.h"
+#include "server/exposure.h"
 #include "server/gate.h"
 #include "server/loop_runtime.h"
 #include "server/process.h"
+#include "server/root_keeper.h"
 #include "server/settings_table.h"
 #include "store/system_disk.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -23,6 +26,8 @@ struct node {
     struct logger logger;
     uv_loop_t loop;
     uv_signal_t signals[G_N_ELEMENTS(stop_signals)];
+    int hangup_descriptor;
+    uv_poll_t hangups;
     uv_timer_t stop_delay;
     uv_timer_t stop_deadline;
     struct memory_trimmer trimmer;
@@ -31,11 +36,14 @@ struct node {
     struct disk *disk;
     struct cluster *cluster;
     struct gate gate;
+    struct tls_context *tls;
     struct http_server *http;
     struct broker *broker;
     struct api *api;
+    struct root_keeper *root_keeper;
     char *url;
     bool failed;
+    bool is_misconfigured;
 
     /* Steps. */
     bool must_stop;
@@ -79,6 +87,7 @@ static void begin_stopping(struct node *node)
     uv_timer_start(
         &node->stop_deadline, on_stop_deadline,
         settings->stop_delay_ms + settings->http.stop_timeout_ms + BROKER_STOP_TIMEOUT_MS, 0);
+    root_keeper_stop(node->root_keeper);
     reach(node, &node->must_stop);
 }
 
@@ -87,6 +96,18 @@ static void on_signal(uv_signal_t *handle, int number)
     struct node *node = handle->data;
     log_write(&node->logger, LOG_INFO, "stopping on %s", number == SIGINT ? "SIGINT" : "SIGTERM");
     begin_stopping(node);
+}
+
+static void on_hangup(uv_poll_t *handle, G_GNUC_UNUSED int status, G_GNUC_UNUSED int events)
+{
+    struct node *node = handle->data;
+    if (!process_take_hangup(node->hangup_descriptor))
+        return;
+    log_write(&node->logger, LOG_INFO, "reloading on SIGHUP");
+    if (node->tls != NULL)
+        exposure_reload_tls(node->tls, &node->logger);
+    if (node->root_keeper != NULL)
+        root_keeper_check(node->root_keeper);
 }
 
 static void on_stop_delay_over(uv_timer_t *timer)
@@ -101,14 +122,45 @@ static void on_http_stopped(void *context)
     reach(node, &node->http_has_stopped);
 }
 
-static void on_broker_ready(void *context)
+static void open_to_clients(struct node *node)
 {
-    const struct node *node = context;
+    gate_open(&node->gate, api_handler(node->api));
     log_write(&node->logger, LOG_INFO, "ready; topics: %" PRIu64,
               broker_statistics(node->broker).topics);
     /* Whatever collects a JSON log tends to collect standard output with it. */
-    if (node->logger.format == LOG_TEXT && !node->must_stop)
+    if (node->logger.format == LOG_TEXT && node->settings->dev)
         dev_mode_welcome(stdout, node->url);
+}
+
+/* The gate waits for the first check, so a password that was reset never works again. */
+static void on_root_checked(void *context, const struct error *failure)
+{
+    struct node *node = context;
+    if (failure != NULL) {
+        fail(node, "cannot start", failure);
+        node->is_misconfigured = failure->code == ERROR_INVALID;
+        begin_stopping(node);
+    } else if (!node->gate.is_open) {
+        open_to_clients(node);
+    }
+}
+
+static void on_broker_ready(void *context)
+{
+    struct node *node = context;
+    if (node->must_stop)
+        return;
+    struct root_keeper_options options = {
+        .runtime = node->runtime,
+        .broker = node->broker,
+        .data_dir = node->settings->data_dir,
+        .is_secured = !node->settings->dev,
+        .first_password = node->settings->admin_password,
+        .checked = on_root_checked,
+        .context = node,
+    };
+    node->root_keeper = root_keeper_create(&options);
+    root_keeper_check(node->root_keeper);
 }
 
 static void on_broker_stopped(void *context, const struct error *failure)
@@ -126,6 +178,7 @@ static bool listen_for_http(struct node *node, struct error *error)
     struct http_server_options options = {
         .loop = &node->loop,
         .logger = &node->logger,
+        .tls = node->tls,
         .handler = gate_handler(&node->gate),
         .host = settings->addr,
         .port = (uint16_t)settings->port,
@@ -135,9 +188,13 @@ static bool listen_for_http(struct node *node, struct error *error)
     if (node->http == NULL)
         return false;
 
-    node->url = g_uri_join(G_URI_FLAGS_NONE, "http", NULL, settings->addr,
-                           http_server_port(node->http), "", NULL, NULL);
+    node->url = g_uri_join(G_URI_FLAGS_NONE, node->tls != NULL ? "https" : "http", NULL,
+                           settings->addr, http_server_port(node->http), "", NULL, NULL);
     log_write(&node->logger, LOG_INFO, "listening on %s", node->url);
+    if (node->tls != NULL)
+        log_write(&node->logger, LOG_INFO, "the TLS certificate expires at %s",
+                  tls_context_expiry(node->tls));
+    exposure_warn(settings, &node->logger);
     return true;
 }
 
@@ -199,8 +256,8 @@ static void open_api(struct node *node)
     options.broker = node->broker;
     options.node_id = node->settings->node_id;
     options.local_hosts_only = node->settings->dev;
+    options.is_secured = !node->settings->dev;
     node->api = api_create(&options);
-    gate_open(&node->gate, api_handler(node->api));
 }
 
 static bool start(struct node *node, struct error *error)
@@ -246,6 +303,7 @@ static void close_parts(struct node *node)
 {
     http_server_close(node->http);
     api_destroy(node->api);
+    root_keeper_destroy(node->root_keeper);
     cluster_destroy(node->cluster);
     broker_close(node->broker);
     system_disk_close(node->disk);
@@ -271,6 +329,9 @@ static void run_node(struct node *node)
 
 static bool open_loop(struct node *node, struct error *error)
 {
+    node->hangup_descriptor = process_divert_hangups();
+    if (node->hangup_descriptor < 0)
+        return error_set_errno(error, errno, "watching for SIGHUP");
     int status = uv_loop_init(&node->loop);
     if (status != 0)
         return error_set_errno(error, -status, "making the event loop");
@@ -279,6 +340,9 @@ static bool open_loop(struct node *node, struct error *error)
         node->signals[i].data = node;
         uv_signal_start(&node->signals[i], on_signal, stop_signals[i]);
     }
+    uv_poll_init(&node->loop, &node->hangups, node->hangup_descriptor);
+    node->hangups.data = node;
+    uv_poll_start(&node->hangups, UV_READABLE, on_hangup);
     uv_timer_init(&node->loop, &node->stop_delay);
     uv_timer_init(&node->loop, &node->stop_deadline);
     node->stop_delay.data = node;
@@ -293,6 +357,8 @@ static void close_loop(struct node *node)
         uv_close((uv_handle_t *)&node->signals[i], NULL);
         signal(stop_signals[i], SIG_IGN); /* one more must not spoil the exit code */
     }
+    uv_close((uv_handle_t *)&node->hangups, NULL);
+    close(node->hangup_descriptor);
     uv_close((uv_handle_t *)&node->stop_delay, NULL);
     uv_close((uv_handle_t *)&node->stop_deadline, NULL);
     uv_close((uv_handle_t *)&node->trimmer.timer, NULL);
@@ -308,19 +374,21 @@ enum server_exit server_run(const struct settings *settings)
                    (enum log_format)settings->log_format},
     };
     struct error error = {0};
-    if (!dev_mode_check(settings, &error)) {
-        fail(&node, "cannot start", &error);
-        return SERVER_MISCONFIGURED;
-    }
     process_prepare(&node.logger);
     if (!open_loop(&node, &error)) {
         fail(&node, "cannot start", &error);
         return SERVER_FAILED;
     }
-    run_node(&node);
+    if (dev_mode_check(settings, &error) && exposure_open_tls(settings, &node.tls, &error)) {
+        run_node(&node);
+    } else {
+        fail(&node, "cannot start", &error);
+        node.is_misconfigured = true;
+    }
     close_loop(&node);
+    tls_context_close(node.tls);
     if (node.failed)
-        return SERVER_FAILED;
+        return node.is_misconfigured ? SERVER_MISCONFIGURED : SERVER_FAILED;
     log_write(&node.logger, LOG_INFO, "stopped");
     return SERVER_STOPPED;
 }

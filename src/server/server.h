@@ -9,6 +9,7 @@ enum server_exit {
     SERVER_MISCONFIGURED = 2 /* the settings do not allow it to start; the log says why */
 };
 
-/* Serves until it is told to stop or cannot go on. It logs to standard error and takes over the
- * process's signals, so call it once, from the main thread. */
+/* Serves until it is told to stop or cannot go on. On SIGHUP it reloads its TLS files and looks for
+ * a reset of root's password. It logs to standard error and takes over the process's
+ * signals, so call it once, from the main thread. */
 enum server_exit server_run(const struct settings *settings);

@@ -2,6 +2,8 @@
  * the third. */
 #include "server/settings_table.h"
 
+#include "server/root_password.h"
+
 #include <errno.h>
 
 #define MAX_FILE_BYTES (64 * KIB)
@@ -92,6 +94,9 @@ static bool read_variables(struct settings *settings, char *const *environment, 
         if (text != NULL && text[0] != '\0' && !offer(settings, i, SOURCE_VARIABLE, text, error))
             return error_prefix(error, "%s", variable);
     }
+    const char *password = g_environ_getenv((char **)environment, ROOT_PASSWORD_VARIABLE);
+    if (password != NULL && password[0] != '\0')
+        settings->admin_password = g_strdup(password);
     return true;
 }
 
@@ -188,14 +193,28 @@ static bool read_file(struct settings *settings, struct error *error)
     return read_json(settings, text, error);
 }
 
+static void derive_defaults(struct settings *settings)
+{
+    size_t client_auth = find_setting(SOURCE_FILE, SLICE("tls.client_auth"));
+    if (settings->tls.client_ca_file != NULL && settings->sources[client_auth] == SOURCE_DEFAULT)
+        settings->tls.client_auth = TLS_CLIENT_AUTH_OPTIONAL;
+}
+
+const char *settings_data_dir(const struct settings *settings)
+{
+    return settings->data_dir;
+}
+
 struct settings *settings_load(char *const *arguments, char *const *environment,
                                struct error *error)
 {
     struct settings *settings = settings_create_defaults();
     if (read_flags(settings, arguments, error) && read_variables(settings, environment, error) &&
         (settings->config == NULL || read_file(settings, error) ||
-         error_prefix(error, "settings file %s", settings->config)))
+         error_prefix(error, "settings file %s", settings->config))) {
+        derive_defaults(settings);
         return settings;
+    }
     settings_free(settings);
     return NULL;
 }

@@ -49,6 +49,8 @@ struct settings *settings_load(char *const *arguments, char *const *environment,
 /* Accepts NULL. */
 void settings_free(struct settings *settings);
 
+const char *settings_data_dir(const struct settings *settings);
+
 /* A value as a flag would take it. The caller frees the result with g_free. */
 char *settings_show(const struct settings *settings, size_t index);
 

@@ -18,6 +18,13 @@ static const char *const log_levels[] = {
 
 static const char *const log_formats[] = {[LOG_TEXT] = "text", [LOG_JSON] = "json", NULL};
 
+static const char *const client_auth_modes[] = {
+    [TLS_CLIENT_AUTH_OFF] = "off",
+    [TLS_CLIENT_AUTH_OPTIONAL] = "optional",
+    [TLS_CLIENT_AUTH_REQUIRED] = "required",
+    NULL,
+};
+
 /* The variables for `addr` and `port` cannot be the obvious ones: the command line reads DRAY_ADDR,
  * and Kubernetes sets DRAY_PORT. */
 /* clang-format off */
@@ -55,6 +62,19 @@ static const struct setting_row rows[] = {
     {{"max_remembered_ids", "max-remembered-ids", "DRAY_MAX_REMEMBERED_IDS",
       "Message ids that all topics together remember", SETTING_NUMBER, NULL},
      AT(uint64_t, max_remembered_ids), .min = 1, .max = INT32_MAX},
+
+    {{"tls.cert_file", "tls-cert", "DRAY_TLS_CERT",
+      "A PEM certificate and its chain; turns on HTTPS", SETTING_PATH, NULL},
+     AT(char *, tls.cert_file)},
+    {{"tls.key_file", "tls-key", "DRAY_TLS_KEY",
+      "That certificate's PEM private key", SETTING_PATH, NULL},
+     AT(char *, tls.key_file)},
+    {{"tls.client_ca_file", "tls-client-ca", "DRAY_TLS_CLIENT_CA",
+      "The PEM certificates of the CAs that vouch for clients", SETTING_PATH, NULL},
+     AT(char *, tls.client_ca_file)},
+    {{"tls.client_auth", "tls-client-auth", "DRAY_TLS_CLIENT_AUTH",
+      "Whether clients show a certificate; optional if a CA is given", SETTING_CHOICE, client_auth_modes},
+     AT(uint64_t, tls.client_auth)},
 
     {{"store.verify_writes", "verify-writes", "DRAY_VERIFY_WRITES",
       "Read each write back from the device before confirming it", SETTING_SWITCH, NULL},
@@ -156,6 +176,10 @@ void settings_free(struct settings *settings)
     g_free(settings->addr);
     g_free(settings->data_dir);
     g_free(settings->node_id);
+    g_free(settings->tls.cert_file);
+    g_free(settings->tls.key_file);
+    g_free(settings->tls.client_ca_file);
+    g_free(settings->admin_password);
     g_free(settings);
 }
 

@@ -9,6 +9,13 @@ enum {
     MAX_SETTINGS = 64,
 };
 
+struct tls_settings {
+    char *cert_file;
+    char *key_file;
+    char *client_ca_file;
+    uint64_t client_auth;
+};
+
 /* A switch is a bool, a text or a path is a string that this owns, and the rest are uint64_t. */
 struct settings {
     bool dev;
@@ -25,6 +32,9 @@ struct settings {
     struct store_options store;
     struct http_limits http;
     struct api_options api;
+    struct tls_settings tls;
+
+    char *admin_password; /* has no row, so that nothing can show it; NULL for none */
 
     enum setting_source sources[MAX_SETTINGS];
 };

@@ -4,8 +4,10 @@
 #include "cli/failure.h"
 #include "cli/format.h"
 #include "cli/print.h"
+#include "cli/prompt.h"
 #include "cli/table.h"
 #include "cli/verbs/verbs.h"
+#include "server/root_password.h"
 
 #include <unistd.h>
 
@@ -38,7 +40,8 @@ const struct verb verb_serve = {
     .summary = "Run a broker until Ctrl-C or SIGTERM",
     .details = SETTINGS_DETAILS " To see them all: dray config",
     .examples = "dray serve --dev\n"
-                "dray serve --dev --port 8000 --data-dir ./queue",
+                "dray serve --dev --port 8000 --data-dir ./queue\n"
+                "dray serve --addr 0.0.0.0 --tls-cert node.pem --tls-key node.key",
     .takes_settings = true,
     .run = run_serve,
 };
@@ -50,6 +53,55 @@ const struct verb verb_server_start = {
     .examples = "dray server start --dev",
     .takes_settings = true,
     .run = run_serve,
+};
+
+static const struct flag flag_data_dir = {
+    .name = "data-dir",
+    .kind = FLAG_PATH,
+    .placeholder = "PATH",
+    .help = "The node's data folder, if not the one that serve would use",
+    .refuses_empty = true,
+};
+
+static char *find_data_dir(const struct call *call, struct error *error)
+{
+    if (call_has(call, &flag_data_dir))
+        return g_strdup(call_text(call, &flag_data_dir));
+    struct settings *settings = load_settings(call, error);
+    char *folder = settings != NULL ? g_strdup(settings_data_dir(settings)) : NULL;
+    settings_free(settings);
+    return folder;
+}
+
+static bool run_reset_password(struct call *call, struct error *error)
+{
+    if (call_has(call, &flag_user) || call_has(call, &flag_password) ||
+        call_has(call, &flag_server))
+        return error_set(error, ERROR_INVALID,
+                         "this resets admin alone, through the data folder: use --data-dir, and "
+                         "--password-stdin to choose the password");
+    g_autofree char *folder = find_data_dir(call, error);
+    if (folder == NULL)
+        return false;
+    bool is_chosen = call_has(call, &flag_password_stdin);
+    g_autofree char *password = is_chosen ? prompt_password(error) : root_password_generate(error);
+    if (password == NULL || !root_password_request_reset(folder, password, error))
+        return false;
+    if (!is_chosen)
+        print_line("%s", password);
+    print_note("The new password of admin takes effect when the node next starts or gets SIGHUP.");
+    return true;
+}
+
+const struct verb verb_server_reset_password = {
+    .group = "server",
+    .name = "reset-password",
+    .summary = "Give admin a new password, through the data folder",
+    .details = "Without --password-stdin, it makes one up and prints it. It takes effect when\n"
+               "the node next starts or gets SIGHUP.",
+    .examples = "dray server reset-password --data-dir /var/lib/dray",
+    .flags = FLAGS(&flag_data_dir, &flag_password_stdin),
+    .run = run_reset_password,
 };
 
 static json_t *list_settings(const struct settings *settings)
