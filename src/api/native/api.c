@@ -1,6 +1,9 @@
+/* The dispatcher. A request's head passes these in order: the guards against other sites, the
+ * login, the required header, the route, the route's access, and the operation's own `prepare`. */
 #include "api/native/api.h"
 
 #include "api/native/guards.h"
+#include "api/native/login.h"
 #include "api/native/routes.h"
 
 #define USUAL_MAX_BODY_BYTES MIB
@@ -21,10 +24,19 @@ struct api *api_create(const struct api_options *options)
 {
     struct api *api = g_new0(struct api, 1);
     api->options = *options;
+    api->authenticator = authenticator_create(options->runtime, broker_catalog(options->broker));
     api->consumes.limit = options->max_open_consumes;
     api->produces.limit = options->max_open_produces;
     api->statistics = g_new0(struct route_statistics, route_count + 1);
     return api;
+}
+
+bool api_is_ready(const struct api *api)
+{
+    const struct broker *broker = api->options.broker;
+    return broker_is_ready(broker) &&
+           (!api->options.is_secured ||
+            catalog_find_user(broker_catalog(broker), SLICE(ROOT_USER_NAME)) != NULL);
 }
 
 void api_begin_shutdown(struct api *api)
@@ -36,6 +48,7 @@ void api_destroy(struct api *api)
 {
     if (api == NULL)
         return;
+    authenticator_destroy(api->authenticator);
     quota_free(&api->consumes);
     quota_free(&api->produces);
     g_free(api->statistics);
@@ -49,6 +62,7 @@ static struct call *begin_call(struct api *api, struct http_request *request,
     struct call *call = g_malloc0(MAX(operation->call_bytes, sizeof *call));
     call->api = api;
     call->request = request;
+    call->route = route;
     call->operation = operation;
     call->statistics = &api->statistics[route != NULL ? (size_t)(route - routes) : route_count];
     call->started_us = runtime_steady_us(api->options.runtime);
@@ -56,17 +70,13 @@ static struct call *begin_call(struct api *api, struct http_request *request,
     return call;
 }
 
-static bool check_guards(struct call *call, struct error *error)
+static struct guard_headers read_headers(const struct http_request *request)
 {
     struct guard_headers headers = {0};
     struct http_header header;
-    for (size_t cursor = 0; http_next_header(call->request, &cursor, &header);)
+    for (size_t cursor = 0; http_next_header(request, &cursor, &header);)
         guard_headers_note(&headers, header);
-    call->names_client = headers.names_client;
-
-    return guard_check_site(&headers, error) &&
-           (!call->api->options.local_hosts_only || guard_check_local_host(&headers, error)) &&
-           guard_check_write(&headers, call->request->method, error);
+    return headers;
 }
 
 static void answer_without_route(struct call *call)
@@ -86,13 +96,33 @@ static void answer_without_route(struct call *call)
     call_answer(call, HTTP_STATUS_METHOD_NOT_ALLOWED, HTTP_PLAIN_TEXT);
 }
 
-static bool prepare(struct call *call, const struct route_segments *segments, struct error *error)
+static bool decode_path(struct call *call, struct error *error)
 {
-    if (!query_decode_segment(segments->topic, &call->decoded_topic, &call->command.topic) ||
-        !query_decode_segment(segments->name, &call->decoded_name, &call->name))
-        return error_set(error, ERROR_INVALID,
-                         "the path has a %% without two hex digits after it: write a percent sign "
-                         "as %%25");
+    return (query_decode_segment(call->command.topic, &call->decoded_topic, &call->command.topic) &&
+            query_decode_segment(call->name, &call->decoded_name, &call->name)) ||
+           error_set(error, ERROR_INVALID,
+                     "the path has a %% without two hex digits after it: write a percent sign "
+                     "as %%25");
+}
+
+static bool needs_login(const struct call *call)
+{
+    return call->api->options.is_secured && (call->route == NULL || !call->route->is_probe);
+}
+
+static bool check_access(struct call *call, struct error *error)
+{
+    if (!needs_login(call))
+        return true;
+    ASSERT(call->caller.user_id != 0); /* the zeroed caller may do anything */
+    const struct catalog *catalog = call_catalog(call);
+    call->checked_revision = catalog_revision(catalog);
+    return access_check(catalog, call->caller, call->route->access, call->command.topic, call->name,
+                        error);
+}
+
+static bool prepare(struct call *call, struct error *error)
+{
     if (call->operation->prepare == NULL)
         return true;
     struct query query;
@@ -100,34 +130,110 @@ static bool prepare(struct call *call, const struct route_segments *segments, st
     return call->operation->prepare(call, &query, error);
 }
 
+static void accept_body(struct call *call)
+{
+    uint64_t max_bytes = call->operation->max_body_bytes;
+    http_accept_body(call->request, max_bytes > 0 ? max_bytes : USUAL_MAX_BODY_BYTES);
+}
+
+/* Goes on with a request whose sender is known, or need not be. */
+static void admit(struct call *call, const struct guard_headers *headers)
+{
+    call->caller = call->auth.caller;
+    call->names_client = headers->names_client;
+    call->audits_refusal = call->route != NULL && call->route->changes_catalog;
+
+    struct error error;
+    bool has_header = guard_check_write(headers, call->request->method, &error);
+    if (has_header && call->route == NULL)
+        answer_without_route(call);
+    else if (has_header && decode_path(call, &error) && check_access(call, &error) &&
+             prepare(call, &error))
+        accept_body(call);
+    else
+        call_fail(call, &error);
+}
+
+static void on_logged_in(struct auth_request *login, const struct error *error)
+{
+    struct call *call = CONTAINER_OF(login, struct call, auth);
+    if (error != NULL) {
+        call_fail(call, error);
+        return;
+    }
+    struct guard_headers headers = read_headers(call->request);
+    admit(call, &headers);
+}
+
+static void log_in(struct call *call, const struct guard_headers *headers)
+{
+    /* Until then the catalog may lack a user, or have a password that has since been changed. */
+    if (!call_require_ready(call))
+        return;
+    struct error error;
+    call->auth.done = on_logged_in;
+    switch (login_begin(call->api->authenticator, call->request, headers->authorization,
+                        &call->auth, &error)) {
+    case AUTH_ACCEPTED:
+        admit(call, headers);
+        break;
+    case AUTH_REFUSED:
+        call_fail(call, &error);
+        break;
+    case AUTH_PENDING:
+        http_defer_head(call->request);
+        break;
+    }
+}
+
 static void on_head(void *api, struct http_request *request)
 {
     struct route_segments segments;
     const struct route *route = route_find(request->method, request->path, &segments);
     struct call *call = begin_call(api, request, route);
-    uint64_t max_body_bytes = call->operation->max_body_bytes;
+    if (route != NULL && route->is_probe) {
+        accept_body(call);
+        return;
+    }
+    if (route != NULL) {
+        call->command.topic = segments.topic;
+        call->name = segments.name;
+    }
 
+    /* These come before the login, so that no other site can make a browser ask for a password. */
+    struct guard_headers headers = read_headers(request);
     struct error error;
-    bool is_allowed =
-        (route != NULL && route->access == ACCESS_PROBE) || check_guards(call, &error);
-    if (is_allowed && route == NULL)
-        answer_without_route(call);
-    else if (is_allowed && prepare(call, &segments, &error))
-        http_accept_body(request, max_body_bytes > 0 ? max_body_bytes : USUAL_MAX_BODY_BYTES);
-    else
+    if (!guard_check_site(&headers, &error) ||
+        (call->api->options.local_hosts_only && !guard_check_local_host(&headers, &error)))
         call_fail(call, &error);
+    else if (needs_login(call))
+        log_in(call, &headers);
+    else
+        admit(call, &headers);
 }
 
 static void on_handle(void *api, struct http_request *request)
 {
     (void)api;
     struct call *call = request->state;
-    call->operation->run(call);
+
+    /* The caller may have lost the right while the body was on its way. */
+    struct error error;
+    if (call->checked_revision == catalog_revision(call_catalog(call)) ||
+        check_access(call, &error))
+        call->operation->run(call);
+    else
+        call_fail(call, &error);
 }
 
 static void on_refuse(void *api, struct http_request *request, const struct error *error)
 {
-    call_fail(request->state != NULL ? request->state : begin_call(api, request, NULL), error);
+    struct call *call = request->state != NULL ? request->state : begin_call(api, request, NULL);
+    struct error refusal = *error;
+    if (refusal.code == ERROR_TOO_LARGE && call->operation->is_large_body_invalid)
+        refusal.code = ERROR_INVALID;
+    auth_request_cancel(&call->auth);
+    call_fail(call, &refusal);
 }
 
 static void on_interrupt(void *api, struct http_request *request)
@@ -142,6 +248,7 @@ static void on_finished(void *api, struct http_request *request, bool sent)
 {
     (void)api;
     struct call *call = request->state;
+    auth_request_cancel(&call->auth);
     if (call->operation->finish != NULL)
         call->operation->finish(call, sent && !call->is_answer_dropped);
     quota_return(&call->consume_claim);

@@ -15,8 +15,8 @@ struct api_options {
 
     struct topic_settings topic_defaults;
     uint64_t max_wait_ms;       /* a consume's longer wait is shortened to this */
-    uint64_t max_open_consumes; /* for each client */
-    uint64_t max_open_produces; /* for each client, in messages; 0: no cap */
+    uint64_t max_open_consumes; /* for each user, or each address if security is off */
+    uint64_t max_open_produces; /* likewise, in messages; 0: no cap */
     bool local_hosts_only;      /* refuse a request whose Host is not a loopback name or address */
     bool is_secured;            /* every request but a probe must come from a user */
 };
@@ -35,5 +35,5 @@ struct http_handler api_handler(struct api *api);
  * has stopped, call broker_stop: requests that were in progress then get their real answers. */
 void api_begin_shutdown(struct api *api);
 
-/* Accepts NULL. Call it once the HTTP server has stopped. */
+/* Accepts NULL. Call it once the HTTP server has stopped and the runtime has no job left. */
 void api_destroy(struct api *api);

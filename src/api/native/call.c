@@ -1,5 +1,7 @@
 #include "api/native/call.h"
 
+#include "api/native/members.h"
+#include "api/native/routes.h"
 #include "base/duration.h"
 
 #include <inttypes.h>
@@ -9,7 +11,9 @@
 void call_submit(struct call *call, enum command_kind kind, void (*done)(struct command *command))
 {
     call->command.kind = kind;
+    call->command.caller = call->caller;
     call->command.done = done;
+    call->audits_refusal = false;
     broker_submit(call->api->options.broker, &call->command);
 }
 
@@ -21,22 +25,36 @@ bool call_answer_failure(struct call *call)
     return true;
 }
 
+bool call_is_from_admin(const struct call *call)
+{
+    struct error ignored;
+    return access_check(call_catalog(call), call->caller, ACCESS_ADMIN, SLICE(""), SLICE(""),
+                        &ignored);
+}
+
 bool call_require_ready(struct call *call)
 {
     static const struct error not_ready = {
         ERROR_UNAVAILABLE,
         "the node is not ready: it is starting or stopping; retry in a moment",
     };
-    bool is_ready = broker_is_ready(call->api->options.broker);
+    bool is_ready = api_is_ready(call->api);
     if (!is_ready)
         call_fail(call, &not_ready);
     return is_ready;
 }
 
+static const char *identity_of(const struct call *call)
+{
+    const struct catalog_user *user =
+        catalog_find_user_id(call_catalog(call), call->caller.user_id);
+    return user != NULL ? user->name : call->request->client_address;
+}
+
 static bool open_within(struct call *call, struct quota *quota, size_t weight,
                         struct quota_claim *claim, const char *work)
 {
-    if (quota_take(quota, call->request->client_address, weight, claim))
+    if (quota->limit == 0 || quota_take(quota, identity_of(call), weight, claim))
         return true;
     struct error error;
     error_set(&error, ERROR_TOO_MANY_REQUESTS,
@@ -70,8 +88,7 @@ uint64_t call_clamp_wait(struct call *call, int64_t wait_ms)
 
 const struct catalog_topic *call_find_topic(const struct call *call, struct error *error)
 {
-    const struct catalog_topic *topic =
-        catalog_find(broker_catalog(call->api->options.broker), call->command.topic);
+    const struct catalog_topic *topic = catalog_find(call_catalog(call), call->command.topic);
     if (topic == NULL)
         topic_not_found(error);
     return topic;
@@ -86,7 +103,7 @@ const struct catalog_consumer *call_find_consumer(const struct call *call, struc
     if (name.size == 0)
         name = SLICE(DEFAULT_CONSUMER_NAME);
     const struct catalog_consumer *consumer =
-        catalog_find_consumer(broker_catalog(call->api->options.broker), topic->id, name);
+        catalog_find_consumer(call_catalog(call), topic->id, name);
     if (consumer == NULL)
         consumer_not_found(name, error);
     return consumer;
@@ -114,13 +131,30 @@ static void send_answer(struct call *call, llhttp_status_t status, const char *c
     http_answer(call->request, status, content_type);
 }
 
+static void audit_refusal(const struct call *call, enum error_code code)
+{
+    struct buffer target = {0};
+    buffer_append(&target, call->command.topic);
+    if (target.size > 0 && call->name.size > 0)
+        buffer_append_byte(&target, '/');
+    buffer_append(&target, call->name);
+    broker_audit_refusal(call->api->options.broker, call->caller, call->route->action,
+                         buffer_slice(&target), code);
+    buffer_free(&target);
+}
+
 void call_fail(struct call *call, const struct error *error)
 {
+    if (call->audits_refusal)
+        audit_refusal(call, error->code);
+
     llhttp_status_t status = status_of_error(error->code);
     if (status == HTTP_STATUS_INTERNAL_SERVER_ERROR)
         log_write(call->api->options.runtime->logger, LOG_ERROR, "%s %.*s failed: %s",
                   llhttp_method_name(call->request->method), SLICE_FORMAT(call->request->path),
                   error->message);
+    if (status == HTTP_STATUS_UNAUTHORIZED)
+        http_add_header(call->request, "WWW-Authenticate", SLICE("Basic realm=\"dray\""));
     if (status_invites_retry(error->code))
         http_add_header(call->request, "Retry-After", SLICE("1"));
 
@@ -156,16 +190,8 @@ void call_answer_json(struct call *call, llhttp_status_t status)
     call_answer(call, status, JSON_CONTENT_TYPE);
 }
 
-static int append_piece(const char *piece, size_t size, void *out)
-{
-    buffer_append(out, slice_of(piece, size));
-    return 0;
-}
-
 void call_answer_document(struct call *call, llhttp_status_t status, json_t *document)
 {
-    int result = json_dump_callback(document, append_piece, &call->request->answer, JSON_COMPACT);
-    ASSERT(result == 0);
-    json_decref(document);
+    members_append_document(&call->request->answer, document);
     call_answer_json(call, status);
 }

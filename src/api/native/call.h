@@ -5,6 +5,7 @@
 #include "api/native/query.h"
 #include "api/native/quota.h"
 #include "api/native/status.h"
+#include "auth/authenticator.h"
 
 #include <jansson.h>
 
@@ -20,21 +21,31 @@ struct route_statistics {
 
 struct api {
     struct api_options options;
+    struct authenticator *authenticator;
     struct quota consumes;
     struct quota produces;
     struct route_statistics *statistics; /* for each route, and then for requests without one */
     bool is_shutting_down;
 };
 
+/* Whether the broker serves commands and, with security on, there is a root to log in as. */
+bool api_is_ready(const struct api *api);
+
 /* An operation that needs more state has this as the first member of its own struct. */
 struct call {
     struct api *api;
     struct http_request *request;
+    const struct route *route; /* NULL for none */
     const struct operation *operation;
     struct route_statistics *statistics;
     uint64_t started_us;
     bool names_client;      /* has the header that no page on another site can send */
     bool is_answer_dropped; /* an error went out in its place */
+
+    struct auth_request auth;  /* for the login, and then for the operation to use */
+    struct caller caller;      /* call_submit puts it in each command */
+    uint64_t checked_revision; /* the catalog's, when the route's access was checked */
+    bool audits_refusal;       /* from the login until the broker has the change */
 
     struct command command; /* its topic is the path's */
     struct slice name;      /* the path's {name}, decoded: any bytes; empty if it has none */
@@ -47,8 +58,9 @@ struct call {
 
 /* What a route does. Only `run` is required. */
 struct operation {
-    size_t call_bytes;       /* 0 for a plain call */
-    uint64_t max_body_bytes; /* 0 for the usual 1 MiB */
+    size_t call_bytes;          /* 0 for a plain call */
+    uint64_t max_body_bytes;    /* 0 for the usual 1 MiB */
+    bool is_large_body_invalid; /* a larger one gets 400, as the base API has it, and not 413 */
 
     /* Reads the head, and so can refuse a request before its body is sent. */
     bool (*prepare)(struct call *call, const struct query *query, struct error *error);
@@ -72,11 +84,19 @@ static inline struct call *call_of(struct command *command)
 /* If the command failed, answers with its error and returns true. */
 bool call_answer_failure(struct call *call);
 
-/* Until the broker is ready, answers and returns false. */
+static inline const struct catalog *call_catalog(const struct call *call)
+{
+    return broker_catalog(call->api->options.broker);
+}
+
+/* Anyone is, while security is off. */
+bool call_is_from_admin(const struct call *call);
+
+/* Until the node is ready, answers and returns false. */
 bool call_require_ready(struct call *call);
 
-/* These two count the call against its client's cap. If that is reached, they answer and return
- * false. */
+/* These two count the call against its user's cap, or its address's. If that is reached, they
+ * answer and return false. */
 bool call_open_consume(struct call *call);
 bool call_open_produce(struct call *call, size_t message_count);
 

@@ -91,10 +91,34 @@ static bool read_link_filter(struct member member, struct catalog_change *change
     return true;
 }
 
-static bool refuse(struct member member, struct catalog_change *change, struct error *error)
+/* Only its kind is here. Its bytes are found by find_schema. */
+static bool check_schema(struct member member, struct catalog_change *change, struct error *error)
 {
     (void)change;
-    return error_set(error, ERROR_INVALID, "%s " NOT_SUPPORTED, member.name);
+    return json_is_object(member.value) || json_is_true(member.value) ||
+           error_set(error, ERROR_INVALID,
+                     "schema must be an object, or true to admit any JSON: for none, or for no "
+                     "change, leave it out");
+}
+
+static bool read_base_version(struct member member, struct catalog_change *change,
+                              struct error *error)
+{
+    if (json_is_null(member.value))
+        return true;
+    if (!json_is_integer(member.value))
+        return error_set(error, ERROR_INVALID_JSON, "invalid json: %s must be a whole number",
+                         member.name);
+    json_int_t version = json_integer_value(member.value);
+    if (version < 0)
+        return error_set(error, ERROR_INVALID, "%s must be 0 or more", member.name);
+    if (change->schema.text.size == 0)
+        return version == 0 ||
+               error_set(error, ERROR_INVALID,
+                         "%s goes only with schema: add that, or leave this out", member.name);
+    change->schema.has_base_version = true;
+    change->schema.base_version = (uint32_t)MIN(version, (json_int_t)UINT32_MAX);
+    return true;
 }
 
 /* Clients that always send every field send these for the ones they do not use. */
@@ -103,11 +127,6 @@ static bool is_unset(const json_t *value)
     return json_is_null(value) || json_is_false(value) ||
            (json_is_string(value) && json_string_length(value) == 0) ||
            (json_is_integer(value) && json_integer_value(value) == 0);
-}
-
-static bool refuse_if_set(struct member member, struct catalog_change *change, struct error *error)
-{
-    return is_unset(member.value) || refuse(member, change, error);
 }
 
 static bool refuse_remote(struct member member, struct catalog_change *change, struct error *error)
@@ -125,14 +144,14 @@ static const struct {
 } other_fields[] = {
     {CATALOG_CREATE_TOPIC, "name", read_topic_name},
     {CATALOG_CREATE_TOPIC, "owner", ignore_text},
-    {CATALOG_CREATE_TOPIC, "schema", refuse},
+    {CATALOG_CREATE_TOPIC, "schema", check_schema},
     {CATALOG_CREATE_TOPIC, "parent", read_linked_name},
     {CATALOG_CREATE_TOPIC, "fanout_delay_ms", read_link_delay},
     {CATALOG_CREATE_TOPIC, "from", read_link_start},
     {CATALOG_CREATE_TOPIC, "filter", read_link_filter},
 
-    {CATALOG_ALTER_TOPIC, "schema", refuse},
-    {CATALOG_ALTER_TOPIC, "schema_base_version", refuse_if_set},
+    {CATALOG_ALTER_TOPIC, "schema", check_schema},
+    {CATALOG_ALTER_TOPIC, "schema_base_version", read_base_version},
 
     {CATALOG_CREATE_CONSUMER, "name", read_consumer_name},
 
@@ -201,12 +220,30 @@ static bool take_settings(json_t *object, const struct topic_settings *defaults,
     }
 }
 
+/* The source bytes, in a body that is known to be one object. Empty if it has no schema. */
+static struct slice find_schema(struct slice body)
+{
+    struct slice schema = {0};
+    struct error ignored;
+    json_body_text(body, &body, &ignored);
+    struct json_scanner scanner = json_scanner_of(body);
+    json_scan_enter(&scanner, JSON_KIND_OBJECT);
+    struct json_span value;
+    for (struct json_span name;
+         json_scan_member(&scanner, &name) && json_scan_value(&scanner, &value);) {
+        if (json_body_find_field(name, &SLICE("schema"), 1) == 0)
+            schema = value.text;
+    }
+    return schema;
+}
+
 bool change_body_read(struct slice text, const struct topic_settings *defaults,
                       struct change_body *body, struct error *error)
 {
     body->object = flat_object_load(text, error);
     if (body->object == NULL || !take_settings(body->object, defaults, &body->change, error))
         return false;
+    body->change.schema.text = find_schema(text);
 
     const char *name;
     json_t *value;

@@ -3,7 +3,8 @@
 
 #include "catalog/catalog.h"
 
-/* A change, and the owner of all that it points to. Zeroed is empty. */
+/* A change, and the owner of all that it points to but a schema, which stays in the text that was
+ * read. Zeroed is empty. */
 struct change_body {
     struct catalog_change change;
     json_t *object;

@@ -7,8 +7,11 @@ struct catalog_change *change_call_read(struct call *call, enum catalog_action a
     struct change_body *body = &CONTAINER_OF(call, struct change_call, call)->body;
     body->change.action = action;
     struct error error;
-    if (change_body_read(buffer_slice(&call->request->body), &call->api->options.topic_defaults,
-                         body, &error))
+    bool is_valid = change_body_read(buffer_slice(&call->request->body),
+                                     &call->api->options.topic_defaults, body, &error);
+    if (action == CATALOG_CREATE_TOPIC)
+        call->command.topic = body->change.name;
+    if (is_valid)
         return &body->change;
     call_fail(call, &error);
     return NULL;
@@ -33,8 +36,8 @@ void change_call_answer_topic(struct command *command)
     struct call *call = call_of(command);
     if (call_answer_failure(call))
         return;
-    const struct catalog *catalog = broker_catalog(call->api->options.broker);
-    call_answer_document(call, HTTP_STATUS_OK, topic_json(&command->administer.topic, catalog));
+    call_answer_document(call, HTTP_STATUS_OK,
+                         topic_json(&command->administer.topic, call_catalog(call)));
 }
 
 void change_call_finish(struct call *call, bool sent)

@@ -29,5 +29,6 @@ static void run_detach(struct call *call)
 }
 
 const struct operation list_children_operation = {.run = run_list};
-const struct operation attach_child_operation = {CHANGE_OPERATION(run_attach)};
+const struct operation attach_child_operation = {CHANGE_OPERATION(run_attach),
+                                                 .is_large_body_invalid = true};
 const struct operation detach_child_operation = {.run = run_detach};

@@ -9,6 +9,8 @@ void guard_headers_note(struct guard_headers *headers, struct http_header header
 {
     if (ascii_equal_ignoring_case(header.name, SLICE("Host")))
         headers->host = header.value;
+    else if (ascii_equal_ignoring_case(header.name, SLICE("Authorization")))
+        headers->authorization = header.value;
     else if (ascii_equal_ignoring_case(header.name, SLICE("Content-Type")))
         headers->content_type = header.value;
     else if (ascii_equal_ignoring_case(header.name, SLICE("X-Dray-Client")) ||

@@ -9,7 +9,8 @@ struct guard_headers {
     struct slice origin;
     struct slice fetch_site;
     struct slice content_type;
-    bool names_client; /* has X-Dray-Client or X-Narad-Client */
+    struct slice authorization; /* not for the guards, but found in the same pass */
+    bool names_client;          /* has X-Dray-Client or X-Narad-Client */
 };
 
 void guard_headers_note(struct guard_headers *headers, struct http_header header);

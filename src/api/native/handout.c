@@ -29,6 +29,7 @@ static void release_from(struct handout *handout, struct call *call, size_t firs
     struct slice topic = call->command.topic;
     ASSERT(topic.size <= sizeof release->topic);
     release->command.kind = COMMAND_SETTLE;
+    release->command.caller = call->caller;
     release->command.topic = slice_of(memcpy(release->topic, topic.data, topic.size), topic.size);
     release->command.settle = (struct settle){.items = release->items, .count = count};
     release->command.done = free_release;

@@ -1,8 +1,14 @@
-/* members.h: shorthand for adding to the Jansson documents that describe topics and consumers. */
+/* members.h: shorthand for adding to the Jansson documents that describe topics, consumers and
+ * users. */
 #pragma once
+
+#include "base/buffer.h"
 
 #include <jansson.h>
 #include <stdint.h>
+
+/* As compact JSON. Takes the reference to `document`. */
+void members_append_document(struct buffer *out, json_t *document);
 
 static inline void members_set_number(json_t *object, const char *field, uint64_t number)
 {

@@ -57,8 +57,7 @@ static void write_node(struct buffer *out, const struct api *api)
     const char *build = "dray_build_info";
     prometheus_family(out, build, PROMETHEUS_GAUGE, "Always 1; the label is the version.");
     prometheus_count(out, build, (struct prometheus_label[]){{"version", DRAY_VERSION}, {0}}, 1);
-    write_gauge(out, "dray_node_ready",
-                broker_is_ready(api->options.broker) && !api->is_shutting_down,
+    write_gauge(out, "dray_node_ready", api_is_ready(api) && !api->is_shutting_down,
                 "1 while /readyz answers 200.");
 
     struct broker_statistics broker = broker_statistics(api->options.broker);
@@ -66,7 +65,20 @@ static void write_node(struct buffer *out, const struct api *api)
     write_gauge(out, "dray_partitions", broker.partitions, "Partitions on this node.");
     write_gauge(out, "dray_waiting_polls", broker.waiting_polls, "Consumes waiting for a message.");
     write_gauge(out, "dray_remembered_ids", broker.remembered_ids, "Message ids held in memory.");
+    write_counter(out, "dray_schema_refusals_total", broker.schema_refusals_total,
+                  "Messages refused by a topic's schema.");
+    write_counter(out, "dray_audit_records_lost_total", broker.audit_records_lost_total,
+                  "Refused administrative requests that are missing from the audit topic.");
     write_store(out, &broker.store);
+}
+
+static void write_logins(struct buffer *out, const struct authenticator *authenticator)
+{
+    struct auth_statistics logins = authenticator_statistics(authenticator);
+    write_counter(out, "dray_logins_failed_total", logins.failed_total,
+                  "Requests whose credentials were missing or wrong.");
+    write_counter(out, "dray_logins_throttled_total", logins.throttled_total,
+                  "Requests refused without a check of their password.");
 }
 
 static void write_server(struct buffer *out, const struct http_server *server)
@@ -81,6 +93,8 @@ static void write_server(struct buffer *out, const struct http_server *server)
                   "Connections turned away because there were too many.");
     write_counter(out, "dray_http_timeouts_total", http.timeouts_total,
                   "Requests and answers given up for moving too slowly.");
+    write_counter(out, "dray_tls_handshake_failures_total", http.handshake_failures_total,
+                  "Connections that ended in their TLS handshake.");
 }
 
 /* `index` may be the one past the last route, for requests that have none. */
@@ -127,6 +141,7 @@ static void answer(struct metrics_call *self)
     struct buffer *out = &call->request->answer;
     http_return_memory(call->request, self->held_bytes);
     write_node(out, call->api);
+    write_logins(out, call->api->authenticator);
     write_server(out, call->request->server);
     write_requests(out, call->api->statistics);
     topic_metrics_write(self->topics, out);
@@ -136,7 +151,8 @@ static void answer(struct metrics_call *self)
 
 static void note_topic(struct command *command);
 
-/* One at a time, and by name, so that topics may come and go meanwhile. */
+/* One at a time, and by name, so that topics may come and go meanwhile. The broker refuses to
+ * describe those that the caller may not read, and they are left out. */
 static void describe_next_topic(struct metrics_call *self)
 {
     const struct broker *broker = self->call.api->options.broker;

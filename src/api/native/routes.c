@@ -1,45 +1,65 @@
 #include "api/native/routes.h"
 
+#define NEEDS(right) .access = ACCESS_##right
+#define AUDITED_AS(change) .changes_catalog = true, .action = CATALOG_##change
+
 /* The busiest come first. */
 const struct route routes[] = {
-    {HTTP_POST, "/v1/topics/{topic}/produce", ACCESS_GUARDED, &produce_operation},
-    {HTTP_GET, "/v1/topics/{topic}/consume", ACCESS_GUARDED, &consume_operation},
-    {HTTP_POST, "/v1/topics/{topic}/ack", ACCESS_GUARDED, &settle_operation},
-    {HTTP_POST, "/v1/topics/{topic}/produce/batch", ACCESS_GUARDED, &produce_batch_operation},
-    {HTTP_GET, "/v1/topics/{topic}/messages", ACCESS_GUARDED, &browse_operation},
-    {HTTP_POST, "/v1/topics/{topic}/settle", ACCESS_GUARDED, &settle_mixed_operation},
-    {HTTP_GET, "/v1/topics/{topic}/stream", ACCESS_GUARDED, &stream_operation},
-    {HTTP_POST, "/v1/topics/{topic}/redrive", ACCESS_GUARDED, &redrive_operation},
-    {HTTP_PUT, "/v1/topics/{topic}/scheduled/{name}", ACCESS_GUARDED, &put_scheduled_operation},
-    {HTTP_GET, "/v1/topics/{topic}/scheduled/{name}", ACCESS_GUARDED, &get_scheduled_operation},
-    {HTTP_DELETE, "/v1/topics/{topic}/scheduled/{name}", ACCESS_GUARDED,
-     &cancel_scheduled_operation},
+    {HTTP_POST, "/v1/topics/{topic}/produce", &produce_operation, NEEDS(PRODUCE)},
+    {HTTP_GET, "/v1/topics/{topic}/consume", &consume_operation, NEEDS(CONSUME)},
+    {HTTP_POST, "/v1/topics/{topic}/ack", &settle_operation, NEEDS(CONSUME)},
+    {HTTP_POST, "/v1/topics/{topic}/produce/batch", &produce_batch_operation, NEEDS(PRODUCE)},
+    {HTTP_GET, "/v1/topics/{topic}/messages", &browse_operation, NEEDS(CONSUME)},
+    {HTTP_POST, "/v1/topics/{topic}/settle", &settle_mixed_operation, NEEDS(CONSUME)},
+    {HTTP_GET, "/v1/topics/{topic}/stream", &stream_operation, NEEDS(CONSUME)},
+    {HTTP_POST, "/v1/topics/{topic}/redrive", &redrive_operation, NEEDS(CONSUME)},
+    {HTTP_PUT, "/v1/topics/{topic}/scheduled/{name}", &put_scheduled_operation, NEEDS(PRODUCE)},
+    {HTTP_GET, "/v1/topics/{topic}/scheduled/{name}", &get_scheduled_operation, NEEDS(PRODUCE)},
+    {HTTP_DELETE, "/v1/topics/{topic}/scheduled/{name}", &cancel_scheduled_operation,
+     NEEDS(PRODUCE)},
 
-    {HTTP_GET, "/v1/topics", ACCESS_GUARDED, &list_topics_operation},
-    {HTTP_POST, "/v1/topics", ACCESS_GUARDED, &create_topic_operation},
-    {HTTP_GET, "/v1/topics/{topic}", ACCESS_GUARDED, &describe_topic_operation},
-    {HTTP_PATCH, "/v1/topics/{topic}", ACCESS_GUARDED, &alter_topic_operation},
-    {HTTP_DELETE, "/v1/topics/{topic}", ACCESS_GUARDED, &delete_topic_operation},
-    {HTTP_POST, "/v1/topics/{topic}/purge", ACCESS_GUARDED, &purge_topic_operation},
-    {HTTP_GET, "/v1/topics/{topic}/schema", ACCESS_GUARDED, &schema_history_operation},
+    {HTTP_GET, "/v1/topics", &list_topics_operation, NEEDS(USER)},
+    {HTTP_POST, "/v1/topics", &create_topic_operation, NEEDS(USER), AUDITED_AS(CREATE_TOPIC)},
+    {HTTP_GET, "/v1/topics/{topic}", &describe_topic_operation, NEEDS(READ)},
+    {HTTP_PATCH, "/v1/topics/{topic}", &alter_topic_operation, NEEDS(MANAGE),
+     AUDITED_AS(ALTER_TOPIC)},
+    {HTTP_DELETE, "/v1/topics/{topic}", &delete_topic_operation, NEEDS(MANAGE),
+     AUDITED_AS(DELETE_TOPIC)},
+    {HTTP_POST, "/v1/topics/{topic}/purge", &purge_topic_operation, NEEDS(MANAGE),
+     AUDITED_AS(PURGE_TOPIC)},
+    {HTTP_GET, "/v1/topics/{topic}/schema", &schema_history_operation, NEEDS(READ)},
 
-    {HTTP_GET, "/v1/topics/{topic}/consumers", ACCESS_GUARDED, &list_consumers_operation},
-    {HTTP_POST, "/v1/topics/{topic}/consumers", ACCESS_GUARDED, &create_consumer_operation},
-    {HTTP_GET, "/v1/topics/{topic}/consumers/{name}", ACCESS_GUARDED, &describe_consumer_operation},
-    {HTTP_PATCH, "/v1/topics/{topic}/consumers/{name}", ACCESS_GUARDED, &alter_consumer_operation},
-    {HTTP_DELETE, "/v1/topics/{topic}/consumers/{name}", ACCESS_GUARDED,
-     &delete_consumer_operation},
-    {HTTP_POST, "/v1/topics/{topic}/consumers/{name}/seek", ACCESS_GUARDED,
-     &seek_consumer_operation},
-    {HTTP_GET, "/v1/topics/{topic}/consumers/{name}/pending", ACCESS_GUARDED, &pending_operation},
+    {HTTP_GET, "/v1/topics/{topic}/consumers", &list_consumers_operation, NEEDS(READ)},
+    {HTTP_POST, "/v1/topics/{topic}/consumers", &create_consumer_operation, NEEDS(CONSUME),
+     AUDITED_AS(CREATE_CONSUMER)},
+    {HTTP_GET, "/v1/topics/{topic}/consumers/{name}", &describe_consumer_operation, NEEDS(READ)},
+    {HTTP_PATCH, "/v1/topics/{topic}/consumers/{name}", &alter_consumer_operation,
+     NEEDS(MANAGE_CONSUMER), AUDITED_AS(ALTER_CONSUMER)},
+    {HTTP_DELETE, "/v1/topics/{topic}/consumers/{name}", &delete_consumer_operation,
+     NEEDS(MANAGE_CONSUMER), AUDITED_AS(DELETE_CONSUMER)},
+    {HTTP_POST, "/v1/topics/{topic}/consumers/{name}/seek", &seek_consumer_operation,
+     NEEDS(MANAGE_CONSUMER), AUDITED_AS(SEEK_CONSUMER)},
+    {HTTP_GET, "/v1/topics/{topic}/consumers/{name}/pending", &pending_operation, NEEDS(READ)},
 
-    {HTTP_GET, "/v1/topics/{topic}/children", ACCESS_GUARDED, &list_children_operation},
-    {HTTP_POST, "/v1/topics/{topic}/children", ACCESS_GUARDED, &attach_child_operation},
-    {HTTP_DELETE, "/v1/topics/{topic}/children/{name}", ACCESS_GUARDED, &detach_child_operation},
+    {HTTP_GET, "/v1/topics/{topic}/children", &list_children_operation, NEEDS(READ)},
+    {HTTP_POST, "/v1/topics/{topic}/children", &attach_child_operation, NEEDS(MANAGE),
+     AUDITED_AS(ATTACH_CHILD)},
+    {HTTP_DELETE, "/v1/topics/{topic}/children/{name}", &detach_child_operation,
+     NEEDS(MANAGE_EITHER), AUDITED_AS(DETACH_CHILD)},
 
-    {HTTP_GET, "/metrics", ACCESS_GUARDED, &metrics_operation},
-    {HTTP_GET, "/healthz", ACCESS_PROBE, &liveness_operation},
-    {HTTP_GET, "/readyz", ACCESS_PROBE, &readiness_operation},
+    {HTTP_GET, "/v1/users", &list_users_operation, NEEDS(ADMIN)},
+    {HTTP_POST, "/v1/users", &create_user_operation, NEEDS(ADMIN), AUDITED_AS(CREATE_USER)},
+    {HTTP_GET, "/v1/users/{name}", &describe_user_operation, NEEDS(ADMIN)},
+    {HTTP_DELETE, "/v1/users/{name}", &delete_user_operation, NEEDS(ADMIN),
+     AUDITED_AS(DELETE_USER)},
+    {HTTP_PUT, "/v1/users/{name}/grants", &set_grants_operation, NEEDS(ADMIN),
+     AUDITED_AS(SET_GRANTS)},
+    {HTTP_PUT, "/v1/users/{name}/password", &set_password_operation, NEEDS(SELF),
+     AUDITED_AS(SET_PASSWORD)},
+
+    {HTTP_GET, "/metrics", &metrics_operation, NEEDS(USER)},
+    {HTTP_GET, "/healthz", &liveness_operation, .is_probe = true},
+    {HTTP_GET, "/readyz", &readiness_operation, .is_probe = true},
 };
 
 const size_t route_count = G_N_ELEMENTS(routes);
@@ -49,7 +69,7 @@ static bool matches(const char *pattern, struct slice path, struct route_segment
     *segments = (struct route_segments){0};
     for (size_t i = 0; i < path.size;) {
         if (*pattern == '{') {
-            struct slice *segment = segments->topic.size == 0 ? &segments->topic : &segments->name;
+            struct slice *segment = pattern[1] == 't' ? &segments->topic : &segments->name;
             *segment = slice_of(path.data + i, 0);
             for (; i < path.size && path.data[i] != '/'; i++)
                 segment->size++;

@@ -3,16 +3,21 @@
 
 #include "api/native/call.h"
 
-enum access {
-    ACCESS_PROBE, /* load balancers send these under any name, and they reveal nothing */
-    ACCESS_GUARDED,
-};
-
 struct route {
     llhttp_method_t method;
-    const char *pattern; /* {topic} and, after it, {name} each stand for one segment */
-    enum access access;
+    const char *pattern; /* {topic} and {name} each stand for one segment */
     const struct operation *operation;
+
+    /* The dispatcher checks this before the body is read. A right that depends on the body, such
+     * as to create a topic of that name, is left to the broker. */
+    enum access access;
+
+    /* Needs no login and passes no guard: load balancers send these under any name. */
+    bool is_probe;
+
+    /* For the audit record of a request that is refused before it reaches the broker. */
+    bool changes_catalog;
+    enum catalog_action action;
 };
 
 extern const struct route routes[];
@@ -74,6 +79,14 @@ extern const struct operation delete_topic_operation;
 extern const struct operation list_topics_operation;
 extern const struct operation describe_topic_operation;
 extern const struct operation schema_history_operation;
+
+/* users.c */
+extern const struct operation list_users_operation;
+extern const struct operation create_user_operation;
+extern const struct operation describe_user_operation;
+extern const struct operation delete_user_operation;
+extern const struct operation set_grants_operation;
+extern const struct operation set_password_operation;
 
 /* health.c, metrics.c */
 extern const struct operation liveness_operation;

@@ -10,17 +10,21 @@ llhttp_status_t status_of_error(enum error_code code)
     case ERROR_INVALID:
     case ERROR_INVALID_JSON:
         return HTTP_STATUS_BAD_REQUEST;
+    case ERROR_UNAUTHENTICATED:
+        return HTTP_STATUS_UNAUTHORIZED;
     case ERROR_FORBIDDEN:
         return HTTP_STATUS_FORBIDDEN;
     case ERROR_NOT_FOUND:
     case ERROR_TOPIC_NOT_FOUND:
     case ERROR_CONSUMER_NOT_FOUND:
+    case ERROR_USER_NOT_FOUND:
         return HTTP_STATUS_NOT_FOUND;
     case ERROR_TIMEOUT:
         return HTTP_STATUS_REQUEST_TIMEOUT;
     case ERROR_TOPIC_EXISTS:
     case ERROR_TOPIC_NAME_COLLISION:
     case ERROR_CONSUMER_EXISTS:
+    case ERROR_USER_EXISTS:
     case ERROR_CONFLICT:
         return HTTP_STATUS_CONFLICT;
     case ERROR_LEASE_GONE:

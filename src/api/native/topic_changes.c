@@ -10,7 +10,7 @@ static void answer_created(struct command *command)
     if (call_answer_failure(call))
         return;
     const struct catalog_topic *created = &command->administer.topic;
-    json_t *topic = topic_json(created, broker_catalog(call->api->options.broker));
+    json_t *topic = topic_json(created, call_catalog(call));
 
     /* Clients of the base API get a role in every answer but this one. */
     if (created->link.parent_id == 0)
@@ -21,10 +21,8 @@ static void answer_created(struct command *command)
 static void run_create(struct call *call)
 {
     const struct catalog_change *change = change_call_read(call, CATALOG_CREATE_TOPIC);
-    if (change == NULL)
-        return;
-    call->command.topic = change->name;
-    change_call_submit(call, change, answer_created);
+    if (change != NULL)
+        change_call_submit(call, change, answer_created);
 }
 
 static void run_alter(struct call *call)

@@ -2,6 +2,7 @@
 
 #include "api/native/consumer_json.h"
 #include "api/native/members.h"
+#include "base/json_write.h"
 #include "catalog/settings_json.h"
 
 #include <inttypes.h>
@@ -53,6 +54,9 @@ json_t *topic_json(const struct catalog_topic *topic, const struct catalog *cata
     topic_settings_write(&topic->settings, TOPIC_ALL_SETTINGS, object);
     retry_settings_write(&topic->retry, object);
     members_set_number(object, "created_at", topic->created_at_ms / SECOND_MS);
+    const struct catalog_user *owner = catalog_find_user_id(catalog, topic->owner_id);
+    if (owner != NULL)
+        members_set_text(object, "owner", owner->name);
     if (topic->is_system)
         json_object_set_new(object, "system", json_true());
     set_role(object, topic, catalog);
@@ -76,11 +80,11 @@ static json_t *partition_json(uint32_t index, const struct partition_report *rep
     return object;
 }
 
-json_t *topic_json_details(const struct describe *found, const struct catalog *catalog,
-                           uint32_t partition, const char *node_id)
+static json_t *details_json(const struct describe *found, const struct catalog *catalog,
+                            uint32_t partition, const char *node_id)
 {
     json_t *object = topic_json(&found->topic, catalog);
-    members_set_number(object, "schema_version", 0);
+    members_set_number(object, "schema_version", schema_history_latest(found->topic.schemas));
     if (found->consumers->len > 0) {
         const struct consumer_report *default_consumer = (void *)found->consumers->data;
         json_object_set_new(object, "counts", consumer_json_counts(&default_consumer->counts));
@@ -97,6 +101,40 @@ json_t *topic_json_details(const struct describe *found, const struct catalog *c
     return object;
 }
 
+/* Ends an object with this member. */
+static void close_with_schema(struct buffer *out, const struct catalog_topic *topic,
+                              uint32_t version)
+{
+    buffer_append(out, SLICE(",\"schema\":"));
+    buffer_append(out, schema_history_text(topic->schemas, version));
+    buffer_append_byte(out, '}');
+}
+
+void topic_json_append_details(struct buffer *out, const struct describe *found,
+                               const struct catalog *catalog, uint32_t partition,
+                               const char *node_id)
+{
+    members_append_document(out, details_json(found, catalog, partition, node_id));
+    uint32_t version = schema_history_latest(found->topic.schemas);
+    if (version > 0) {
+        out->size--; /* the closing brace */
+        close_with_schema(out, &found->topic, version);
+    }
+}
+
+void topic_json_append_history(struct buffer *out, const struct catalog_topic *topic)
+{
+    uint32_t latest = schema_history_latest(topic->schemas);
+    buffer_append(out, SLICE("{\"topic\":"));
+    json_write_string(out, slice_of_string(topic->name));
+    buffer_printf(out, ",\"version\":%" PRIu32 ",\"versions\":[", latest);
+    for (uint32_t version = 1; version <= latest; version++) {
+        buffer_printf(out, "%s{\"version\":%" PRIu32, version > 1 ? "," : "", version);
+        close_with_schema(out, topic, version);
+    }
+    buffer_append(out, SLICE("]}"));
+}
+
 static const struct catalog_topic *next_listed(const struct catalog *catalog, struct slice after,
                                                bool with_system)
 {
@@ -106,14 +144,17 @@ static const struct catalog_topic *next_listed(const struct catalog *catalog, st
     return next;
 }
 
-json_t *topic_json_page(const struct catalog *catalog, struct slice after, size_t limit,
-                        bool with_system)
+json_t *topic_json_page(const struct catalog *catalog, struct caller reader, struct slice after,
+                        size_t limit, bool with_system)
 {
     const struct catalog_topic *next = next_listed(catalog, after, with_system);
     const char *last_name = "";
     json_t *topics = json_array();
-    while (next != NULL && json_array_size(topics) < limit) {
-        json_array_append_new(topics, topic_json(next, catalog));
+    for (size_t count = 0; next != NULL && count < limit; count++) {
+        struct error ignored;
+        if (access_check(catalog, reader, ACCESS_READ, slice_of_string(next->name), SLICE(""),
+                         &ignored))
+            json_array_append_new(topics, topic_json(next, catalog));
         last_name = next->name;
         next = next_listed(catalog, slice_of_string(last_name), with_system);
     }

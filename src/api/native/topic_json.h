@@ -1,5 +1,6 @@
 /* topic_json.h: topics and their links, as clients see them. Pure.
- * Each function returns a new reference. `catalog` gives the names of a parent and of children. */
+ * Each document is a new reference. `catalog` gives the names of an owner, a parent and children.
+ */
 #pragma once
 
 #include "broker/command.h"
@@ -8,12 +9,18 @@
 
 json_t *topic_json(const struct catalog_topic *topic, const struct catalog *catalog);
 
-/* With the statistics of one partition, or of all for ANY_PARTITION. */
-json_t *topic_json_details(const struct describe *found, const struct catalog *catalog,
-                           uint32_t partition, const char *node_id);
-
-/* Up to `limit` of the topics whose names follow `after`. */
-json_t *topic_json_page(const struct catalog *catalog, struct slice after, size_t limit,
-                        bool with_system);
+/* Cuts a page of up to `limit` of the topics whose names follow `after`, and then drops those that
+ * `reader` may not read. */
+json_t *topic_json_page(const struct catalog *catalog, struct caller reader, struct slice after,
+                        size_t limit, bool with_system);
 
 json_t *topic_json_children(const struct describe *found);
+
+/* These two hold schemas, which go out byte for byte, since Jansson would round their numbers. */
+
+/* With the statistics of one partition, or of all for ANY_PARTITION. */
+void topic_json_append_details(struct buffer *out, const struct describe *found,
+                               const struct catalog *catalog, uint32_t partition,
+                               const char *node_id);
+
+void topic_json_append_history(struct buffer *out, const struct catalog_topic *topic);

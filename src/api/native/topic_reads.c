@@ -36,10 +36,11 @@ static void run_list(struct call *call)
     if (!call_require_ready(call))
         return;
 
-    const struct catalog *catalog = broker_catalog(call->api->options.broker);
+    bool with_system = self->with_system && call_is_from_admin(call);
     size_t limit = MIN(self->limit, (uint64_t)MAX_PAGE_TOPICS);
-    call_answer_document(call, HTTP_STATUS_OK,
-                         topic_json_page(catalog, self->after, limit, self->with_system));
+    call_answer_document(
+        call, HTTP_STATUS_OK,
+        topic_json_page(call_catalog(call), call->caller, self->after, limit, with_system));
 }
 
 const struct operation list_topics_operation = {
@@ -67,10 +68,9 @@ static void answer_details(struct command *command)
                   partition_count - 1);
     if (call_answer_failure(call))
         return;
-    const struct api_options *options = &call->api->options;
-    json_t *details = topic_json_details(&command->describe, broker_catalog(options->broker),
-                                         partition, options->node_id);
-    call_answer_document(call, HTTP_STATUS_OK, details);
+    topic_json_append_details(&call->request->answer, &command->describe, call_catalog(call),
+                              partition, call->api->options.node_id);
+    call_answer_json(call, HTTP_STATUS_OK);
 }
 
 static void run_describe(struct call *call)
@@ -84,15 +84,13 @@ const struct operation describe_topic_operation = {
     .run = run_describe,
 };
 
-/* No topic has a schema, so every history is empty. */
 static void answer_schema_history(struct command *command)
 {
     struct call *call = call_of(command);
     if (call_answer_failure(call))
         return;
-    json_t *history =
-        json_pack("{ss si s[]}", "topic", command->describe.topic.name, "version", 0, "versions");
-    call_answer_document(call, HTTP_STATUS_OK, history);
+    topic_json_append_history(&call->request->answer, &command->describe.topic);
+    call_answer_json(call, HTTP_STATUS_OK);
 }
 
 static void run_schema_history(struct call *call)

@@ -70,8 +70,8 @@ TEST(a_patch_alters_only_what_it_names_and_cannot_rename)
 TEST(a_field_of_a_topic_that_cannot_be_honoured_is_refused_rather_than_ignored)
 {
     static const char *const bodies[][2] = {
-        {"{\"name\":\"jobs\",\"schema\":true}", "schema is not supported"},
-        {"{\"name\":\"jobs\",\"schema\":{\"type\":[1]}}", "schema is not supported"},
+        {"{\"name\":\"jobs\",\"schema\":null}", "schema must be an object"},
+        {"{\"name\":\"jobs\",\"schema\":false}", "schema must be an object"},
         {"{\"name\":7}", "invalid json: name must be a string"},
         {"{\"name\":[{},{}]}", "invalid json: name must be a string"},
         {"{\"name\":\"jobs\",\"parent\":{}}", "invalid json: parent must be a string"},
@@ -84,6 +84,18 @@ TEST(a_field_of_a_topic_that_cannot_be_honoured_is_refused_rather_than_ignored)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(bodies); i++)
         expect_refusal(CATALOG_CREATE_TOPIC, bodies[i][0], bodies[i][1]);
+}
+
+TEST(a_schema_keeps_its_exact_bytes)
+{
+    struct change_body body =
+        accepted(CATALOG_ALTER_TOPIC, "\xef\xbb\xbf{\"schema_base_version\":2,\"Schema\": "
+                                      "{\"enum\": [1e400, 9007199254740993, \"\\u0000\"]} }");
+    EXPECT_TEXT(body.change.schema.text, "{\"enum\": [1e400, 9007199254740993, \"\\u0000\"]}");
+    EXPECT(body.change.schema.has_base_version);
+    EXPECT_EQUAL(body.change.schema.base_version, 2);
+    change_body_clear(&body);
+    expect_refusal(CATALOG_ALTER_TOPIC, "{\"schema_base_version\":2}", "goes only with schema");
 }
 
 TEST(a_backoff_that_is_too_long_is_refused_rather_than_cut)

@@ -2,6 +2,8 @@
 
 #include "unit/test.h"
 
+static const struct caller anyone = {0};
+
 static const struct catalog_topic *find(const struct catalog *catalog, const char *name)
 {
     return catalog_find(catalog, slice_of_string(name));
@@ -64,17 +66,17 @@ static void expect_page(json_t *page, const char *expected)
 TEST(a_hidden_topic_neither_shortens_a_page_nor_promises_another)
 {
     struct catalog *catalog = catalog_create();
-    expect_page(topic_json_page(catalog, SLICE(""), 1, false), "[]");
+    expect_page(topic_json_page(catalog, anyone, SLICE(""), 1, false), "[]");
     create(catalog, "A", NULL);
-    expect_page(topic_json_page(catalog, SLICE(""), 1, false), "A []");
-    expect_page(topic_json_page(catalog, SLICE(""), 1, true), "A [A]");
+    expect_page(topic_json_page(catalog, anyone, SLICE(""), 1, false), "A []");
+    expect_page(topic_json_page(catalog, anyone, SLICE(""), 1, true), "A [A]");
 
     create(catalog, "b", NULL);
     create(catalog, "c", NULL);
-    expect_page(topic_json_page(catalog, SLICE(""), 2, false), "A b [b]");
-    expect_page(topic_json_page(catalog, SLICE("A"), 1, false), "b [b]");
-    expect_page(topic_json_page(catalog, SLICE("b"), 2, false), "c []");
-    expect_page(topic_json_page(catalog, SLICE("A"), 2, true), "_events b [b]");
+    expect_page(topic_json_page(catalog, anyone, SLICE(""), 2, false), "A b [b]");
+    expect_page(topic_json_page(catalog, anyone, SLICE("A"), 1, false), "b [b]");
+    expect_page(topic_json_page(catalog, anyone, SLICE("b"), 2, false), "c []");
+    expect_page(topic_json_page(catalog, anyone, SLICE("A"), 2, true), "_audit _events [_events]");
     catalog_destroy(catalog);
 }
 
@@ -103,5 +105,27 @@ TEST(a_child_whose_parent_was_deleted_since_its_describe_is_standalone)
                                             .topic_id = find(catalog, "jobs")->id});
     expect_part(topic_json(&described, catalog), "\"role\":\"standalone\"}");
     catalog_topic_clear(&described);
+    catalog_destroy(catalog);
+}
+
+TEST(a_page_is_cut_before_the_topics_that_its_reader_may_not_read_are_dropped)
+{
+    struct catalog *catalog = catalog_create();
+    json_t *list = json_pack("[{ss s[s]}]", "action", "consume", "patterns", "b");
+    struct catalog_change change = {.action = CATALOG_CREATE_USER,
+                                    .user = {.name = SLICE("ada"), .password_hash = "hash"}};
+    struct error error;
+    EXPECT(grants_read(list, &change.user.grants, &error));
+    apply(catalog, &change);
+    grants_unref(change.user.grants);
+    json_decref(list);
+    create(catalog, "a", NULL);
+    create(catalog, "b", NULL);
+    create(catalog, "c", NULL);
+
+    const struct catalog_user *ada = catalog_find_user(catalog, SLICE("ada"));
+    struct caller reader = {ada->id, ada->password_revision};
+    expect_page(topic_json_page(catalog, reader, SLICE(""), 1, false), "[a]");
+    expect_page(topic_json_page(catalog, reader, SLICE(""), 9, true), "b []");
     catalog_destroy(catalog);
 }

@@ -1,0 +1,47 @@
+#include "api/native/routes.h"
+
+#include "unit/test.h"
+
+static bool is_one_of(const struct route *route, const char *const *requests)
+{
+    g_autofree char *request =
+        g_strdup_printf("%s %s", llhttp_method_name(route->method), route->pattern);
+    return g_strv_contains(requests, request);
+}
+
+TEST(only_the_two_probes_are_open)
+{
+    static const char *const probes[] = {"GET /healthz", "GET /readyz", NULL};
+    for (const struct route *route = routes; route < routes + route_count; route++)
+        EXPECT_EQUAL(route->is_probe, is_one_of(route, probes));
+}
+
+TEST(a_user_without_grants_gets_only_to_routes_that_judge_each_topic_themselves)
+{
+    static const char *const shared[] = {"GET /v1/topics", "POST /v1/topics", "GET /metrics", NULL};
+    for (const struct route *route = routes; route < routes + route_count; route++) {
+        EXPECT_EQUAL(route->access == ACCESS_USER, is_one_of(route, shared));
+        if (strstr(route->pattern, "/v1/users") != NULL)
+            EXPECT_EQUAL(route->access,
+                         route->operation == &set_password_operation ? ACCESS_SELF : ACCESS_ADMIN);
+        else if (route->method != HTTP_GET)
+            EXPECT(route->access != ACCESS_READ);
+    }
+}
+
+TEST(each_change_that_a_client_can_make_is_audited_by_one_route)
+{
+    int counts[CATALOG_SET_PASSWORD + 1] = {0};
+    for (const struct route *route = routes; route < routes + route_count; route++)
+        counts[route->action] += route->changes_catalog;
+    for (size_t action = 0; action < G_N_ELEMENTS(counts); action++)
+        EXPECT_EQUAL(counts[action], action != CATALOG_FORGET_TOMBSTONE);
+}
+
+TEST(a_user_in_a_path_is_a_name_and_not_a_topic)
+{
+    struct route_segments segments;
+    EXPECT(route_find(HTTP_PUT, SLICE("/v1/users/ada/password"), &segments) != NULL);
+    EXPECT_TEXT(segments.topic, "");
+    EXPECT_TEXT(segments.name, "ada");
+}
