@@ -140,9 +140,12 @@ bool tls_context_reload(struct tls_context *context, struct error *error)
 
 struct tls_context *tls_context_open(const struct tls_options *options, struct error *error)
 {
-    g_autofree struct tls_context *context = g_new0(struct tls_context, 1);
+    struct tls_context *context = g_new0(struct tls_context, 1);
     context->options = *options;
-    return tls_context_reload(context, error) ? g_steal_pointer(&context) : NULL;
+    if (tls_context_reload(context, error))
+        return context;
+    tls_context_close(context);
+    return NULL;
 }
 
 const char *tls_context_expiry(const struct tls_context *context)

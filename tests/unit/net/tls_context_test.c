@@ -26,7 +26,7 @@ TEST(a_file_that_is_missing_or_of_the_wrong_kind_is_named_with_the_cause)
     expect_refusal(certificate, "absent.pem", NULL, "key absent.pem", "No such file");
     expect_refusal(certificate, key, "absent.pem", "CA absent.pem", "No such file");
     expect_refusal(".", key, NULL, "certificate .", "Is a directory");
-    expect_refusal(key, certificate, NULL, key, "holds no certificate");
+    expect_refusal(key, key, NULL, key, "holds no certificate");
     expect_refusal(certificate, certificate, NULL, certificate, "no usable private key");
     expect_refusal(certificate, other->key_file, NULL, other->key_file, "does not match");
 
