@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/json_scan.h"
+#include "schema/number.h"
 
 struct tree_node {
     struct slice text;       /* a string's characters, unescaped; for any other value, its source */
@@ -62,14 +63,31 @@ static inline const struct tree_node *tree_next(const struct tree_node *child)
     for (const struct tree_node *(child) = tree_first(parent); (child) != NULL;                    \
          (child) = tree_next(child))
 
+/* An order of names that is quick to tell: shorter ones come first. */
+static inline int tree_order_names(struct slice left, struct slice right)
+{
+    if (left.size != right.size)
+        return left.size < right.size ? -1 : 1;
+    return memcmp(left.data, right.data, left.size);
+}
+
 /* NULL if there is no such member, or `object` is no object. Takes logarithmic time. */
 const struct tree_node *tree_member(const struct tree_node *object, struct slice name);
+
+/* `node` must be a number. */
+struct number tree_number(const struct tree_node *node);
 
 /* As JSON values: 10 equals 1e1, and the order of members does not count. */
 bool tree_equal(const struct tree_node *left, const struct tree_node *right);
 
 /* The same for equal values. Not for storing. */
 uint64_t tree_hash(const struct tree_node *node);
+
+/* The steps that hashing or comparing `node` may take. */
+static inline uint64_t tree_steps(const struct tree_node *node)
+{
+    return 1 + node->text.size / (node->count > 0 ? 4 : 16);
+}
 
 /* Appends the JSON Pointer that leads from `root` to `node`, which must be reachable from it. */
 void tree_append_pointer(struct buffer *out, const struct tree_node *root,
