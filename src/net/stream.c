@@ -5,6 +5,7 @@
 
 #include <glib.h>
 #include <linux/sockios.h>
+#include <netinet/tcp.h>
 #include <sys/ioctl.h>
 
 enum {
@@ -143,6 +144,14 @@ static void end_input(struct stream *stream)
     stream->events->ended(stream);
 }
 
+/* In TLS 1.3 the client has the last word. With Nagle's algorithm on, it holds its first request
+ * back until that is acknowledged, which the kernel would put off for 40 ms. */
+static void finish_handshake(struct stream *stream)
+{
+    setsockopt(descriptor_of(stream), IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
+    stream->events->handshake_ended(stream, NULL);
+}
+
 /* All that a read completes is handed over at once, so none is stranded if reading then stops. */
 static void receive_records(struct stream *stream, struct slice input)
 {
@@ -159,7 +168,7 @@ static void receive_records(struct stream *stream, struct slice input)
         stream->events->broken(stream);
     } else if (is_established) {
         if (!was_established)
-            stream->events->handshake_ended(stream, NULL);
+            finish_handshake(stream);
         if (content.size > 0 && stream_is_open(stream))
             stream->events->received(stream, buffer_slice(&content));
         if (outcome == TLS_ENDED && stream_is_open(stream))
