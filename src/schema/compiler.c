@@ -166,8 +166,7 @@ const struct rule **site_subschemas(const struct site *site, bool are_in_place)
     const struct rule **rules =
         compiler_allocate(site->compiler, site->value->count, sizeof(struct rule *));
     size_t count = 0;
-    TREE_EACH(node, site->value)
-    {
+    TREE_EACH (node, site->value) {
         rules[count] =
             are_in_place ? site_subschema_in_place(site, node) : site_subschema(site, node);
         if (rules[count++] == NULL)

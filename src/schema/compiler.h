@@ -9,6 +9,7 @@ struct compiler {
     GTree *resources;   /* by URI */
     GArray *references; /* that wait until every identifier is known */
     size_t pattern_bytes;
+    size_t uri_bytes;
 };
 
 /* One keyword where it stands in the document. */

@@ -7,6 +7,7 @@
 /* For a root without an identifier. No plain path resolves to it, since it has a query. */
 #define DEFAULT_BASE_URI "dray://schema/?root"
 #define MAX_URI_BYTES 2048
+#define MAX_BYTES_OF_ALL_URIS (2 * MIB)
 
 static int order_strings(const void *left, const void *right)
 {
@@ -99,6 +100,12 @@ static bool read_address(struct compiler *compiler, const struct tree_node *node
         if (uri == NULL || strlen(uri) > MAX_URI_BYTES)
             return compiler_fail(compiler, node, "must resolve to a URI of at most %d bytes",
                                  MAX_URI_BYTES);
+        compiler->uri_bytes += strlen(uri);
+        if (compiler->uri_bytes > MAX_BYTES_OF_ALL_URIS)
+            return compiler_fail(
+                compiler, node,
+                "the URIs resolve to more than %d MiB in all; use shorter identifiers",
+                (int)(MAX_BYTES_OF_ALL_URIS / MIB));
         address->uri = uri;
     }
     return true;

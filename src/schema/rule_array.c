@@ -150,8 +150,7 @@ static bool check_unique(struct run *run, const struct check *check G_GNUC_UNUSE
         memset(buffer_reserve(&run->workspace->table, table_bytes), 0, table_bytes);
 
     uint32_t position = 0;
-    TREE_EACH(item, value)
-    {
+    TREE_EACH (item, value) {
         uint64_t hash = tree_hash(item);
         size_t at = (size_t)((hash >> 32) * slot_count >> 32);
         for (; slots[at].item != NULL; at = at + 1 == slot_count ? 0 : at + 1) {

@@ -55,8 +55,7 @@ static bool check_name_list(const struct site *site, const struct tree_node *lis
                compiler_fail(site->compiler, list, "must list at least one name in draft 4");
     g_autofree struct slice *names = g_new(struct slice, list->count);
     size_t count = 0;
-    TREE_EACH(name, list)
-    {
+    TREE_EACH (name, list) {
         if (name->kind != JSON_KIND_STRING)
             return compiler_fail(site->compiler, name, "must be a string");
         names[count++] = name->text;
@@ -86,14 +85,12 @@ static bool compile_properties(const struct site *site, struct members *members)
     size_t capacity = (size_t)declared->count + required->count;
     struct property *properties = compiler_allocate(site->compiler, capacity, sizeof *properties);
     size_t count = 0;
-    TREE_EACH(node, declared)
-    {
+    TREE_EACH (node, declared) {
         properties[count] = (struct property){node->name, site_subschema(site, node), false};
         if (properties[count++].rule == NULL)
             return false;
     }
-    TREE_EACH(name, required)
-    {
+    TREE_EACH (name, required) {
         if (tree_member(declared, name->text) == NULL)
             properties[count++].name = name->text;
     }
@@ -104,8 +101,7 @@ static bool compile_properties(const struct site *site, struct members *members)
     for (size_t i = 0; i < count; i++)
         members->by_name[i] = &properties[i];
     qsort(members->by_name, count, sizeof(struct property *), order_properties);
-    TREE_EACH(name, required)
-    {
+    TREE_EACH (name, required) {
         struct property *property = find_property(members, name->text);
         ASSERT(property != NULL);
         property->is_required = true;
@@ -118,8 +114,7 @@ static bool compile_pattern_properties(const struct site *site, struct members *
     const struct tree_node *declared = sibling_or_empty(site, "patternProperties");
     members->patterns =
         compiler_allocate(site->compiler, declared->count, sizeof *members->patterns);
-    TREE_EACH(node, declared)
-    {
+    TREE_EACH (node, declared) {
         struct pattern_property *entry = &members->patterns[members->pattern_count++];
         entry->pattern = site_pattern(site, node, node->name);
         entry->rule = entry->pattern == NULL ? NULL : site_subschema(site, node);
@@ -155,8 +150,7 @@ static bool has_names(struct run *run, const struct tree_node *object,
                       const struct tree_node *names, const struct tree_node *cause)
 {
     bool is_valid = true;
-    TREE_EACH(name, names)
-    {
+    TREE_EACH (name, names) {
         bool is_there = run_spend(run, 2 * steps_to_find(name->text)) &&
                         tree_member(object, name->text) != NULL;
         if (!is_there && cause == NULL)
@@ -205,8 +199,7 @@ static bool check_members(struct run *run, const struct check *check, const stru
     size_t required_count = 0;
     size_t position = 0;
     bool is_valid = true;
-    TREE_EACH(member, value)
-    {
+    TREE_EACH (member, value) {
         bool is_expected = expected < end && slice_equal(expected->name, member->name);
         const struct property *property =
             is_expected ? expected : find_property(members, member->name);
@@ -238,8 +231,7 @@ static bool check_property_names(struct run *run, const struct check *check,
                                  const struct tree_node *value, size_t marks G_GNUC_UNUSED)
 {
     bool is_valid = true;
-    TREE_EACH(member, value)
-    {
+    TREE_EACH (member, value) {
         struct tree_node name = {.kind = JSON_KIND_STRING, .text = member->name};
         bool passed = run_try(run, check->rule, &name, NO_MARKS) ||
                       run_fail(run, value, "the name '%.*s%s' does not satisfy propertyNames",
@@ -266,8 +258,7 @@ static bool check_dependency(struct run *run, const struct check *check,
 /* An entry of one of the `list_kinds` is read as a list of names, and any other as a schema. */
 static bool compile_entries(const struct site *site, unsigned list_kinds)
 {
-    TREE_EACH(entry, site->value)
-    {
+    TREE_EACH (entry, site->value) {
         struct check *check = site_add_check(site);
         check->keyword = entry;
         bool is_list = (list_kinds & 1U << entry->kind) != 0;

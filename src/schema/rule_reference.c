@@ -42,8 +42,7 @@ static bool compile_recursive_reference(const struct site *site)
 
 static bool compile_definitions(const struct site *site)
 {
-    TREE_EACH(definition, site->value)
-    {
+    TREE_EACH (definition, site->value) {
         if (site_subschema(site, definition) == NULL)
             return false;
     }

@@ -48,8 +48,7 @@ static bool compile_type(const struct site *site)
     site->rule->kinds = 0;
     if (site->value->count == 0)
         return add_type(site, site->value);
-    TREE_EACH(name, site->value)
-    {
+    TREE_EACH (name, site->value) {
         if (!add_type(site, name))
             return false;
     }

@@ -28,8 +28,7 @@ const struct tree_node *tree_member(const struct tree_node *object, struct slice
         return NULL;
     if (object->by_name != NULL)
         return search_index(object, name.size > 0 ? name : SLICE(""));
-    TREE_EACH(member, object)
-    {
+    TREE_EACH (member, object) {
         if (slice_equal(member->name, name))
             return member;
     }
@@ -57,8 +56,7 @@ bool tree_equal(const struct tree_node *left, const struct tree_node *right)
         return number_compare(&left_number, &right_number) == 0;
     }
     const struct tree_node *in_step = tree_first(right);
-    TREE_EACH(child, left)
-    {
+    TREE_EACH (child, left) {
         ASSERT(in_step != NULL);
         const struct tree_node *match =
             slice_equal(child->name, in_step->name) ? in_step : tree_member(right, child->name);
@@ -97,8 +95,7 @@ uint64_t tree_hash(const struct tree_node *node)
         struct number number = tree_number(node);
         return mix(0, number_hash(&number, hash));
     }
-    TREE_EACH(child, node)
-    {
+    TREE_EACH (child, node) {
         if (node->kind == JSON_KIND_OBJECT)
             hash += mix(hash_text(child->name) + 1, tree_hash(child));
         else

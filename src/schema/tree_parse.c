@@ -66,8 +66,7 @@ static bool mark_shadowed_by_search(struct tree_node *object)
 {
     bool found = false;
     uint64_t seen = 0;
-    TREE_EACH(member, object)
-    {
+    TREE_EACH (member, object) {
         uint64_t bit = bit_of_name(member->name);
         for (struct tree_node *earlier = object + 1; (seen & bit) != 0 && earlier != member;
              earlier += earlier->next) {
@@ -112,8 +111,7 @@ static bool mark_shadowed_by_sort(struct parser *parser, struct tree_node *objec
     struct buffer *indexes = &parser->tree->indexes;
     uint32_t *index = (void *)buffer_reserve(indexes, 2 * parser->source_size - indexes->size);
     size_t count = 0;
-    TREE_EACH(member, object)
-    {
+    TREE_EACH (member, object) {
         index[count++] = (uint32_t)(member - object);
     }
     sort_by_name(object, index);

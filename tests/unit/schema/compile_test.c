@@ -40,6 +40,13 @@ TEST(a_document_is_held_to_its_limits)
     expect_unusable("{'default':1e1001}", "exponent");
 }
 
+TEST(a_long_base_uri_cannot_multiply_the_memory_of_a_schema)
+{
+    g_autofree char *start = repeated("{'$id':'https://example.com/", "a", 2000, "/','allOf':[");
+    g_autofree char *document = repeated(start, "{'$id':'@'},", 2000, "{}]}");
+    expect_unusable(document, "more than 2 MiB in all");
+}
+
 TEST(a_reference_must_stay_in_the_document_even_if_unused)
 {
     expect_unusable("{'$defs':{'a':{'$ref':'https://example.com/a'}}}",

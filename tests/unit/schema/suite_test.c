@@ -94,8 +94,7 @@ static void run_group(struct suite *suite, const struct tree_node *group)
     struct error error = {0};
     struct schema *schema = schema_compile(slice_of_string(document), &error);
     if (schema != NULL) {
-        TREE_EACH(test, tests)
-        {
+        TREE_EACH (test, tests) {
             run_case(suite, schema, test);
         }
     } else if (needs_another_document(suite, group)) {
@@ -113,13 +112,15 @@ static void run_file(struct suite *suite, const char *folder)
     g_autofree char *path = g_build_filename(folder, suite->file_name, NULL);
     g_autofree char *text = NULL;
     EXPECT(g_file_get_contents(path, &text, NULL, NULL));
+    int failed_before = suite->tally.failed;
     struct tree tree = {0};
     struct error error;
     EXPECT_EQUAL(tree_parse(&tree, slice_of_string(text), JSON_MAX_DEPTH, &error), TREE_PARSED);
-    TREE_EACH(group, tree_root(&tree))
-    {
+    TREE_EACH (group, tree_root(&tree)) {
         run_group(suite, group);
     }
+    if (suite->tally.failed > failed_before)
+        printf("%s: %d fail\n", suite->file_name, suite->tally.failed - failed_before);
     tree_free(&tree);
 }
 
