@@ -130,7 +130,7 @@ TEST(topics_are_listed_in_byte_order_from_any_starting_point)
     make(catalog, creation("a", 13));
 
     EXPECT_EQUAL(catalog_next(catalog, (struct slice){0})->id, 12);
-    EXPECT_EQUAL(catalog_next(catalog, SLICE("Z"))->id, EVENTS_TOPIC_ID);
+    EXPECT_EQUAL(catalog_next(catalog, SLICE("Z"))->id, AUDIT_TOPIC_ID);
     EXPECT_EQUAL(catalog_next(catalog, SLICE(EVENTS_TOPIC_NAME))->id, 13);
     EXPECT_EQUAL(catalog_next(catalog, SLICE("a"))->id, 11);
     EXPECT_EQUAL(catalog_next(catalog, SLICE("aa"))->id, 11);

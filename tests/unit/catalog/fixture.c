@@ -50,6 +50,39 @@ struct catalog_change link_change(enum catalog_action action, uint64_t parent_id
     return change;
 }
 
+struct caller logged_in(const struct catalog *catalog, const char *name)
+{
+    const struct catalog_user *user = catalog_find_user(catalog, slice_of_string(name));
+    return user != NULL ? (struct caller){user->id, user->password_revision} : (struct caller){0};
+}
+
+struct catalog_change by(const struct catalog *catalog, const char *name,
+                         struct catalog_change change)
+{
+    change.caller = logged_in(catalog, name);
+    return change;
+}
+
+struct catalog_change user_change(const struct catalog *catalog, enum catalog_action action,
+                                  const char *name, const char *grants)
+{
+    static GSList *kept;
+    struct catalog_change change = {.action = action,
+                                    .user = {.name = slice_of_string(name),
+                                             .password_hash = "secret",
+                                             .id = logged_in(catalog, name).user_id}};
+    json_auto_t *list = parse(grants);
+    EXPECT(grants_read(list, &change.user.grants, &(struct error){0}));
+    kept = g_slist_prepend(kept, change.user.grants);
+    return change;
+}
+
+struct catalog_change with_schema(struct catalog_change change, const char *text)
+{
+    change.schema = (struct schema_change){.text = slice_of_string(text), .digest = text};
+    return change;
+}
+
 struct catalog *catalog_of_three(void)
 {
     struct catalog *catalog = catalog_create();

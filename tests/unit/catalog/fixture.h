@@ -76,6 +76,18 @@ struct catalog_change consumer_change(enum catalog_action action, uint64_t topic
 struct catalog_change link_change(enum catalog_action action, uint64_t parent_id,
                                   uint64_t child_id);
 
+/* `grants` is JSON, and lasts as long as the program. */
+struct catalog_change user_change(const struct catalog *catalog, enum catalog_action action,
+                                  const char *name, const char *grants);
+
+/* The zeroed caller if there is no such user. */
+struct caller logged_in(const struct catalog *catalog, const char *name);
+struct catalog_change by(const struct catalog *catalog, const char *name,
+                         struct catalog_change change);
+
+/* The text serves as its own digest. */
+struct catalog_change with_schema(struct catalog_change change, const char *text);
+
 /* It has the topics parcels, other and third. */
 struct catalog *catalog_of_three(void);
 

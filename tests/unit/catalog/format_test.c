@@ -12,7 +12,12 @@ static const char stored_entry[] =
 
 static const char stored_snapshot[] =
     "{'version':1,'revision':9,'tombstones':['00c4a1e07b3d9f12'],"
-    "'topics':[{'id':'0000000000000001','name':'_events','created_at_ms':0,'revision':0,"
+    "'topics':[{'id':'0000000000000002','name':'_audit','created_at_ms':0,'revision':0,"
+    "'purged_revision':0,'settings':{'partitions':1,'retention_ms':0,'visibility_timeout_ms':500,"
+    "'max_in_flight_per_partition':7,'max_acked_ahead_per_partition':8,"
+    "'retention_policy':'acked','retention_bytes':4096,'ttl_ms':0,'dedupe_window_ms':120000,"
+    "'delay_ms':0,'ordered':false},'consumers':[]},"
+    "{'id':'0000000000000001','name':'_events','created_at_ms':0,'revision':0,"
     "'purged_revision':0,'settings':{'partitions':1,'retention_ms':0,'visibility_timeout_ms':500,"
     "'max_in_flight_per_partition':7,'max_acked_ahead_per_partition':8,"
     "'retention_policy':'acked','retention_bytes':4096,'ttl_ms':0,'dedupe_window_ms':120000,"
@@ -30,7 +35,10 @@ static const char stored_snapshot[] =
     "'retry':{'max_deliveries':2,'on_exhausted':'drop'},'consumers':[{'id':6,'name':'billing',"
     "'ephemeral':true,'created_at_ms':8,'start_revision':7,'settings':{'start':'latest',"
     "'inactive_ms':30000},'retry':{'backoff_ms':[],'dead_letter_topic':'late'}},{'id':0,"
-    "'name':'default','ephemeral':false,'created_at_ms':3,'start_revision':1}]}]}";
+    "'name':'default','ephemeral':false,'created_at_ms':3,'start_revision':1}],"
+    "'owner_id':2,'schemas':[{'digest':'d1','text':'true'}]}],'users':[{'id':2,'name':'depot',"
+    "'password_hash':'secret','password_revision':3,'created_at_ms':4,'updated_at_ms':5,"
+    "'grants':[{'action':'produce','patterns':['p*']}]}]}";
 
 static const char stored_consumer_entry[] =
     "{'version':1,'action':'create_consumer','topic_id':'0000000000000001','time_ms':5,"
@@ -98,7 +106,7 @@ TEST(an_entry_that_is_not_understood_fails_and_changes_nothing)
 {
     const struct damage cases[] = {
         {"'version':1", "'version':2", ERROR_NEWER_FORMAT},
-        {"create_topic", "create_user", ERROR_NEWER_FORMAT},
+        {"create_topic", "create_galaxy", ERROR_NEWER_FORMAT},
         {"'name'", "'owner':'depot','name'", ERROR_NEWER_FORMAT},
         {"'partitions'", "'sealed':true,'partitions'", ERROR_NEWER_FORMAT},
         {"'acked'", "'compacted'", ERROR_NEWER_FORMAT},
@@ -126,7 +134,7 @@ TEST(a_snapshot_that_is_not_understood_fails_and_changes_nothing)
 {
     const struct damage cases[] = {
         {"'version':1", "'version':2", ERROR_NEWER_FORMAT},
-        {"'topics'", "'users':[],'topics'", ERROR_NEWER_FORMAT},
+        {"'topics'", "'roles':[],'topics'", ERROR_NEWER_FORMAT},
         {"'name'", "'owner':'depot','name'", ERROR_NEWER_FORMAT},
         {"['00c4a1e07b3d9f12']", "{}", ERROR_CORRUPT},
         {"'00c4a1e07b3d9f12'", "12", ERROR_CORRUPT},
@@ -143,6 +151,9 @@ TEST(a_snapshot_that_is_not_understood_fails_and_changes_nothing)
         {"'consumers':[]", "'consumers':3", ERROR_CORRUPT},
         {"_events", "events", ERROR_CORRUPT},
         {"0000000000000001','name':'_events", "0000000000000002','name':'events", ERROR_CORRUPT},
+        {"'secret'", "secret", ERROR_CORRUPT},
+        {"'owner_id':2", "'owner_id':10", ERROR_CORRUPT},
+        {"'produce'", "'sing'", ERROR_NEWER_FORMAT},
         {"parcels", "..", ERROR_CORRUPT},
         {"'partitions':6", "'partitions':0", ERROR_CORRUPT},
     };
@@ -154,6 +165,7 @@ TEST(a_snapshot_that_is_not_understood_fails_and_changes_nothing)
         g_autofree char *snapshot = json_from(stored_snapshot, cases[i]);
         EXPECT(!catalog_restore(catalog, slice_of_string(snapshot), &error));
         EXPECT_EQUAL(error.code, cases[i].code);
+        EXPECT(strstr(error.message, "secret") == NULL);
         expect_state(catalog, intact);
     }
     catalog_destroy(catalog);

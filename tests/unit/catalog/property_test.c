@@ -6,13 +6,18 @@
 enum {
     SEEDS = 4,
     STEPS = 1200,
-    ACTIONS = CATALOG_DETACH_CHILD + 1,
+    ACTIONS = CATALOG_SET_PASSWORD + 1,
 };
 
 #define PICK(random, array) ((array)[g_rand_int_range(random, 0, G_N_ELEMENTS(array))])
 
 static const char *const topic_names[] = {"a", "A", "b", "c", "d", "a.dead", "_events"};
 static const char *const consumer_names[] = {"default", "x", "y"};
+static const char *const user_names[] = {"admin", "ann", "bob"};
+static const char *const grants[] = {
+    "[]", "[{'action':'admin'}]",
+    "[{'action':'create','patterns':['*']},{'action':'consume','patterns':['a*']}]"};
+static const char *const schemas[] = {"", "", "true", "{}"};
 static const char *const bodies[] = {
     "{}",
     "{'start':'latest'}",
@@ -35,6 +40,13 @@ static struct catalog_change random_change(GRand *random, const struct catalog *
 {
     static uint64_t offsets[] = {7};
     enum catalog_action action = g_rand_int_range(random, 0, ACTIONS);
+    const char *caller = g_rand_int_range(random, 0, 3) == 0 ? PICK(random, user_names) : "";
+    if (action >= CATALOG_CREATE_USER) {
+        const char *user = PICK(random, user_names);
+        struct catalog_change change = user_change(catalog, action, user, PICK(random, grants));
+        change.time_ms = g_rand_int(random);
+        return by(catalog, caller, change);
+    }
     uint64_t id = random_id(random);
     const char *name = PICK(random, consumer_names);
     const struct catalog_consumer *consumer =
@@ -58,7 +70,7 @@ static struct catalog_change random_change(GRand *random, const struct catalog *
             .offsets = offsets,
             .offset_count = g_rand_boolean(random),
         };
-    return change;
+    return by(catalog, caller, with_schema(change, PICK(random, schemas)));
 }
 
 static void expect_sound_retry(const struct catalog *catalog, const struct catalog_topic *topic,
@@ -80,8 +92,10 @@ static void expect_sound_links(const struct catalog *catalog, const struct catal
     EXPECT(link->parent_id == 0 ||
            catalog_next_child(catalog, link->parent_id, link->epoch - 1) == topic);
     for (const struct catalog_topic *child = catalog_next_child(catalog, topic->id, 0);
-         child != NULL; child = catalog_next_child(catalog, topic->id, child->link.epoch))
+         child != NULL; child = catalog_next_child(catalog, topic->id, child->link.epoch)) {
         EXPECT(child->link.parent_id == topic->id && link->parent_id == 0);
+        EXPECT(schema_history_equal(child->schemas, topic->schemas));
+    }
 }
 
 /* The two are compared field by field, since their snapshots would agree in leaving one out. */
@@ -95,6 +109,7 @@ static void expect_same_consumer(const struct catalog_consumer *left,
     consumer_settings_write(&right->settings, right_fields);
     retry_settings_write(&right->retry, right_fields);
     EXPECT(json_equal(left_fields, right_fields));
+    EXPECT_EQUAL(left->creator_id, right->creator_id);
     EXPECT_EQUAL(left->has_own_backoff, right->has_own_backoff);
 }
 
@@ -105,6 +120,8 @@ static void expect_sound_and_alike(const struct catalog *catalog, const struct c
          topic = catalog_next(catalog, slice_of_string(topic->name))) {
         expect_sound_retry(catalog, topic, &topic->retry);
         expect_sound_links(catalog, topic);
+        EXPECT_EQUAL(topic->owner_id, catalog_find_id(copy, topic->id)->owner_id);
+        EXPECT(schema_history_equal(topic->schemas, catalog_find_id(copy, topic->id)->schemas));
         for (size_t i = 0; i < G_N_ELEMENTS(consumer_names); i++) {
             const struct catalog_consumer *consumer =
                 catalog_find_consumer(catalog, topic->id, slice_of_string(consumer_names[i]));
