@@ -152,3 +152,37 @@ TEST(not_even_root_can_tamper_with_the_audit_trail)
                      "children");
     catalog_destroy(catalog);
 }
+
+static enum error_code create_numbered(struct catalog *catalog, int number, struct grants *grants)
+{
+    g_autofree char *name = g_strdup_printf("user-%d", number);
+    struct catalog_change change = user_change(catalog, CATALOG_CREATE_USER, name, "[]");
+    change.user.grants = grants;
+    return outcome(catalog, change);
+}
+
+TEST(patterns_and_users_stop_at_their_limits_and_root_always_fits)
+{
+    json_t *patterns = json_array();
+    json_auto_t *list = json_pack("[{ss so}]", "action", "produce", "patterns", patterns);
+    for (int i = 0; i <= USER_MAX_PATTERNS; i++)
+        json_array_append_new(patterns, json_string("a"));
+    struct grants *grants = NULL;
+    struct error error = {0};
+    EXPECT(!grants_read(list, &grants, &error));
+    json_array_remove(patterns, 0);
+    EXPECT(grants_read(list, &grants, &error));
+
+    struct catalog *catalog = catalog_create();
+    int count = 0;
+    while (count < CATALOG_MAX_PATTERNS / USER_MAX_PATTERNS)
+        EXPECT_EQUAL(create_numbered(catalog, count++, grants), ERROR_NONE);
+    EXPECT_EQUAL(create_numbered(catalog, count, grants), ERROR_INVALID);
+    while (count < CATALOG_MAX_USERS)
+        EXPECT_EQUAL(create_numbered(catalog, count++, NULL), ERROR_NONE);
+    EXPECT_EQUAL(create_numbered(catalog, count, NULL), ERROR_INVALID);
+    EXPECT_EQUAL(create_numbered(catalog, 0, NULL), ERROR_USER_EXISTS);
+    make(catalog, user_change(catalog, CATALOG_CREATE_USER, "admin", "[]"));
+    grants_unref(grants);
+    catalog_destroy(catalog);
+}
