@@ -46,6 +46,24 @@ static struct property *find_property(const struct members *members, struct slic
     return found == NULL ? NULL : *found;
 }
 
+/* `list` holds strings, and at least one. */
+static bool find_twin(const struct tree_node *list, struct slice *twin)
+{
+    struct slice *names = g_new(struct slice, list->count);
+    size_t count = 0;
+    TREE_EACH (name, list) {
+        names[count++] = name->text;
+    }
+    qsort(names, count, sizeof *names, order_slices);
+    bool found = false;
+    for (size_t i = 1; i < count && !found; i++) {
+        *twin = names[i];
+        found = slice_equal(names[i - 1], names[i]);
+    }
+    g_free(names);
+    return found;
+}
+
 static bool check_name_list(const struct site *site, const struct tree_node *list)
 {
     if (list->kind != JSON_KIND_ARRAY)
@@ -53,19 +71,13 @@ static bool check_name_list(const struct site *site, const struct tree_node *lis
     if (list->count == 0)
         return site->rule->resource->draft > SCHEMA_DRAFT_4 ||
                compiler_fail(site->compiler, list, "must list at least one name in draft 4");
-    g_autofree struct slice *names = g_new(struct slice, list->count);
-    size_t count = 0;
     TREE_EACH (name, list) {
         if (name->kind != JSON_KIND_STRING)
             return compiler_fail(site->compiler, name, "must be a string");
-        names[count++] = name->text;
     }
-    qsort(names, count, sizeof *names, order_slices);
-    for (size_t i = 1; i < count; i++) {
-        if (slice_equal(names[i - 1], names[i]))
-            return compiler_fail(site->compiler, list, "lists '%.*s%s' twice", EXCERPT(names[i]));
-    }
-    return true;
+    struct slice twin;
+    return !find_twin(list, &twin) ||
+           compiler_fail(site->compiler, list, "lists '%.*s%s' twice", EXCERPT(twin));
 }
 
 /* An absent keyword reads as an empty one. */
