@@ -1,0 +1,84 @@
+/* What is hashed is a value in this form. Digests are stored, so it must never change.
+ *
+ *   null, false, true   n, f, t
+ *   number              + or -, the digits without zeros at either end, e, the exponent, ;
+ *   string              s, its size in bytes, :, its UTF-8
+ *   array               [, the elements, ]
+ *   object              {, each name and its value, in the order of the names' bytes, }
+ */
+#include "base/assert.h"
+#include "base/compare.h"
+#include "schema/compare.h"
+#include "schema/compiled.h"
+#include "schema/number.h"
+
+#include <glib.h>
+#include <inttypes.h>
+
+static void append_number(struct buffer *out, struct slice text)
+{
+    struct number number;
+    bool is_in_range = number_parse(text, &number);
+    ASSERT(is_in_range);
+    buffer_append_byte(out, number.is_negative ? '-' : '+');
+    for (size_t i = 0; i < number.digits.size; i++) {
+        if (number.digits.data[i] != '.')
+            buffer_append_byte(out, number.digits.data[i]);
+    }
+    buffer_printf(out, "e%" PRId64 ";", number.exponent);
+}
+
+static void append_string(struct buffer *out, struct slice text)
+{
+    buffer_printf(out, "s%zu:", text.size);
+    buffer_append(out, text);
+}
+
+static int compare_names(const void *left_member, const void *right_member)
+{
+    struct slice left = (*(const struct tree_node *const *)left_member)->name;
+    struct slice right = (*(const struct tree_node *const *)right_member)->name;
+    size_t shared = MIN(left.size, right.size);
+    int order = shared == 0 ? 0 : memcmp(left.data, right.data, shared);
+    return order != 0 ? order : compare_numbers(left.size, right.size);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): a document's depth is bounded. */
+static void append_value(struct buffer *out, const struct tree_node *value)
+{
+    if (value->kind == JSON_KIND_NUMBER) {
+        append_number(out, value->text);
+        return;
+    }
+    if (value->kind == JSON_KIND_STRING) {
+        append_string(out, value->text);
+        return;
+    }
+    buffer_append_byte(out, value->text.data[0]);
+    bool is_object = value->kind == JSON_KIND_OBJECT;
+    if (!is_object && value->kind != JSON_KIND_ARRAY)
+        return;
+
+    g_autoptr(GPtrArray) children = g_ptr_array_sized_new(value->count);
+    TREE_EACH (child, value)
+        g_ptr_array_add(children, (void *)child);
+    if (is_object)
+        g_ptr_array_sort(children, compare_names);
+    for (guint i = 0; i < children->len; i++) {
+        const struct tree_node *child = children->pdata[i];
+        if (is_object)
+            append_string(out, child->name);
+        append_value(out, child);
+    }
+    buffer_append_byte(out, is_object ? '}' : ']');
+}
+
+char *schema_digest(const struct schema *schema)
+{
+    struct buffer form = {0};
+    append_value(&form, schema_root(schema));
+    char *digest =
+        g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)form.data, form.size);
+    buffer_free(&form);
+    return digest;
+}
