@@ -1,8 +1,9 @@
 """Fixtures for the end-to-end tests.
 
 Most tests need only `topic`, `make_topic` or `client`, which share one broker. A module that sets
-BROKER_FLAGS shares one that has those flags. A test that stops a broker or looks at the whole node
-takes its own from `start_broker`.
+BROKER_FLAGS shares one that has those flags, and one that sets IS_SECURED shares one with security
+on, where `client` is root. A test that stops a broker or looks at the whole node takes its own from
+`start_broker` or `start_tls_broker`.
 
 A first start writes and syncs a whole journal, which takes ten times as long as a restart and holds
 up every other broker on that disk. So all of these begin on a sparse copy of one new data folder.
@@ -22,7 +23,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "wire")
 
-from harness import BINARY, Broker  # noqa: E402
+from harness import BINARY, Broker, Certificates  # noqa: E402
 from wire import HOUR_MS, Client, Json, Topic  # noqa: E402
 
 
@@ -54,8 +55,10 @@ def new_data_dir(tmp_path_factory: pytest.TempPathFactory, worker_id: str) -> Pa
 
 
 @contextmanager
-def running_broker(folder: Path, new_data_dir: Path, flags: Sequence[str] = ()) -> Iterator[Broker]:
-    with closing(Broker(folder, flags)) as broker:
+def running_broker(
+    folder: Path, new_data_dir: Path, flags: Sequence[str] = (), is_secured: bool = False
+) -> Iterator[Broker]:
+    with closing(Broker(folder, flags, is_secured=is_secured)) as broker:
         copy_sparsely(new_data_dir, broker.data_dir)
         broker.start()
         yield broker
@@ -71,9 +74,11 @@ def shared_broker(tmp_path_factory: pytest.TempPathFactory, new_data_dir: Path) 
 def module_broker(
     request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory, new_data_dir: Path
 ) -> Iterator[Broker]:
-    if flags := getattr(request.module, "BROKER_FLAGS", None):
+    flags = getattr(request.module, "BROKER_FLAGS", ())
+    is_secured = getattr(request.module, "IS_SECURED", False)
+    if flags or is_secured:
         folder = tmp_path_factory.mktemp("module-broker")
-        with running_broker(folder, new_data_dir, flags) as broker:
+        with running_broker(folder, new_data_dir, flags, is_secured) as broker:
             yield broker
     else:
         yield request.getfixturevalue("shared_broker")
@@ -125,7 +130,7 @@ def topic(make_topic: Callable[..., Topic]) -> Topic:
 
 @pytest.fixture
 def make_broker(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., Broker]]:
-    """`make_broker(*flags, environment=, data_dir=)` is a broker that has yet to be started."""
+    """`make_broker(*flags, environment=, data_dir=, is_secured=)` has yet to be started."""
     with ExitStack() as brokers:
 
         def make(*flags: str, **options: Any) -> Broker:
@@ -145,6 +150,25 @@ def start_broker(make_broker: Callable[..., Broker], new_data_dir: Path) -> Call
             copy_sparsely(new_data_dir, broker.data_dir)
         broker.start()
         return broker
+
+    return start
+
+
+@pytest.fixture
+def certificates(tmp_path_factory: pytest.TempPathFactory) -> Certificates:
+    return Certificates(tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture
+def start_tls_broker(
+    start_broker: Callable[..., Broker], certificates: Certificates
+) -> Callable[..., Broker]:
+    """Like `start_broker`, but secured, and with the certificate `node` of `certificates`."""
+
+    def start(*flags: str, **options: Any) -> Broker:
+        certificate, key = certificates.pair("node")
+        options = {"is_secured": True, "tls": certificates.client_context(), **options}
+        return start_broker("--tls-cert", certificate, "--tls-key", key, *flags, **options)
 
     return start
 

@@ -4,13 +4,15 @@ import os
 import re
 import shutil
 import signal
+import ssl
 import subprocess
 import time
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from wire import PATIENCE_S, Client, RawConnection
+from wire import PATIENCE_S, Client, Login, RawConnection
 
 T = TypeVar("T")
 
@@ -20,7 +22,9 @@ BINARY = Path(os.environ.get("DRAY_BINARY", PROJECT / "build" / "dray")).resolve
 # For a time to live or a due time that a few requests must get in ahead of, on a busy machine.
 WINDOW_MS = 3000
 
-LISTENING = re.compile(r"listening on http://(?:\[([^\]]+)\]|([^\s:]+)):(\d+)")
+ROOT = Login("admin", "first-of-all")
+
+LISTENING = re.compile(r"listening on https?://(?:\[([^\]]+)\]|([^\s:]+)):(\d+)")
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")
 INHERITED_VARIABLES = ("PATH", "ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "G_SLICE")
 
@@ -61,11 +65,63 @@ def clean_environment(home: Path, extra: Mapping[str, str] | None = None) -> dic
     return {**inherited, "HOME": str(home), "LANG": "C.UTF-8", **(extra or {})}
 
 
+def run_dray(
+    folder: Path, *words: str | Path, stdin: str = "", environment: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
+    """Runs a command to its end, with `folder` as its home and its working folder."""
+    return subprocess.run(
+        [BINARY, *words],
+        cwd=folder,
+        env=clean_environment(folder, environment),
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE_S,
+        check=False,
+    )
+
+
+class Certificates:
+    """Makes NAME.pem and NAME.key in a folder, beginning with a CA and a node."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._request("ca", "-addext keyUsage=keyCertSign")
+        self.ca = self.pair("ca")[0]
+        self.issue("node")
+
+    def pair(self, name: str) -> tuple[str, str]:
+        return str(self.folder / f"{name}.pem"), str(self.folder / f"{name}.key")
+
+    def issue(self, name: str) -> tuple[str, str]:
+        extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+        self._request(name, f"-CA ca.pem -CAkey ca.key {extensions}")
+        return self.pair(name)
+
+    def client_context(self, name: str | None = None) -> ssl.SSLContext:
+        """It trusts the CA, and with a name it shows a certificate for that."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.load_verify_locations(self.ca)
+        if name:
+            context.load_cert_chain(*self.issue(name))
+        return context
+
+    def _request(self, name: str, extra: str) -> None:
+        command = (
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2 "
+            f"-subj /CN={name} -out {name}.pem -keyout {name}.key {extra}"
+        )
+        subprocess.run(command.split(), cwd=self.folder, check=True, capture_output=True)
+
+
 class Broker:
     """One `dray serve --dev` and its data folder, through any number of restarts.
 
     `folder` takes the logs, and the data unless `data_dir` is given. `flags` and `environment` may
     be changed between a stop and the next start.
+
+    With `is_secured` there is no `--dev`, and root is ROOT. `tls` is how its clients speak to it,
+    if its flags turn TLS on.
     """
 
     def __init__(
@@ -74,11 +130,17 @@ class Broker:
         flags: Sequence[str] = (),
         environment: Mapping[str, str] | None = None,
         data_dir: Path | None = None,
+        is_secured: bool = False,
+        tls: ssl.SSLContext | None = None,
     ) -> None:
         self.folder = folder
         self.flags = list(flags)
         self.environment = dict(environment or {})
         self.data_dir = data_dir or folder / "data"
+        self.is_secured = is_secured
+        self.tls = tls
+        if is_secured:
+            self.environment.setdefault("DRAY_ADMIN_PASSWORD", ROOT.password)
         self.host = ""
         self.port = 0
         self._process: subprocess.Popen[bytes] | None = None
@@ -88,7 +150,7 @@ class Broker:
     @property
     def url(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"http://{host}:{self.port}"
+        return f"{'https' if self.tls else 'http'}://{host}:{self.port}"
 
     @property
     def process(self) -> subprocess.Popen[bytes]:
@@ -101,10 +163,24 @@ class Broker:
         return self._log_path().read_text(errors="replace")
 
     def client(self) -> Client:
-        """A new connection, which outlasts restarts and is closed with the broker."""
-        client = Client(self.host, self.port)
+        """A new connection, which outlasts restarts and is closed with the broker. It may do
+        anything: on a secured broker it is root's."""
+        return self.client_as(ROOT if self.is_secured else None)
+
+    def client_as(
+        self, login: Login | None, tls: ssl.SSLContext | None = None, source: str | None = None
+    ) -> Client:
+        """Like `client`, with those credentials or none."""
+        client = Client(self.host, self.port, login, tls or self.tls, source)
         self._connections.append(client)
         return client
+
+    def add_user(self, **patterns: Sequence[str]) -> Login:
+        """A user with a new name, and grants such as `produce=["a*"]` or `admin=[]`."""
+        login = Login(f"u-{uuid.uuid4().hex[:12]}", f"secret-{uuid.uuid4().hex}")
+        with self.client() as root:
+            root.create_user(login, **patterns)
+        return login
 
     def raw(self) -> RawConnection:
         """A new bare socket, which is closed with the broker at the latest."""
@@ -116,7 +192,9 @@ class Broker:
         """Starts the process, on the port it had before if any, and waits for nothing."""
         assert self._process is None, "the broker is already running"
         self._runs += 1
-        command = [str(BINARY), "serve", "--dev", "--port", str(self.port)]
+        command = [str(BINARY), "serve", "--port", str(self.port)]
+        if not self.is_secured:
+            command.append("--dev")
         with self._log_path().open("wb") as log:
             self._process = subprocess.Popen(
                 [*command, "--data-dir", str(self.data_dir), *self.flags],
@@ -132,6 +210,12 @@ class Broker:
         self.launch()
         eventually(lambda: self.process.poll() is not None or self._is_ready())
         self.check_alive()
+
+    def hang_up(self, awaited: str) -> None:
+        """Sends SIGHUP, and waits until the log has that text once more."""
+        count = self.log.count(awaited)
+        self.process.send_signal(signal.SIGHUP)
+        eventually(lambda: self.log.count(awaited) > count)
 
     def check_alive(self) -> None:
         status = self.process.poll()
@@ -188,7 +272,7 @@ class Broker:
         assert listening, f"the broker is not listening:\n{self.log}"
         self.host, self.port = listening[1] or listening[2], int(listening[3])
         try:
-            with Client(self.host, self.port) as client:
+            with Client(self.host, self.port, tls=self.tls) as client:
                 return client.get("/readyz").status == 200
-        except ConnectionError:
+        except (ConnectionError, ssl.SSLEOFError):
             return False

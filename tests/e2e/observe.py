@@ -20,7 +20,8 @@ def open_poll(broker: Broker, topic: Topic, **query: object) -> RawConnection:
     """Starts the longest poll that the broker allows, and returns once it is waiting."""
     waiting = int(topic.client.metric("dray_waiting_polls"))
     poll = broker.raw()
-    poll.send(request_bytes("GET", f"{topic.path}/consume?{urlencode({'wait': '1h', **query})}"))
+    target = f"{topic.path}/consume?{urlencode({'wait': '1h', **query})}"
+    poll.send(request_bytes("GET", target, headers=topic.client.headers))
     await_polls(topic, waiting + 1)
     return poll
 

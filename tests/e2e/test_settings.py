@@ -69,7 +69,6 @@ def test_settings_from_all_three_sources_reach_the_running_node(start_broker, tm
 @pytest.mark.parametrize(
     ("flags", "complaint"),
     [
-        ([], "dray serve --dev"),
         (["--dev", "--prot", "1"], "unknown flag --prot"),
         (["--dev", "--config", "typo.json"], 'unknown key "prot"'),
         (["--dev", "--config", "absent.json"], "absent.json"),

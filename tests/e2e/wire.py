@@ -1,10 +1,12 @@
 """Two ways to talk to a broker: a thin HTTP client, and a bare socket."""
 
+import base64
 import http.client
 import json
 import re
 import select
 import socket
+import ssl
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -28,6 +30,17 @@ SETTLED = {"status": 204}
 
 Json = Any
 Headers = Mapping[str, str | bytes | None]
+
+
+@dataclass(frozen=True)
+class Login:
+    name: str
+    password: str
+
+    @property
+    def headers(self) -> dict[str, str]:
+        token = base64.b64encode(f"{self.name}:{self.password}".encode()).decode()
+        return {"Authorization": f"Basic {token}"}
 
 
 @dataclass
@@ -60,11 +73,24 @@ class Client:
     """One kept-alive connection, for one thread. Keyword arguments become the query string.
 
     `request`, `get`, `post`, `put`, `patch` and `delete` return whatever comes back. The other
-    methods insist on success.
+    methods insist on success. `source` is the loopback address to come from, such as 127.0.0.2.
     """
 
-    def __init__(self, host: str, port: int) -> None:
-        self._connection = http.client.HTTPConnection(host, port, timeout=PATIENCE_S)
+    def __init__(
+        self,
+        host: str,
+        port: int,
+        login: Login | None = None,
+        tls: ssl.SSLContext | None = None,
+        source: str | None = None,
+    ) -> None:
+        self.headers = login.headers if login else {}
+        options: Json = {"timeout": PATIENCE_S, "source_address": source and (source, 0)}
+        self._connection = (
+            http.client.HTTPSConnection(host, port, context=tls, **options)
+            if tls
+            else http.client.HTTPConnection(host, port, **options)
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -86,7 +112,7 @@ class Client:
         """Bytes are sent as they are, and any other body as JSON. A header of None is left out."""
         if body is not None and not isinstance(body, bytes):
             body = json.dumps(body, separators=(",", ":")).encode()
-        merged = {"X-Dray-Client": "e2e", **(headers or {})}
+        merged = {"X-Dray-Client": "e2e", **self.headers, **(headers or {})}
         sent = {name: value for name, value in merged.items() if value is not None}
         if self._connection.sock and is_readable(self._connection.sock):
             self.close()  # The broker hung up since the last answer.
@@ -120,6 +146,13 @@ class Client:
     def create_topic(self, name: str, **settings: Json) -> "Topic":
         self.post("/v1/topics", {"name": name, **settings}).expect(201)
         return Topic(self, name)
+
+    def create_user(self, login: Login, **patterns: Sequence[str]) -> Json:
+        body = {"username": login.name, "password": login.password, "grants": grants(**patterns)}
+        return self.post("/v1/users", body).expect(201)
+
+    def set_grants(self, name: str, **patterns: Sequence[str]) -> Json:
+        return self.put(f"/v1/users/{name}/grants", {"grants": grants(**patterns)}).expect(200)
 
     def metrics(self, prefix: str = "") -> list[Sample]:
         """The parser is slow, so give a prefix where one will do."""
@@ -386,6 +419,14 @@ def request_bytes(
     lines = [f"{method} {target} HTTP/{version}"]
     lines += [f"{name}: {value}" for name, value in fields.items() if value is not None]
     return "\r\n".join([*lines, "", ""]).encode("latin-1") + (body or b"")
+
+
+def grants(**patterns: Sequence[str]) -> list[Json]:
+    """For example `grants(produce=["a*", "b"], admin=[])`."""
+    return [
+        {"action": action, **({"patterns": list(covered)} if covered else {})}
+        for action, covered in patterns.items()
+    ]
 
 
 def payloads(messages: Sequence[Json]) -> list[Json]:
