@@ -63,12 +63,14 @@ static uint64_t audited_revision(const struct broker *broker)
 void audit_note_verdict(struct broker *broker, const struct catalog_verdict *verdict)
 {
     uint64_t revision = catalog_revision(broker->catalog);
-    if (verdict->action == CATALOG_FORGET_TOMBSTONE || revision <= audited_revision(broker))
+    /* Only a start replays. Later, a low revision means that the catalog gave up some entries. */
+    bool is_repeat = broker->phase == BROKER_STARTING && revision <= audited_revision(broker);
+    if (is_repeat || verdict->action == CATALOG_FORGET_TOMBSTONE)
         return;
     struct overdue_record record = {
-        revision, encode(&(struct audit_record){verdict->time_ms, verdict->caller_name,
-                                                verdict->action, slice_of_string(verdict->target),
-                                                verdict->rejection.code})};
+        revision, encode(&(struct audit_record){
+                      verdict->time_ms, verdict->caller.text, verdict->action,
+                      slice_of_string(verdict->target.text), verdict->rejection.code})};
     if (broker_is_deciding(broker)) {
         record_entry(broker, record);
         return;
@@ -117,9 +119,9 @@ void broker_audit_refusal(struct broker *broker, struct caller caller, enum cata
         broker->audit.lost_total++;
         return;
     }
-    const struct catalog_user *user = catalog_find_user_id(broker->catalog, caller.user_id);
-    struct buffer text = encode(&(struct audit_record){
-        runtime_wall_ms(broker->runtime), user != NULL ? user->name : "", action, target, code});
+    struct caller_name user = catalog_name_caller(broker->catalog, caller);
+    struct buffer text = encode(
+        &(struct audit_record){runtime_wall_ms(broker->runtime), user.text, action, target, code});
     write_to_log(broker, buffer_slice(&text));
     if (broker_is_deciding(broker) && store_has_room(broker->store, NEED_MOVING))
         intake_store_note(local_topic_find(broker, AUDIT_TOPIC_ID), buffer_slice(&text));
@@ -130,17 +132,10 @@ void broker_audit_refusal(struct broker *broker, struct caller caller, enum cata
 
 void audit_note_refused_command(const struct command *command)
 {
-    const struct catalog_change *change = &command->administer.change;
-    bool is_about_link =
-        change->action == CATALOG_ATTACH_CHILD || change->action == CATALOG_DETACH_CHILD;
-    struct slice within = is_about_link ? change->link.other_name : change->consumer.name;
-    struct buffer target = {0};
-    buffer_append(&target, change_is_about_user(change) ? change->user.name : command->topic);
-    if (within.size > 0) {
-        buffer_append_byte(&target, '/');
-        buffer_append(&target, within);
-    }
-    broker_audit_refusal(command->progress.broker, command->caller, change->action,
-                         buffer_slice(&target), command->error.code);
-    buffer_free(&target);
+    struct broker *broker = command->progress.broker;
+    struct catalog_change change = command->administer.change;
+    change.name = command->topic; /* it may have been refused before it was aimed */
+    struct target_name target = catalog_name_target(broker->catalog, &change);
+    broker_audit_refusal(broker, command->caller, change.action, slice_of_string(target.text),
+                         command->error.code);
 }

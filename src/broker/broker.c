@@ -150,8 +150,8 @@ struct broker_statistics broker_statistics(const struct broker *broker)
         .store = store_statistics(broker->store),
         .waiting_polls = broker->waiting_polls,
         .remembered_ids = broker->remembered_ids,
-.schema_refusals_total = broker->schema_refusals_total,
-.audit_records_lost_total = broker->audit.lost_total,
+        .schema_refusals_total = broker->schema_refusals_total,
+        .audit_records_lost_total = broker->audit.lost_total,
     };
     g_autoptr(GList) topics = g_hash_table_get_values(broker->topics);
     for (GList *item = topics; item != NULL; item = item->next) {

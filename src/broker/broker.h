@@ -71,7 +71,8 @@ struct broker_statistics {
     uint64_t waiting_polls;
     uint64_t remembered_ids;
     uint64_t schema_refusals_total;
-    uint64_t audit_records_lost_total; /* refusals past the rate, or that the disk had no room for */
+    uint64_t
+        audit_records_lost_total; /* refusals past the rate, or that the disk had no room for */
 };
 
 struct broker_statistics broker_statistics(const struct broker *broker);

@@ -84,8 +84,9 @@ void broker_submit(struct broker *broker, struct command *command)
         command->progress.topic_id = command->tail.topic_id;
     list_append(&broker->running_commands, &command->progress.membership);
     if (broker->phase != BROKER_SERVING) {
-    error_set(&command->error, ERROR_UNAVAILABLE, "the node is %s; nothing was done, so try again",
-              broker->phase == BROKER_STARTING ? "starting" : "stopping");
+        error_set(&command->error, ERROR_UNAVAILABLE,
+                  "the node is %s; nothing was done, so try again",
+                  broker->phase == BROKER_STARTING ? "starting" : "stopping");
     } else if (rights_check(command)) {
         command_run(command);
         return;

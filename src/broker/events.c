@@ -45,7 +45,8 @@ static void write_event(const struct event *event)
         return;
     struct buffer payload = {0};
     encode(event, &payload);
-    intake_store_note(local_topic_find(event->topic->broker, EVENTS_TOPIC_ID), buffer_slice(&payload));
+    intake_store_note(local_topic_find(event->topic->broker, EVENTS_TOPIC_ID),
+                      buffer_slice(&payload));
     buffer_free(&payload);
 }
 

@@ -1,6 +1,6 @@
 /* events.h: the system topic that says what the broker has done to messages by itself. An event
- * shares a batch with its cause. None is written about a system topic, or about children of that one, which
- * could then feed themselves. */
+ * shares a batch with its cause. None is written about a system topic, or about children of that
+ * one, which could then feed themselves. */
 #pragma once
 
 #include "broker/local_topic.h"

@@ -18,7 +18,7 @@ struct partition {
     uint64_t epoch;
     uint64_t sequence; /* of its last record */
     uint64_t revision; /* of the catalog change that it last took up */
-    uint64_t mark; /* in the audit trail, the catalog revision that it has recorded up to */
+    uint64_t mark;     /* in the audit trail, the catalog revision that it has recorded up to */
     struct topic_settings settings;
     struct message_log log;
     struct message_log delayed; /* whose offsets are the schedule's numbers */

@@ -1,7 +1,7 @@
 /* partition_state.h: what records and checkpoint entries do to a partition. Nothing here decides.
  *
- * STATE_PARTITION holds its epoch, sequence and mark, each log's own numbers, and then the body of a
- * RECORD_CONFIGURE. */
+ * STATE_PARTITION holds its epoch, sequence and mark, each log's own numbers, and then the body of
+ * a RECORD_CONFIGURE. */
 #pragma once
 
 #include "broker/partition.h"

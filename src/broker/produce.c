@@ -125,15 +125,16 @@ uint64_t produce_content_bytes(const struct produce *produce)
     return bytes;
 }
 
-bool produce_prepare(struct produce *produce, const struct command *command, struct local_topic *topic,
-                     uint64_t now_ms, struct error *error)
+bool produce_prepare(struct produce *produce, const struct command *command,
+                     struct local_topic *topic, uint64_t now_ms, struct error *error)
 {
     ASSERT(produce->count > 0 && produce->count <= COMMAND_MAX_ITEMS);
     for (size_t i = 0; i < produce->count; i++) {
         bool is_known_bad = produce->last_fault != NULL && i == produce->count - 1;
         if (is_known_bad)
             *error = *produce->last_fault;
-        if (is_known_bad || !prepare_message(&produce->messages[i], command, topic, now_ms, error)) {
+        if (is_known_bad ||
+            !prepare_message(&produce->messages[i], command, topic, now_ms, error)) {
             produce->has_culprit = true;
             produce->culprit = i;
             return false;

@@ -10,8 +10,8 @@ void produce_validate(struct produce *produce, struct validation *validation,
                       struct local_topic *topic);
 
 /* Checks the messages, whose validation is done, and finds those that are repeats. */
-bool produce_prepare(struct produce *produce, const struct command *command, struct local_topic *topic,
-                     uint64_t now_ms, struct error *error);
+bool produce_prepare(struct produce *produce, const struct command *command,
+                     struct local_topic *topic, uint64_t now_ms, struct error *error);
 
 /* False if all are repeats, so a retry is answered even if the first try took the last room. */
 bool produce_needs_room(const struct produce *produce);

@@ -109,11 +109,13 @@ static void aim(struct command *command)
     if (change->action == CATALOG_CREATE_TOPIC)
         change->topic_id = new_topic_id(broker);
     else
-        change->topic_id = command->progress.topic_id = id_of_topic(broker->catalog, command->topic);
+        change->topic_id = command->progress.topic_id =
+            id_of_topic(broker->catalog, command->topic);
     if (change->action == CATALOG_CREATE_CONSUMER)
         name_if_ephemeral(command);
     else if (change->consumer.name.size > 0)
-        change->consumer.id = id_of_consumer(broker->catalog, change->topic_id, change->consumer.name);
+        change->consumer.id =
+            id_of_consumer(broker->catalog, change->topic_id, change->consumer.name);
 }
 
 static struct vetting *vetting_of(const struct command *command)

@@ -29,7 +29,7 @@ enum record_type {
     RECORD_UNSCHEDULE = 11,      /* the number of a delayed message that is due or cancelled */
     RECORD_START_CONSUMER = 12,  /* consumer id, its new cursor; it forgets all else */
     RECORD_REMOVE_CONSUMER = 13, /* consumer id */
-    RECORD_MARK = 14, /* the partition's new mark */
+    RECORD_MARK = 14,            /* the partition's new mark */
     RECORD_TYPE_END,
 };
 

@@ -73,7 +73,8 @@ static enum read_status check_letter(struct command *command, const struct messa
     validation_add(&place->validation, target, letter->payload, &place->verdict);
     if (!validation_await(&place->validation))
         return READ_PENDING;
-    return validation_check(&place->verdict, target->broker, &command->error) ? READ_DONE : READ_END;
+    return validation_check(&place->verdict, target->broker, &command->error) ? READ_DONE
+                                                                              : READ_END;
 }
 
 /* READ_END if the letter stays, and READ_FAILED if its target is full for now. */
@@ -207,7 +208,8 @@ void redrive_run(struct command *command, struct local_topic *topic)
 {
     struct command_progress *progress = &command->progress;
     struct local_consumer *consumer = command_find_consumer(command, topic, SLICE(""));
-    if (consumer != NULL && (progress->started || start(command, topic))) {
+    /* Once it has moved a letter rights_review leaves it alone, so it checks after each wait. */
+    if (consumer != NULL && (progress->started ? rights_check(command) : start(command, topic))) {
         struct redrive_place *place = progress->notes;
         place->validation = validation_begin(command);
         enum read_status status = READ_END;

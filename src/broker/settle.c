@@ -12,8 +12,8 @@ static void refuse(struct command *command, struct settlement *item, const struc
 }
 
 /* `no_room` says why the store takes no new messages, if it does not. */
-static bool hand_off(const struct command *command, struct produce *produce, const struct error *no_room,
-                     uint64_t now_ms, struct error *error)
+static bool hand_off(const struct command *command, struct produce *produce,
+                     const struct error *no_room, uint64_t now_ms, struct error *error)
 {
     if (!produce_prepare(produce, command, NULL, now_ms, error))
         return false;

@@ -72,19 +72,20 @@ bool catalog_check(const struct catalog *catalog, const struct catalog_change *c
     return rule->check(catalog, held, change, error);
 }
 
-static void name_caller(const struct catalog *catalog, struct caller caller,
-                        struct catalog_verdict *verdict)
+struct caller_name catalog_name_caller(const struct catalog *catalog, struct caller caller)
 {
+    struct caller_name name = {""};
     const struct catalog_user *user = catalog_find_user_id(catalog, caller.user_id);
     if (user != NULL)
-        g_strlcpy(verdict->caller_name, user->name, sizeof verdict->caller_name);
+        g_strlcpy(name.text, user->name, sizeof name.text);
     else if (caller.user_id != 0)
-        g_snprintf(verdict->caller_name, sizeof verdict->caller_name, "#%" PRIu64, caller.user_id);
+        g_snprintf(name.text, sizeof name.text, "#%" PRIu64, caller.user_id);
+    return name;
 }
 
-/* By the names in the entry, since what they stood for may be gone. */
-static void name_target(const struct catalog *catalog, const struct catalog_change *change,
-                        struct catalog_verdict *verdict)
+/* By the names in the change, since what they stood for may be gone. */
+struct target_name catalog_name_target(const struct catalog *catalog,
+                                       const struct catalog_change *change)
 {
     const struct held_topic *held = topic_of(catalog, change);
     struct slice whole = held != NULL ? held->key : change->name;
@@ -93,8 +94,10 @@ static void name_target(const struct catalog *catalog, const struct catalog_chan
     bool is_about_link =
         change->action == CATALOG_ATTACH_CHILD || change->action == CATALOG_DETACH_CHILD;
     struct slice part = is_about_link ? change->link.other_name : change->consumer.name;
-    g_snprintf(verdict->target, sizeof verdict->target, "%.*s%s%.*s", SLICE_FORMAT(whole),
+    struct target_name name;
+    g_snprintf(name.text, sizeof name.text, "%.*s%s%.*s", SLICE_FORMAT(whole),
                part.size > 0 ? "/" : "", SLICE_FORMAT(part));
+    return name;
 }
 
 struct catalog_verdict catalog_decide(struct catalog *catalog, const struct catalog_change *change)
@@ -104,9 +107,9 @@ struct catalog_verdict catalog_decide(struct catalog *catalog, const struct cata
         .topic_id = change_is_about_user(change) ? 0 : change->topic_id,
         .action = change->action,
         .time_ms = change->time_ms,
+        .caller = catalog_name_caller(catalog, change->caller),
+        .target = catalog_name_target(catalog, change),
     };
-    name_caller(catalog, change->caller, &verdict);
-    name_target(catalog, change, &verdict);
     catalog->revision++;
     if (!catalog_check(catalog, change, &verdict.rejection))
         return verdict;

@@ -114,6 +114,19 @@ static inline bool change_is_about_user(const struct catalog_change *change)
     return change->action >= CATALOG_CREATE_USER && change->action <= CATALOG_SET_PASSWORD;
 }
 
+/* Who asked for a change, and to what, in the words of the audit trail. */
+struct caller_name {
+    char text[USER_MAX_NAME_BYTES + 1]; /* empty for the zeroed caller; #id for a deleted user */
+};
+
+struct target_name {
+    char text[2 * TOPIC_MAX_NAME_BYTES + 2]; /* a user, a topic, topic/consumer or parent/child */
+};
+
+struct caller_name catalog_name_caller(const struct catalog *catalog, struct caller caller);
+struct target_name catalog_name_target(const struct catalog *catalog,
+                                       const struct catalog_change *change);
+
 struct catalog_verdict {
     uint64_t token;
     uint64_t topic_id;
@@ -122,9 +135,8 @@ struct catalog_verdict {
     /* For the audit trail, and as things were named before the change. */
     enum catalog_action action;
     uint64_t time_ms;
-    char caller_name[USER_MAX_NAME_BYTES + 1]; /* empty for the zeroed caller; #id if deleted */
-    char
-        target[2 * TOPIC_MAX_NAME_BYTES + 2]; /* a user, a topic, or topic/consumer, parent/child */
+    struct caller_name caller;
+    struct target_name target;
 
     uint64_t user_id; /* of a change to a user that was made; its `topic_id` is 0 */
 

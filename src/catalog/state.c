@@ -1,15 +1,11 @@
 #include "catalog/state.h"
 
 #include "base/assert.h"
-
-static int compare_numbers(uint64_t left, uint64_t right)
-{
-    return (left > right) - (left < right);
-}
+#include "base/compare.h"
 
 static int compare_ids(const void *left, const void *right, G_GNUC_UNUSED void *context)
 {
-    return compare_numbers(*(const uint64_t *)left, *(const uint64_t *)right);
+    return compare_numbers_at(left, right);
 }
 
 static int compare_names(const void *left, const void *right)

@@ -66,8 +66,8 @@ TEST(a_password_change_that_races_a_revocation_leaves_the_grant_revoked)
     struct catalog_verdict verdict = verdict_on(catalog, late);
     EXPECT_EQUAL(verdict.rejection.code, ERROR_UNAUTHENTICATED);
     EXPECT_EQUAL(verdict.action, CATALOG_SET_PASSWORD);
-    assert_string_equal(verdict.caller_name, "ann");
-    assert_string_equal(verdict.target, "ann");
+    assert_string_equal(verdict.caller.text, "ann");
+    assert_string_equal(verdict.target.text, "ann");
     catalog_destroy(catalog);
 }
 
