@@ -1,5 +1,7 @@
 #include "audit.h"
 
+#include <inttypes.h>
+
 enum {
     PAGE_MESSAGES = 200,
 };
@@ -162,10 +164,27 @@ static void delete_topic(struct world *world, struct model_topic *topic)
                                       (struct catalog_change){.action = CATALOG_DELETE_TOPIC}));
 }
 
-guint audit_count_files(const struct world *world, const char *prefix)
+static guint count_files(const struct world *world, const char *prefix)
 {
     g_autoptr(GPtrArray) paths = sim_names_match(&world->disk.names, prefix);
     return paths->len;
+}
+
+guint audit_count_segments(const struct world *world)
+{
+    g_autofree char *trail = g_strdup_printf(SEGMENT_FILES "%016" PRIx64, (uint64_t)AUDIT_TOPIC_ID);
+    return count_files(world, SEGMENT_FILES) - count_files(world, trail);
+}
+
+/* Nothing but age takes the audit trail's records. */
+static void outlive_the_trail(struct world *world)
+{
+    const struct catalog_topic *trail = catalog_find_id(world->consensus.catalog, AUDIT_TOPIC_ID);
+    uint64_t end_ms =
+        sim_runtime_wall_peak_ms(&world->runtime) + trail->settings.values[TOPIC_RETENTION_MS];
+    sim_runtime_step_wall(&world->runtime,
+                          (int64_t)(end_ms - runtime_wall_ms(&world->runtime.runtime)));
+    WORLD_AWAIT(world, world_store(world).segment_files == 0);
 }
 
 void audit_delete_everything(struct world *world)
@@ -174,11 +193,12 @@ void audit_delete_everything(struct world *world)
     world_run_ms(world, AUDIT_CALM_MS); /* for the last events */
     request_expect(request_administer(world, EVENTS_TOPIC_NAME,
                                       (struct catalog_change){.action = CATALOG_PURGE_TOPIC}));
-    WORLD_AWAIT(world, audit_count_files(world, SEGMENT_FILES) == 0 &&
+    outlive_the_trail(world);
+    WORLD_AWAIT(world, count_files(world, SEGMENT_FILES) == 0 &&
                            catalog_next_tombstone(world->consensus.catalog, 0) == 0);
 
     struct broker_statistics left = broker_statistics(world->broker);
-    CHECK(left.topics == 0 && left.partitions == 0 && left.store.segment_files == 0 &&
-              left.store.segment_bytes == 0 && left.store.write_buffer_bytes == 0,
+    CHECK(left.topics == 0 && left.partitions == 0 && left.store.segment_bytes == 0 &&
+              left.store.write_buffer_bytes == 0,
           "deleted topics still show in the statistics");
 }

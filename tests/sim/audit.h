@@ -24,7 +24,9 @@ void audit_contents(struct world *world);
 /* Consumes and acks until no topic has anything left. */
 void audit_drain(struct world *world);
 
-/* Deletes every topic and purges the events, and waits for all files and tombstones to go. */
+/* Deletes every topic, purges the events and lets the audit trail expire, and waits for all files
+ * and tombstones to go. */
 void audit_delete_everything(struct world *world);
 
-guint audit_count_files(const struct world *world, const char *prefix);
+/* The segment files of every topic but the audit trail. */
+guint audit_count_segments(const struct world *world);

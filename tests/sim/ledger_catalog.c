@@ -215,7 +215,8 @@ void ledger_follow_catalog(void *context, const struct catalog *catalog)
     ledger->tick++;
     for (const struct catalog_topic *entry = catalog_next(catalog, SLICE("")); entry != NULL;
          entry = catalog_next(catalog, slice_of_string(entry->name))) {
-        if (ledger_find_topic(ledger, slice_of_string(entry->name)) == NULL)
+        if (entry->id != AUDIT_TOPIC_ID &&
+            ledger_find_topic(ledger, slice_of_string(entry->name)) == NULL)
             add_topic(ledger, entry);
     }
     FOR_EACH (struct ledger_topic, topic, ledger->topics) {

@@ -42,7 +42,7 @@ SCENARIO(an_idle_topic_expires_on_time_even_after_a_restart)
     produce(world, "parcels", 1);
     power_cycle(world);
     world_run_ms(world, MINUTE_MS - SECOND_MS);
-    EXPECT_EQUAL(audit_count_files(world, SEGMENT_FILES), 1);
+    EXPECT_EQUAL(audit_count_segments(world), 1);
 
     world_run_ms(world, 10 * SECOND_MS);
     EXPECT(damage_locate(world, SEGMENT_FILES, message_number(world, 0)).path == NULL);
@@ -70,7 +70,7 @@ SCENARIO(an_acked_topic_keeps_a_message_however_old)
     EXPECT(g_strcmp0(describe(world, "parcels")->holder, DEFAULT_CONSUMER_NAME) == 0);
 
     EXPECT_EQUAL(ack_all(world, "parcels"), 100);
-    WORLD_AWAIT(world, audit_count_files(world, SEGMENT_FILES) == 0);
+    WORLD_AWAIT(world, audit_count_segments(world) == 0);
 }
 
 SCENARIO(the_compactor_frees_the_disk_around_stragglers)

@@ -29,7 +29,7 @@ SCENARIO(a_node_that_missed_a_delete_and_a_recreate_serves_none_of_the_old_data)
 
     world_start(world);
     EXPECT_EQUAL(ack_all(world, "parcels"), 0);
-    WORLD_AWAIT(world, audit_count_files(world, SEGMENT_FILES) == 0);
+    WORLD_AWAIT(world, audit_count_segments(world) == 0);
 }
 
 SCENARIO(a_purge_takes_effect_exactly_once)
@@ -169,7 +169,7 @@ SCENARIO(deleting_a_huge_topic_keeps_the_loop_off_the_disk)
     uint64_t calls = world->disk.calls_on_loop;
     begin_delete(world, "parcels");
     produce(world, "letters", 1);
-    WORLD_AWAIT(world, audit_count_files(world, SEGMENT_FILES) == 1);
+    WORLD_AWAIT(world, audit_count_segments(world) == 1);
     EXPECT_EQUAL(world->disk.calls_on_loop, calls);
 }
 
@@ -207,7 +207,7 @@ SCENARIO(an_emptied_catalog_stops_the_broker_and_deletes_nothing)
     start_with_topic(world, "parcels", PLAIN);
     produce(world, "parcels", 100);
     world_stop(world);
-    guint files = audit_count_files(world, SEGMENT_FILES);
+    guint files = audit_count_segments(world);
     g_ptr_array_set_size(world->consensus.entries, 0);
     world->consensus.snapshot_entries = 0;
 
@@ -217,5 +217,5 @@ SCENARIO(an_emptied_catalog_stops_the_broker_and_deletes_nothing)
     WORLD_AWAIT(world, world->has_stopped);
     EXPECT_ERROR(&world->failure, ERROR_CORRUPT, "catalog");
     world_stop(world);
-    EXPECT_EQUAL(audit_count_files(world, SEGMENT_FILES), files);
+    EXPECT_EQUAL(audit_count_segments(world), files);
 }

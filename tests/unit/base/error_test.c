@@ -16,7 +16,7 @@ TEST(context_goes_before_the_cause_and_keeps_its_code)
 TEST(a_long_message_is_cut_rather_than_overflowing)
 {
     struct error error;
-    error_set(&error, ERROR_INVALID, "%2000s", "");
+    error_set(&error, ERROR_INVALID, "%*s", (int)sizeof error.message, "");
     error_prefix(&error, "context");
     EXPECT_EQUAL(strlen(error.message), sizeof error.message - 1);
     EXPECT_TEXT(slice_of(error.message, 9), "context: ");
