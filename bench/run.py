@@ -12,13 +12,13 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from suite import delayed, growth, install, options, report, speed, systems
+from suite import delayed, growth, install, options, report, schemas, speed, systems
 from suite.comparison import Comparison, Result, Setting, measure
 from suite.load import Generator
 from suite.process import BenchError, output_of
 
-GROWTH = {**growth.COMPARISONS, "delayed": delayed.comparison}
-WORKLOADS = (*speed.RACES, *GROWTH, *options.VARIANTS)
+STUDIES = {**growth.COMPARISONS, "delayed": delayed.comparison, **schemas.COMPARISONS}
+WORKLOADS = (*speed.RACES, *STUDIES, *options.VARIANTS)
 MEMORY_FILE_SYSTEMS = ("tmpfs", "ramfs")
 
 
@@ -78,6 +78,16 @@ def describe_machine() -> str:
     return f"{cores} {platform.machine()} cores, Linux {platform.release()}, {file_system}"
 
 
+def find_ajv(facts: dict[str, str]) -> Path | None:
+    try:
+        modules = install.ajv()
+    except install.UnavailableError as reason:
+        facts["ajv"] = f"skipped, because {reason}"
+        return None
+    facts["ajv"] = f"{', '.join(install.AJV_PACKAGES)}, Node.js {output_of('node', '--version')}"
+    return modules
+
+
 def make_setting(arguments: argparse.Namespace, facts: dict[str, str]) -> Setting:
     """Adds each system's version to `facts`, or why it is skipped."""
     generator = Generator(require_program(arguments.generator))
@@ -94,7 +104,14 @@ def make_setting(arguments: argparse.Namespace, facts: dict[str, str]) -> Settin
             facts[name] = f"skipped, because {reason}"
     data = os.environ.get("DRAY_TEST_DATA")
     webhooks = Path(data, "webhooks.jsonl").resolve() if data else None
-    return Setting(found, generator, arguments.seconds, arguments.backlog, webhooks)
+    validator = generator.program.with_name("dray_validate")
+    ajv_modules = None
+    if schemas.VALIDATE in arguments.workloads and systems.DRAY in found:
+        require_program(validator)
+        ajv_modules = find_ajv(facts)
+    return Setting(
+        found, generator, arguments.seconds, arguments.backlog, webhooks, validator, ajv_modules
+    )
 
 
 def make_comparisons(
@@ -106,8 +123,8 @@ def make_comparisons(
     for name in names:
         if name not in speed.RACES and systems.DRAY not in setting.systems:
             facts[name] = "skipped, because it runs only on Dray"
-        elif name in GROWTH:
-            comparisons.append(GROWTH[name](name, setting))
+        elif name in STUDIES:
+            comparisons.append(STUDIES[name](name, setting))
         elif name in options.VARIANTS:
             variants.append(name)
         elif speed.RACES[name].sends_webhooks and setting.webhooks is None:

@@ -19,6 +19,7 @@ struct session {
     struct connection connection;
     struct ledger *ledger;
     struct envelope *envelope; /* only Dray's driver heeds it */
+    struct slice login_header; /* the same; a whole line of HTTP, or empty */
     uint32_t number;
     uint32_t batch;   /* the most messages in a step */
     uint32_t wait_ms; /* how long a consume waits when nothing is ready */

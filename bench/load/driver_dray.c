@@ -6,8 +6,6 @@
 
 #include <glib.h>
 
-#define HEADERS " HTTP/1.1\r\nHost: localhost\r\nX-Dray-Client: load\r\n"
-
 struct answer {
     struct slice whole;
     uint64_t status;
@@ -48,20 +46,30 @@ static struct buffer *start_request(struct session *session, struct slice method
     return out;
 }
 
-static void end_head(struct buffer *out, size_t body_bytes)
+static void append_headers(struct session *session)
 {
-    buffer_append(out, SLICE(HEADERS "Content-Length: "));
+    struct buffer *out = &session->connection.output;
+    buffer_append(out, SLICE(" HTTP/1.1\r\nHost: localhost\r\nX-Dray-Client: load\r\n"));
+    buffer_append(out, session->login_header);
+}
+
+static void end_head(struct session *session, size_t body_bytes)
+{
+    struct buffer *out = &session->connection.output;
+    append_headers(session);
+    buffer_append(out, SLICE("Content-Length: "));
     buffer_append_decimal(out, body_bytes);
     buffer_append(out, SLICE("\r\n\r\n"));
 }
 
+/* As a run's first request, this also takes the slow first check of the password. */
 static void dray_create_topic(struct session *session)
 {
     g_autofree char *body = g_strdup_printf("{\"name\":\"%.*s\"%s}", SLICE_FORMAT(session->topic),
                                             session->envelope->keys > 0 ? ",\"ordered\":true" : "");
     struct buffer *out = &session->connection.output;
     buffer_append(out, SLICE("POST /v1/topics"));
-    end_head(out, strlen(body));
+    end_head(session, strlen(body));
     buffer_append(out, slice_of_string(body));
 
     struct answer answer;
@@ -83,7 +91,7 @@ static void produce_batch(struct session *session)
         body_bytes += ledger_next_size(session->ledger, i);
 
     struct buffer *out = start_request(session, SLICE("POST"), SLICE("/produce/batch"));
-    end_head(out, body_bytes);
+    end_head(session, body_bytes);
     for (uint32_t i = 0; i < session->count; i++) {
         buffer_append(out, i == 0 ? first : between);
         uint64_t sequence = ledger_sent(session->ledger);
@@ -100,7 +108,7 @@ static void dray_produce(struct session *session)
         return;
     }
     struct buffer *out = start_request(session, SLICE("POST"), SLICE("/produce"));
-    end_head(out, ledger_next_size(session->ledger, 0));
+    end_head(session, ledger_next_size(session->ledger, 0));
     ledger_send(session->ledger, out);
 }
 
@@ -113,14 +121,15 @@ static void dray_consume(struct session *session)
         buffer_append(out, SLICE("&max="));
         buffer_append_decimal(out, session->count);
     }
-    buffer_append(out, SLICE(HEADERS "\r\n"));
+    append_headers(session);
+    buffer_append(out, SLICE("\r\n"));
 }
 
 static void send_receipts(struct session *session, struct slice route, struct slice first,
                           struct slice last)
 {
     struct buffer *out = start_request(session, SLICE("POST"), route);
-    end_head(out, first.size + session->receipts.size + last.size);
+    end_head(session, first.size + session->receipts.size + last.size);
     buffer_append(out, first);
     buffer_append(out, buffer_slice(&session->receipts));
     buffer_append(out, last);
@@ -134,7 +143,7 @@ static void dray_ack(struct session *session)
     }
     struct buffer *out = start_request(session, SLICE("POST"), SLICE("/ack?receipt_handle="));
     buffer_append(out, buffer_slice(&session->receipts));
-    end_head(out, 0);
+    end_head(session, 0);
 }
 
 static void dray_settle(struct session *session)

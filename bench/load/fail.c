@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <errno.h>
 #include <glib.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -16,7 +17,7 @@ void fail(const char *format, ...)
     va_start(arguments, format);
     char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_printerr("dray_load: %s\n", message);
+    g_printerr("%s: %s\n", program_invocation_short_name, message);
     _Exit(EXIT_FAILURE);
 }
 

@@ -20,6 +20,7 @@ enum {
 struct options {
     char *protocol;
     char *topic;
+    char *user;
     char *payloads_path;
     int port;
     int topics;
@@ -68,6 +69,8 @@ static struct options parse_options(char ***arguments)
          "Send these JSON objects, one a line", "FILE"},
         {"patience", 0, 0, G_OPTION_ARG_INT, &options.patience_s,
          "Fail after this long without progress (10)", "S"},
+        {"user", 0, 0, G_OPTION_ARG_STRING, &options.user,
+         "Log in to Dray, with the password in DRAY_PASSWORD", "NAME"},
         {"ids", 0, 0, G_OPTION_ARG_NONE, &options.has_ids, "Give each message an id", NULL},
         {"keys", 0, 0, G_OPTION_ARG_INT, &options.keys,
          "Use N keys on an ordered topic, and check their order", "N"},
@@ -126,6 +129,19 @@ static const char *checked_topic(const char *name)
     if (!g_regex_match_simple("\\A[A-Za-z0-9_-]{1,100}\\z", name, G_REGEX_RAW, 0))
         fail("--topic takes 1 to 100 letters, digits, '-' and '_'");
     return name;
+}
+
+/* The caller frees them. The password is no flag, because others can read a command line. */
+static char *make_credentials(const char *user, const struct driver *driver)
+{
+    if (user == NULL)
+        return NULL;
+    if (driver != &dray_driver)
+        fail("--user goes only with --protocol dray");
+    const char *password = g_getenv("DRAY_PASSWORD");
+    if (password == NULL)
+        fail("--user needs the password in DRAY_PASSWORD");
+    return g_strconcat(user, ":", password, NULL);
 }
 
 static void add_dray_options(const struct options *options, struct plan *plan)
@@ -198,10 +214,13 @@ int main(int argc, char **argv)
     g_auto(GStrv) arguments = g_strdupv(argv);
     struct options options = parse_options(&arguments);
     struct plan plan = make_plan(&options, find_workload(arguments));
+    g_autofree char *credentials = make_credentials(options.user, plan.driver);
+    plan.credentials = credentials;
     struct outcome outcome = workload_run(&plan);
     print_outcome(&outcome);
     g_free(options.protocol);
     g_free(options.topic);
+    g_free(options.user);
     g_free(options.payloads_path);
     return 0;
 }

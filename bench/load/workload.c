@@ -29,6 +29,7 @@ struct run {
     const struct plan *plan;
     struct ledger *ledger;
     struct envelope *envelope;
+    char *login_header;
     GPtrArray *topics;
     struct worker *workers;
     int epoll;
@@ -277,6 +278,7 @@ static void open_worker(struct run *run, uint32_t number)
     *session = (struct session){
         .ledger = run->ledger,
         .envelope = run->envelope,
+        .login_header = slice_of_string(run->login_header),
         .number = number,
         .batch = plan->batch,
         .wait_ms = plan->workload == WORKLOAD_HOLD ? HOLD_WAIT_MS : CONSUME_WAIT_MS,
@@ -308,12 +310,21 @@ static struct envelope *open_envelope(const struct plan *plan)
     return envelope;
 }
 
+static char *make_login_header(const char *credentials)
+{
+    if (credentials == NULL)
+        return g_strdup("");
+    g_autofree char *encoded = g_base64_encode((const guchar *)credentials, strlen(credentials));
+    return g_strdup_printf("Authorization: Basic %s\r\n", encoded);
+}
+
 static struct run open_run(const struct plan *plan)
 {
     struct run run = {
         .plan = plan,
         .ledger = ledger_open(plan->payloads_path, plan->backlog),
         .envelope = open_envelope(plan),
+        .login_header = make_login_header(plan->credentials),
         .topics = g_ptr_array_new_with_free_func(g_free),
         .workers = g_new0(struct worker, plan->connections),
         .epoll = epoll_create1(0),
@@ -339,6 +350,7 @@ static void close_run(struct run *run)
     }
     close(run->epoll);
     g_free(run->workers);
+    g_free(run->login_header);
     g_array_unref(run->laps_us);
     g_ptr_array_unref(run->topics);
     g_free(run->envelope->next_by_key);

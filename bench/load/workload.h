@@ -28,6 +28,7 @@ struct plan {
     int patience_s; /* a run that gets nowhere for this long fails */
 
     /* For Dray alone. */
+    const char *credentials; /* "name:password", or NULL */
     bool has_ids;
     uint32_t keys;         /* 0, or the topic is ordered */
     uint64_t first_due_ms; /* 0, or the messages are delayed: see timetable.h */

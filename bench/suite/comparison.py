@@ -22,6 +22,8 @@ class Setting:
     seconds: float
     backlog: int
     webhooks: Path | None
+    validator: Path
+    ajv_modules: Path | None  # None if Ajv is not needed or cannot be had
 
 
 class Bound(Enum):

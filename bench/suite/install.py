@@ -11,6 +11,7 @@ WORK = PROJECT / "build" / "bench"
 
 RABBITMQ_VERSION = "4.2.5"
 NATS_VERSION = "2.15.3"
+AJV_PACKAGES = ("ajv@8.20.0", "ajv-formats@3.0.1")
 
 
 class UnavailableError(Exception):
@@ -47,6 +48,17 @@ def nats() -> Path:
         module = f"github.com/nats-io/nats-server/v2@v{NATS_VERSION}"
         _install("NATS", ["go", "install", module], {"GOBIN": str(program.parent)})
     return program
+
+
+def ajv() -> Path:
+    """The folder in which Node.js finds it."""
+    if shutil.which("node") is None:
+        raise UnavailableError("Ajv needs `node`, which is not on the PATH")
+    prefix = WORK / "peers" / "-".join(AJV_PACKAGES)
+    if not (prefix / "package-lock.json").exists():
+        flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--save-exact", "--loglevel=error"]
+        _install("Ajv", ["npm", "install", *flags, "--prefix", str(prefix), *AJV_PACKAGES])
+    return prefix / "node_modules"
 
 
 def _install(peer: str, command: list[str], environment: Mapping[str, str] | None = None) -> None:

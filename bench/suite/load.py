@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from suite import dray_api
 from suite.process import BenchError, Process, running
-from suite.systems import Server
+from suite.systems import DRAY, Server
 
 TICK_S = 0.25
 
@@ -55,8 +56,13 @@ class Generator:
             "connections": shape.connections,
             "batch": shape.batch,
         }
+        environment = {}
+        if server.protocol == DRAY:
+            flags["user"] = dray_api.USER
+            environment["DRAY_PASSWORD"] = dray_api.PASSWORD
         words = [_word(name, value) for name, value in flags.items() if value is not False]
-        with running([self.program, workload, *words], server.folder / f"{workload}.log") as load:
+        log_path = server.folder / f"{workload}.log"
+        with running([self.program, workload, *words], log_path, environment) as load:
             yield load
 
     def run(

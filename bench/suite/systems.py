@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from suite import dray_api, install
-from suite.process import LOOPBACK, Process, free_ports, is_listening, output_of, running
+from suite.process import LOOPBACK, Command, Process, free_ports, is_listening, output_of, running
 
 DRAY = "dray"
 REDIS = "redis"
@@ -63,10 +63,16 @@ def find(name: str, dray_binary: Path) -> System:
 
 @contextmanager
 def _start_dray(program: Path, folder: Path) -> Iterator[Server]:
+    """A restart is timed, so it ends when Dray is ready and leaves logging in to the generator."""
     [port] = free_ports(1)
-    flags = ["--dev", "--port", str(port), "--data-dir", str(folder / "data")]
-    with running([program, "serve", *flags], folder / "dray.log") as process:
+    data = folder / "data"
+    is_restart = data.exists()
+    command: Command = [program, "serve", "--port", str(port), "--data-dir", str(data)]
+    environment = {"DRAY_ADMIN_PASSWORD": dray_api.ROOT_PASSWORD}
+    with running(command, folder / "dray.log", environment) as process:
         process.wait_until(lambda: dray_api.is_ready(port), "Dray is ready")
+        if not is_restart:
+            dray_api.add_user(port)
         yield Server(process, port, "dray", folder)
 
 

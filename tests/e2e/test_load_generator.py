@@ -5,21 +5,38 @@ import subprocess
 import time
 
 import pytest
-from harness import eventually
-from wire import PATIENCE_S, request_bytes
+from harness import clean_environment, eventually
+from wire import PATIENCE_S, Login, request_bytes
+
+IS_SECURED = True
+
+
+@pytest.fixture(scope="module")
+def user(module_broker):
+    return module_broker.add_user(create=["t-*"], produce=["t-*"], consume=["t-*"])
+
+
+def run_program(command, environment=None):
+    return subprocess.run(
+        command, env=environment, capture_output=True, text=True, check=False, timeout=120
+    )
 
 
 @pytest.fixture
-def load(binary, broker, topic):
+def load(binary, broker, topic, user, tmp_path):
     """Runs a workload on `topic`. Keyword arguments become flags, and True a switch."""
 
-    def run(workload, **flags):
+    def run(workload, login=user, **flags):
         flags = {"port": broker.port, "topic": topic.name, "seconds": PATIENCE_S, **flags}
+        environment = clean_environment(tmp_path)
+        if login is not None:
+            flags["user"] = login.name
+            environment["DRAY_PASSWORD"] = login.password
         command = [binary.parent / "bench" / "dray_load", workload]
         for name, value in flags.items():
             flag = f"--{name.replace('_', '-')}"
             command.append(flag if value is True else f"{flag}={value}")
-        return subprocess.run(command, capture_output=True, text=True, check=False, timeout=120)
+        return run_program(command, environment)
 
     return run
 
@@ -52,7 +69,7 @@ def test_a_cycle_reports_what_it_produced_and_acked(load, topic, batch, flags):
 
 def test_a_cycle_fails_when_a_message_goes_missing(load, broker, client, topic):
     with broker.raw() as thief:
-        thief.send(request_bytes("GET", f"{topic.path}/consume?wait=10s"))
+        thief.send(request_bytes("GET", f"{topic.path}/consume?wait=10s", headers=client.headers))
         eventually(lambda: client.metric("dray_waiting_polls") > 0)
         run = load("cycle", connections=4, count=4, patience=3)
         taken = int(thief.receive().expect(200)["payload"]["seq"])
@@ -87,6 +104,17 @@ def test_a_refused_produce_fails_the_run(load, topic):
     topic.alter(retention_policy="acked", retention_bytes=1024 * 1024)
 
     assert "HTTP/1.1 507" in failure_of(load("fill", batch=1000, count=100_000))
+
+
+def test_a_run_without_the_right_password_fails(load, user):
+    assert "HTTP/1.1 401" in failure_of(load("fill", count=1, login=None))
+    assert "HTTP/1.1 401" in failure_of(load("fill", count=1, login=Login(user.name, "wrong")))
+
+
+def test_a_run_without_a_login_works_on_a_development_broker(load, start_broker):
+    report = report_of(load("cycle", count=5, login=None, port=start_broker().port))
+
+    assert report["messages"] == 5
 
 
 def test_payloads_come_from_a_file_however_it_was_saved(load, topic, tmp_path):
@@ -170,3 +198,27 @@ def test_an_await_fails_when_a_message_goes_missing(load, topic, delayed):
     topic.take_one()
 
     assert ": 1 of the " in failure_of(load("await", patience=3, **delayed))
+
+
+@pytest.fixture
+def validate(binary, tmp_path):
+    """Times the validator on those lines, with a schema that requires a member `a`."""
+
+    def run(*lines):
+        schema, payloads = tmp_path / "schema.json", tmp_path / "payloads.jsonl"
+        schema.write_text('{"required":["a"]}')
+        payloads.write_text("\n".join(lines))
+        return run_program([binary.parent / "bench" / "dray_validate", schema, payloads, "0.01"])
+
+    return run
+
+
+def test_a_validation_names_what_it_refused_and_times_only_the_rest(validate):
+    report = report_of(validate('{"a":1}', '{"bad":1}', '{"a":2}', "{}"))
+
+    assert report["refused"] == [1, 3]
+    assert report["bytes"] == report["messages"] * len('{"a":1}') > 0
+
+
+def test_a_validation_with_nothing_to_time_fails(validate):
+    assert "admits none" in failure_of(validate("{}"))
