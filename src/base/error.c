@@ -30,7 +30,11 @@ static const char *const code_names[] = {
     [ERROR_UNAVAILABLE] = "unavailable",
     [ERROR_DISK_FULL] = "disk_full",
     [ERROR_TOPIC_FULL] = "topic_full",
+    [ERROR_OWNER_DOWN] = "owner_down",
+    [ERROR_MOVED] = "partition_moved",
+    [ERROR_DRAINING] = "draining",
     [ERROR_OUTCOME_UNKNOWN] = "outcome_unknown",
+    [ERROR_UNANSWERED] = "unanswered",
     [ERROR_CANCELLED] = "cancelled",
     [ERROR_IO] = "io_error",
     [ERROR_CORRUPT] = "corrupt_data",
@@ -85,4 +89,13 @@ bool error_prefix(struct error *error, const char *format, ...)
 const char *error_code_name(enum error_code code)
 {
     return code_names[code];
+}
+
+bool error_code_named(struct slice name, enum error_code *code)
+{
+    for (*code = 0; *code < G_N_ELEMENTS(code_names); ++*code) {
+        if (slice_equal(name, slice_of_string(code_names[*code])))
+            return true;
+    }
+    return false;
 }

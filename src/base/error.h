@@ -2,6 +2,8 @@
  * Each front door maps the code to its own status in one place. */
 #pragma once
 
+#include "base/slice.h"
+
 #include <stdbool.h>
 
 enum error_code {
@@ -35,9 +37,13 @@ enum error_code {
     ERROR_UNAVAILABLE,
     ERROR_DISK_FULL,
     ERROR_TOPIC_FULL,
+    ERROR_OWNER_DOWN, /* the node that holds the partition cannot be reached */
+    ERROR_MOVED,      /* the partition is changing its owner */
+    ERROR_DRAINING,   /* this node is being decommissioned */
 
     /* The request may or may not have taken effect. */
     ERROR_OUTCOME_UNKNOWN,
+    ERROR_UNANSWERED, /* by another node */
     ERROR_CANCELLED,
     ERROR_IO,
 
@@ -65,3 +71,6 @@ bool error_prefix(struct error *error, const char *format, ...)
 
 /* The stable snake_case name that clients see. */
 const char *error_code_name(enum error_code code);
+
+/* The reverse. False for a name that this release does not know. */
+bool error_code_named(struct slice name, enum error_code *code);

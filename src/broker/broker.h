@@ -4,6 +4,7 @@
 
 #include "broker/command.h"
 #include "broker/consensus.h"
+#include "broker/peers.h"
 #include "store/disk.h"
 #include "store/options.h"
 #include "store/statistics.h"
@@ -11,10 +12,13 @@
 struct broker;
 
 struct broker_options {
-    /* These three must outlive the broker. */
+    /* These four must outlive the broker. */
     struct runtime *runtime;
     struct disk *disk;
     struct consensus *consensus;
+    struct peers *peers; /* NULL while the cluster port is closed */
+
+    uint64_t node_id; /* among the catalog's members */
 
     struct store_options store;
     uint32_t max_unsettled;      /* a consumer with this many in a partition takes no new ones */
@@ -59,6 +63,8 @@ void broker_close(struct broker *broker);
  * records of all others itself. `action` and `target` are as in a catalog_verdict. */
 void broker_audit_refusal(struct broker *broker, struct caller caller, enum catalog_action action,
                           struct slice target, enum error_code code);
+
+uint64_t broker_node_id(const struct broker *broker);
 
 bool broker_is_ready(const struct broker *broker);
 

@@ -15,7 +15,8 @@ struct consensus_listener {
     void (*restore)(void *context, struct slice snapshot);
     void (*apply)(void *context, struct slice entry);
 
-    /* Once: everything that was committed before this start has been applied. */
+    /* Once: everything that was committed before this start has been applied, by the word of a
+     * leader. Without a quorum it does not come. */
     void (*caught_up)(void *context);
 
     /* A proposal will never be applied (ERROR_UNAVAILABLE, ERROR_DISK_FULL), or may yet be
@@ -30,6 +31,11 @@ struct consensus {
     /* Copies `listener`. The implementation's owner stops it before the broker is closed. */
     void (*start)(struct consensus *consensus, const struct consensus_listener *listener);
 
-    /* Copies `entry`. It is then either applied, or refused under `token`. */
+    /* Copies `entry`, and takes it to the leader. It is then applied at most once, or refused under
+     * `token` within a bounded time, or both if the outcome was unknown. */
     void (*propose)(struct consensus *consensus, struct slice entry, uint64_t token);
+
+    /* The member that leads, or 0 if none has been heard from lately. It is this node only once all
+     * that earlier leaders committed has been applied here. */
+    uint64_t (*leader)(struct consensus *consensus);
 };

@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "catalog/access.h"
 #include "catalog/consumer.h"
+#include "catalog/member.h"
 #include "catalog/topic.h"
 #include "catalog/user.h"
 
@@ -28,7 +29,7 @@ enum catalog_action {
     CATALOG_ALTER_TOPIC, /* whole or not at all */
     CATALOG_PURGE_TOPIC,
     CATALOG_DELETE_TOPIC,     /* leaves a tombstone */
-    CATALOG_FORGET_TOMBSTONE, /* the deleted topic's data is gone for good */
+    CATALOG_FORGET_TOMBSTONE, /* the proposer has deleted the topic's data for good */
     CATALOG_CREATE_CONSUMER,
     CATALOG_ALTER_CONSUMER, /* for the default one, this may alter the topic */
     CATALOG_SEEK_CONSUMER,
@@ -39,6 +40,17 @@ enum catalog_action {
     CATALOG_DELETE_USER,
     CATALOG_SET_GRANTS,
     CATALOG_SET_PASSWORD,
+    CATALOG_ADD_MEMBER,     /* starts a rebalance; a repeat changes nothing */
+    CATALOG_UPDATE_MEMBER,  /* a member gives its name, addresses and level */
+    CATALOG_DRAIN_MEMBER,   /* it gets no more partitions, and is to lose those that it has */
+    CATALOG_UNDRAIN_MEMBER, /* moved partitions stay moved */
+    CATALOG_REMOVE_MEMBER,  /* one that is draining, and has nothing left */
+    CATALOG_ABANDON_MEMBER, /* an absent one goes, and its partitions restart empty on others */
+    CATALOG_START_MOVE,
+    CATALOG_ABORT_MOVE,
+    CATALOG_SWITCH_MOVE, /* the target, which has all of the sealed copy, becomes the owner */
+    CATALOG_FINISH_MOVE, /* the new owner serves it, so the old copy may go */
+    CATALOG_END_REBALANCE,
 };
 
 /* Its stable snake_case name, as in entries and audit records. */
@@ -100,13 +112,17 @@ struct catalog_change {
     struct link_change link;
     struct schema_change schema;
     struct user_change user;
+    struct member_change member;
+    struct move_change move;
 
     /* The broker fills these in. */
     uint64_t topic_id;    /* so a change that is held up cannot touch a namesake */
     struct caller caller; /* the catalog checks all of its rights, again as it applies the change */
     uint64_t spare_id;    /* for the dead-letter topic, should the change have to create one */
     uint64_t time_ms;
-    uint64_t token; /* lets the proposer know its entry when it is applied */
+    uint64_t token;    /* lets the proposer know its entry when it is applied */
+    uint64_t proposer; /* a member's id */
+    struct absences absences;
 };
 
 static inline bool change_is_about_user(const struct catalog_change *change)
@@ -127,8 +143,19 @@ struct caller_name catalog_name_caller(const struct catalog *catalog, struct cal
 struct target_name catalog_name_target(const struct catalog *catalog,
                                        const struct catalog_change *change);
 
+static inline bool change_is_about_member(const struct catalog_change *change)
+{
+    return change->action >= CATALOG_ADD_MEMBER && change->action <= CATALOG_ABANDON_MEMBER;
+}
+
+static inline bool action_is_about_move(enum catalog_action action)
+{
+    return action >= CATALOG_START_MOVE && action <= CATALOG_FINISH_MOVE;
+}
+
 struct catalog_verdict {
     uint64_t token;
+    uint64_t proposer;
     uint64_t topic_id;
     struct error rejection; /* ERROR_NONE if the change was made */
 
@@ -139,6 +166,9 @@ struct catalog_verdict {
     struct target_name target;
 
     uint64_t user_id; /* of a change to a user that was made; its `topic_id` is 0 */
+
+    /* Of a change to a member that was made, likewise. It may have touched any placement. */
+    uint64_t member_id;
 
     /* What else a change that was made has touched; 0 for nothing. */
     uint64_t created_dead_letter_id;
@@ -205,7 +235,33 @@ const struct catalog_user *catalog_find_user_id(const struct catalog *catalog, u
 const struct catalog_user *catalog_next_user(const struct catalog *catalog, struct slice name);
 bool user_not_found(struct error *error);
 
+/* A tombstone stays until each node that was a member at the delete has forgotten it, or left. */
 bool catalog_has_tombstone(const struct catalog *catalog, uint64_t id);
+bool catalog_tombstone_awaits(const struct catalog *catalog, uint64_t id, uint64_t member);
 
 /* The lowest id above `id` that has a tombstone, or 0. */
 uint64_t catalog_next_tombstone(const struct catalog *catalog, uint64_t id);
+
+/* These lend likewise. Members come in the order of their ids, and 0 gives the first of all. */
+const struct catalog_member *catalog_find_member(const struct catalog *catalog, struct slice name);
+const struct catalog_member *catalog_find_member_id(const struct catalog *catalog, uint64_t id);
+const struct catalog_member *catalog_next_member(const struct catalog *catalog, uint64_t id);
+uint32_t catalog_member_count(const struct catalog *catalog);
+
+#define FOR_EACH_MEMBER(item, catalog)                                                             \
+    for (const struct catalog_member *(item) = catalog_next_member((catalog), 0); (item) != NULL;  \
+         (item) = catalog_next_member((catalog), (item)->id))
+
+/* The ids of those that have been removed or abandoned, which can never come back. */
+const uint64_t *catalog_removed_members(const struct catalog *catalog, size_t *count);
+
+/* From a join until CATALOG_END_REBALANCE. */
+bool catalog_is_rebalancing(const struct catalog *catalog);
+
+/* Steps `place` on to the next partition that has a target or a former owner, by topic id and
+ * index. A zeroed one comes before all. False at the end. */
+bool catalog_next_move(const struct catalog *catalog, struct partition_id *place);
+
+/* The drain_obstacles that CATALOG_DRAIN_MEMBER would meet. */
+uint32_t catalog_drain_obstacles(const struct catalog *catalog, uint64_t member,
+                                 const struct absences *absences);

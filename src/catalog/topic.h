@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/slice.h"
 #include "base/units.h"
+#include "catalog/member.h"
 #include "catalog/retry.h"
 #include "catalog/schema_history.h"
 
@@ -74,11 +75,12 @@ struct catalog_topic {
     struct retry_settings retry;
     struct catalog_link link;
     struct schema_history *schemas;
+    struct placement *placements; /* one for each partition */
     uint64_t owner_id; /* the user that created it, who may have gone; 0 if security was off */
     bool is_system;    /* only the broker writes to it */
 
     /* The catalog's, when this topic last changed. A purge counts, and so does any change to its
-     * consumers or to which children it has. */
+     * consumers or to which children it has. A change of placement does not. */
     uint64_t revision;
     uint64_t purged_revision; /* the catalog's at the last purge, or 0 */
 };

@@ -43,8 +43,14 @@ llhttp_status_t status_of_error(enum error_code code)
         return HTTP_STATUS_INTERNAL_SERVER_ERROR;
     case ERROR_BUSY:
     case ERROR_UNAVAILABLE:
+    case ERROR_OWNER_DOWN:
+    case ERROR_DRAINING:
     case ERROR_OUTCOME_UNKNOWN:
         return HTTP_STATUS_SERVICE_UNAVAILABLE;
+    case ERROR_MOVED:
+        return HTTP_STATUS_MISDIRECTED_REQUEST;
+    case ERROR_UNANSWERED:
+        return HTTP_STATUS_BAD_GATEWAY;
     case ERROR_DISK_FULL:
     case ERROR_TOPIC_FULL:
         return HTTP_STATUS_INSUFFICIENT_STORAGE;
@@ -56,7 +62,8 @@ llhttp_status_t status_of_error(enum error_code code)
 
 bool status_invites_retry(enum error_code code)
 {
-    return code == ERROR_BUSY || code == ERROR_UNAVAILABLE || code == ERROR_TOO_MANY_REQUESTS;
+    return code == ERROR_BUSY || code == ERROR_UNAVAILABLE || code == ERROR_TOO_MANY_REQUESTS ||
+           code == ERROR_OWNER_DOWN || code == ERROR_DRAINING;
 }
 
 void status_append_error(struct buffer *out, const struct error *error)
