@@ -119,9 +119,20 @@ static void free_attempt(struct attempt *attempt)
     g_free(attempt);
 }
 
+/* A right password from a new address needs no second hash. It is looked up only now, when the try
+ * can no longer be refunded, or else a prompt answer would tell a right guess for nothing. */
+static void consult_cache(struct hash_task *task)
+{
+    struct attempt *attempt = CONTAINER_OF(task, struct attempt, task);
+    attempt->matches =
+        login_cache_has(&attempt->owner->cache, attempt->claimed, &attempt->credentials);
+}
+
 static void hash_password(struct hash_task *task)
 {
     struct attempt *attempt = CONTAINER_OF(task, struct attempt, task);
+    if (attempt->matches)
+        return;
     struct slice password = slice_of(attempt->password, attempt->password_size);
 
     /* With nothing to check against, as for an unknown user, the cost is the same. */
@@ -131,17 +142,16 @@ static void hash_password(struct hash_task *task)
         attempt->hash = password_hash(password, &attempt->error);
 }
 
-/* `hash` may be NULL. Returns NULL if the queue is full. */
-static struct attempt *start_attempt(struct authenticator *self, const char *address,
-                                     struct slice password, const char *hash,
-                                     void (*done)(struct hash_task *task, bool has_run),
-                                     struct error *error)
+static struct attempt *create_attempt(struct authenticator *self, const char *address,
+                                      struct slice password,
+                                      void (*done)(struct hash_task *task, bool has_run))
 {
     struct attempt *attempt = g_new0(struct attempt, 1);
     ASSERT(password.size > 0 && password.size <= sizeof attempt->password);
     attempt->owner = self;
     attempt->task = (struct hash_task){
         .source = digest_of_pair(self->digester, slice_of_string(address), SLICE("")).words[0],
+        .begin = consult_cache,
         .work = hash_password,
         .done = done,
     };
@@ -149,12 +159,16 @@ static struct attempt *start_attempt(struct authenticator *self, const char *add
     attempt->address = g_strdup(address);
     memcpy(attempt->password, password.data, password.size);
     attempt->password_size = password.size;
-    attempt->hash = g_strdup(hash);
-    if (hash_queue_add(&self->queue, &attempt->task))
-        return attempt;
+    return attempt;
+}
+
+/* If the queue is full, frees the attempt. */
+static bool start_attempt(struct attempt *attempt, struct error *error)
+{
+    if (hash_queue_add(&attempt->owner->queue, &attempt->task))
+        return true;
     free_attempt(attempt);
-    refuse_for_load(error);
-    return NULL;
+    return refuse_for_load(error);
 }
 
 static void join(struct attempt *attempt, struct auth_request *request)
@@ -225,7 +239,8 @@ static void finish_login(struct hash_task *task, bool has_run)
 
     bool is_accepted = judge(attempt, has_run, &attempt->error);
     if (is_accepted)
-        login_cache_add(&self->cache, self->catalog, attempt->claimed, attempt->credentials);
+        login_cache_add(&self->cache, self->catalog, attempt->claimed, attempt->credentials,
+                        attempt->address);
     for (struct auth_request *request; (request = take_request(attempt)) != NULL;) {
         if (is_accepted)
             request->caller = attempt->claimed;
@@ -236,11 +251,12 @@ static void finish_login(struct hash_task *task, bool has_run)
     free_attempt(attempt);
 }
 
+/* Joining is free, so it is only for the address that paid. */
 static struct attempt *find_equal(const struct authenticator *self, struct caller claimed,
-                                  const struct digest *credentials)
+                                  const struct digest *credentials, const char *address)
 {
     LIST_FOR_EACH_OF (struct attempt, in_logins, attempt, &self->logins) {
-        if (is_same_caller(attempt->claimed, claimed) &&
+        if (is_same_caller(attempt->claimed, claimed) && strcmp(attempt->address, address) == 0 &&
             digest_equal(&attempt->credentials, credentials))
             return attempt;
     }
@@ -256,18 +272,16 @@ static struct attempt *start_login(struct authenticator *self, const struct cred
     struct throttle_ticket ticket;
     if (!throttle_take(&self->throttle, guesser, runtime_steady_ms(self->runtime), &ticket, error))
         return NULL;
-    struct attempt *attempt =
-        start_attempt(self, given->address, given->password,
-                      user != NULL ? user->password_hash : NULL, finish_login, error);
-    if (attempt == NULL) {
-        refund(self, ticket);
-        return NULL;
-    }
+    struct attempt *attempt = create_attempt(self, given->address, given->password, finish_login);
+    attempt->hash = user != NULL ? g_strdup(user->password_hash) : NULL;
     attempt->claimed = caller_of(user);
     attempt->credentials = digest;
     attempt->ticket = ticket;
     list_append(&self->logins, &attempt->in_logins);
-    return attempt;
+    if (start_attempt(attempt, error))
+        return attempt;
+    refund(self, ticket);
+    return NULL;
 }
 
 enum auth_outcome authenticator_log_in(struct authenticator *authenticator,
@@ -278,12 +292,12 @@ enum auth_outcome authenticator_log_in(struct authenticator *authenticator,
     struct caller claimed = caller_of(user);
     struct digest digest =
         digest_of_pair(authenticator->digester, credentials->name, credentials->password);
-    if (login_cache_has(&authenticator->cache, claimed, &digest)) {
+    if (login_cache_admits(&authenticator->cache, claimed, &digest, credentials->address)) {
         request->caller = claimed;
         return AUTH_ACCEPTED;
     }
 
-    struct attempt *attempt = find_equal(authenticator, claimed, &digest);
+    struct attempt *attempt = find_equal(authenticator, claimed, &digest, credentials->address);
     if (!password_check_form(credentials->password, "password", error))
         error_set(error, ERROR_UNAUTHENTICATED, WRONG_CREDENTIALS);
     else if (attempt == NULL)
@@ -327,9 +341,9 @@ static void finish_hash(struct hash_task *task, bool has_run)
 bool authenticator_hash(struct authenticator *authenticator, const char *address,
                         struct slice password, struct auth_request *request, struct error *error)
 {
-    struct attempt *attempt =
-        start_attempt(authenticator, address, password, NULL, finish_hash, error);
-    if (attempt != NULL)
-        join(attempt, request);
-    return attempt != NULL;
+    struct attempt *attempt = create_attempt(authenticator, address, password, finish_hash);
+    if (!start_attempt(attempt, error))
+        return false;
+    join(attempt, request);
+    return true;
 }

@@ -45,7 +45,7 @@ struct authenticator *authenticator_create(struct runtime *runtime, const struct
 /* No request may be pending, and the runtime must have no job left. */
 void authenticator_destroy(struct authenticator *authenticator);
 
-/* Accepts at once a password that it has found right before. Fails, now or later, with
+/* Accepts at once a password that it has found right from that address. Fails, now or later, with
  * ERROR_UNAUTHENTICATED, which is the same for an unknown user as for a wrong password, or with
  * ERROR_TOO_MANY_REQUESTS. It copies what it needs, and wipes its copy. */
 enum auth_outcome authenticator_log_in(struct authenticator *authenticator,
@@ -64,6 +64,11 @@ bool authenticator_refuse(struct authenticator *authenticator, const char *addre
 /* `password` must have passed password_check_form. On true, the request is pending. */
 bool authenticator_hash(struct authenticator *authenticator, const char *address,
                         struct slice password, struct auth_request *request, struct error *error);
+
+static inline bool auth_request_is_pending(const struct auth_request *request)
+{
+    return request->attempt != NULL;
+}
 
 /* Accepts a request that is not pending. */
 void auth_request_cancel(struct auth_request *request);

@@ -5,6 +5,7 @@
 static void start(struct hash_queue *queue, struct hash_task *task)
 {
     queue->running = task;
+    task->begin(task);
     runtime_submit(queue->runtime, &queue->job, LANE_POOL);
 }
 

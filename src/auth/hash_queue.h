@@ -9,10 +9,11 @@ enum {
     HASH_QUEUE_MAX_WAITING = 128,
 };
 
-/* Set the first three, and zero the rest. */
+/* Set the first four, and zero the rest. */
 struct hash_task {
-    uint64_t source;                      /* stands for whoever asks */
-    void (*work)(struct hash_task *task); /* on another thread */
+    uint64_t source;                       /* stands for whoever asks */
+    void (*begin)(struct hash_task *task); /* its turn has come, and it cannot be withdrawn */
+    void (*work)(struct hash_task *task);  /* on another thread */
 
     /* On a later turn. `has_run` is false if it lost its place to a source that had fewer. */
     void (*done)(struct hash_task *task, bool has_run);

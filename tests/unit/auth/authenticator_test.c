@@ -1,6 +1,7 @@
 #include "auth/authenticator.h"
 
 #include "auth/hash_queue.h"
+#include "auth/login_cache.h"
 #include "auth/password.h"
 #include "unit/test.h"
 
@@ -117,7 +118,7 @@ TEST(equal_logins_share_one_hash_and_later_ones_need_none)
 
     uint64_t id = catalog_find_user(fixture->catalog, SLICE("ada"))->id;
     EXPECT_EQUAL(logins[9].request.caller.user_id, id);
-    EXPECT_EQUAL(begin(fixture, &logins[0], "away", "ada", "tulip"), AUTH_ACCEPTED);
+    EXPECT_EQUAL(begin(fixture, &logins[0], "home", "ada", "tulip"), AUTH_ACCEPTED);
     EXPECT_EQUAL(logins[0].request.caller.user_id, id);
     fixture_destroy(fixture);
 }
@@ -152,9 +153,64 @@ TEST(an_unknown_user_is_answered_and_throttled_like_a_wrong_password)
     }
     EXPECT_EQUAL(authenticator_statistics(fixture->authenticator).failed_total, 10);
     EXPECT_EQUAL(authenticator_statistics(fixture->authenticator).throttled_total, 2);
+    fixture_destroy(fixture);
+}
 
+static void use_up_tries(struct fixture *fixture, const char *address)
+{
+    while (log_in(fixture, address, "ada", "guess").code == ERROR_UNAUTHENTICATED)
+        continue;
+}
+
+TEST(a_throttled_address_gets_in_only_if_it_has_logged_in_before)
+{
+    struct fixture *fixture = fixture_create();
+    use_up_tries(fixture, "away");
+    struct login honest;
+    EXPECT_EQUAL(begin(fixture, &honest, "home", "ada", "tulip"), AUTH_PENDING);
+    EXPECT_EQUAL(log_in(fixture, "away", "ada", "tulip").code, ERROR_TOO_MANY_REQUESTS);
+    EXPECT(run_job(fixture) && honest.error.code == ERROR_NONE);
+
+    struct error right = log_in(fixture, "away", "ada", "tulip");
+    struct error wrong = log_in(fixture, "away", "ada", "guess");
+    EXPECT_EQUAL(right.code, ERROR_TOO_MANY_REQUESTS);
+    EXPECT_TEXT(slice_of_string(right.message), wrong.message);
+
+    use_up_tries(fixture, "home");
+    EXPECT_EQUAL(begin(fixture, &honest, "home", "ada", "tulip"), AUTH_ACCEPTED);
+    EXPECT_EQUAL(log_in(fixture, "office", "ada", "tulip").code, ERROR_NONE);
+    fixture_destroy(fixture);
+}
+
+TEST(a_guess_that_is_withdrawn_for_a_refund_has_told_nothing)
+{
+    struct fixture *fixture = fixture_create();
+    struct login busy;
+    struct login guess;
     EXPECT_EQUAL(log_in(fixture, "home", "ada", "tulip").code, ERROR_NONE);
-    EXPECT_EQUAL(log_in(fixture, "away", "ada", "tulip").code, ERROR_NONE);
+    EXPECT_EQUAL(begin(fixture, &busy, "away", "eve", "guess"), AUTH_PENDING);
+    for (int i = 0; i < 20; i++) {
+        const char *password = i % 2 == 0 ? "tulip" : "guess";
+        EXPECT_EQUAL(begin(fixture, &guess, "away", "ada", password), AUTH_PENDING);
+        auth_request_cancel(&guess.request);
+    }
+    EXPECT(run_job(fixture) && !run_job(fixture));
+    fixture_destroy(fixture);
+}
+
+TEST(an_address_in_use_is_remembered_and_an_unused_one_makes_room)
+{
+    struct fixture *fixture = fixture_create();
+    struct login login;
+    EXPECT_EQUAL(log_in(fixture, "home", "ada", "tulip").code, ERROR_NONE);
+    EXPECT_EQUAL(log_in(fixture, "hotel", "ada", "tulip").code, ERROR_NONE);
+    for (int i = 0; i < 2 * LOGIN_CACHE_RECENT_ADDRESSES; i++) {
+        g_autofree char *address = g_strdup_printf("worker-%d", i);
+        EXPECT_EQUAL(log_in(fixture, address, "ada", "tulip").code, ERROR_NONE);
+        EXPECT_EQUAL(begin(fixture, &login, "home", "ada", "tulip"), AUTH_ACCEPTED);
+    }
+    EXPECT_EQUAL(begin(fixture, &login, "hotel", "ada", "tulip"), AUTH_PENDING);
+    EXPECT(run_job(fixture) && login.error.code == ERROR_NONE);
     fixture_destroy(fixture);
 }
 
