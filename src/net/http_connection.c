@@ -188,6 +188,10 @@ void http_connection_time_out(struct http_connection *connection)
                   connection->phase == PHASE_HEAD ? "headers" : "body");
         connection->server->timeouts_total++;
         http_connection_refuse(connection, &error);
+    } else if (connection->phase == PHASE_DEFERRED) {
+        struct error error;
+        error_set(&error, ERROR_UNAVAILABLE, "the node is stopping: retry in a moment");
+        http_connection_refuse(connection, &error);
     } else if (is_sending(connection)) {
         time_out_writing(connection);
     } else {
@@ -283,7 +287,8 @@ struct http_connection *http_connection_accept(struct http_server *server)
     server->open_count++;
     const struct tls_context *tls = server->options.tls;
     http_connection_enter(connection, tls != NULL ? PHASE_HANDSHAKE : PHASE_IDLE);
-    if (!stream_accept(&connection->stream, (uv_stream_t *)&server->listener, tls, &stream_events))
+    if (!stream_accept(&connection->stream, (uv_stream_t *)&server->listener, tls,
+                       &server->handshakes, &stream_events))
         http_connection_close(connection);
     return connection;
 }

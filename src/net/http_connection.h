@@ -46,6 +46,7 @@ enum http_phase {
 struct http_server {
     struct http_server_options options;
     uv_tcp_t listener;
+    struct handshake_queue handshakes;
     struct list connections[PHASE_COUNT];
     uint64_t open_count;
     uint64_t surplus_limit; /* connections past the cap that are accepted, to be told so */

@@ -91,6 +91,8 @@ void http_parser_begin(struct http_parser *parser)
 
 void http_parser_clear(struct http_parser *parser)
 {
+    if (parser->fields.size > 0) /* they may hold a password */
+        explicit_bzero(parser->fields.data, parser->fields.size);
     buffer_free(&parser->fields);
 }
 

@@ -183,6 +183,12 @@ static void refuse_large_head(struct http_connection *connection)
     http_answer(request, HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE, HTTP_PLAIN_TEXT);
 }
 
+/* Input lies in the server's own buffers, where a password would stay until it was overwritten. */
+static void wipe_input(const char *start, const struct slice *rest)
+{
+    explicit_bzero((char *)start, (size_t)(rest->data - start));
+}
+
 static void read_head(struct http_connection *connection, struct slice *input)
 {
     struct http_exchange *exchange = &connection->exchange;
@@ -193,6 +199,7 @@ static void read_head(struct http_connection *connection, struct slice *input)
     enum http_parse_step step = http_parser_read_head(&connection->parser, &rest, &error);
 
     size_t taken = offered - rest.size;
+    wipe_input(input->data, &rest);
     *input = slice_after(*input, taken);
     exchange->head_bytes += taken;
     if (step == HTTP_PARSE_FAILED || !http_take_memory(&exchange->request, taken, &error))
@@ -208,8 +215,11 @@ static void read_body(struct http_connection *connection, struct slice *input)
     struct http_exchange *exchange = &connection->exchange;
     struct buffer *body = &exchange->request.body;
     size_t size_before = body->size;
+    const char *start = input->data;
     struct error error;
     enum http_parse_step step = http_parser_read_body(&connection->parser, input, body, &error);
+    if (exchange->request.is_body_secret)
+        wipe_input(start, input);
 
     if (step == HTTP_PARSE_FAILED || !check_body_size(exchange, body->size, &error) ||
         !http_take_memory(&exchange->request, body->size - size_before, &error)) {

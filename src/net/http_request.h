@@ -21,6 +21,7 @@ struct http_request {
     struct slice path;    /* as sent: not decoded */
     struct slice query;   /* likewise, without the question mark */
     bool awaits_continue; /* the client holds its body back until it hears from us */
+    bool is_body_secret;  /* for the handler to set: the server then wipes what it reads it from */
 
     struct buffer body;   /* the handler may overwrite or replace it; freed by http_answer */
     struct buffer answer; /* the answer's body, for the handler to fill */
@@ -65,8 +66,8 @@ bool http_next_header(const struct http_request *request, size_t *cursor,
 struct slice http_header(const struct http_request *request, struct slice name);
 
 /* Lets `head` return undecided, and call http_accept_body or http_answer on a later turn. Nothing
- * more is parsed meanwhile, and no time-out runs. `finished` may come first, with no `interrupt`,
- * if the connection breaks or the server stops. */
+ * more is parsed meanwhile, and no time-out runs. `refuse` comes first if the server stops and
+ * the decision does not follow soon, and `finished` if the connection breaks. */
 void http_defer_head(struct http_request *request);
 
 /* Asks for the body. One that is larger than `max_bytes` goes to `refuse`. After http_defer_head,

@@ -18,7 +18,7 @@
 #define EVICTABLE_AFTER_MS SECOND_MS
 
 enum {
-    OWN_HANDLES = 2, /* the listener and the ticker */
+    OWN_HANDLES = 3, /* the listener, the ticker and the idler of the handshakes */
 };
 
 struct http_limits http_default_limits(void)
@@ -78,6 +78,8 @@ static uint64_t timeout_ms_of(const struct http_server *server, enum http_phase 
     case PHASE_WRITING:
     case PHASE_SKIPPING:
         return limits->transfer_timeout_ms;
+    case PHASE_DEFERRED:
+        return server->is_stopping ? server->tick_ms : NEVER;
     case PHASE_STREAMING:
     case PHASE_LINGERING:
         return server->is_stopping ? server->tick_ms : limits->transfer_timeout_ms;
@@ -176,6 +178,8 @@ struct http_server *http_server_open(const struct http_server_options *options, 
     for (enum http_phase phase = 0; phase < PHASE_COUNT; phase++)
         list_init(&server->connections[phase]);
     fit_to_descriptor_limit(server);
+    handshake_queue_init(&server->handshakes, options->loop);
+    server->handshakes.idler.data = server;
 
     /* None of this can fail for a socket that already listens. */
     server->listener.data = server;
@@ -220,6 +224,7 @@ void http_server_stop(struct http_server *server, void (*stopped)(void *context)
     server->stopped_context = context;
     uv_close((uv_handle_t *)&server->listener, on_handle_closed);
     visit_all_in(server, PHASE_HANDSHAKE, http_connection_close);
+    uv_close((uv_handle_t *)&server->handshakes.idler, on_handle_closed);
     visit_all_in(server, PHASE_IDLE, http_connection_close);
     visit_all_in(server, PHASE_HANDLING, http_connection_interrupt);
     http_server_finish_stopping(server);

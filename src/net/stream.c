@@ -3,6 +3,7 @@
 #include "base/list.h"
 #include "net/tls_session.h"
 
+#include <errno.h>
 #include <glib.h>
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
@@ -190,11 +191,38 @@ static void receive(struct stream *stream, struct slice input)
         stream->events->received(stream, input);
 }
 
+static bool is_shaking_hands(const struct stream *stream)
+{
+    return stream->tls != NULL && !tls_session_is_established(stream->tls) && !stream->is_ending;
+}
+
+/* A handshake's input stays with the kernel until its turn. Given no room, libuv reads nothing and
+ * reports UV_ENOBUFS. */
 static void on_allocate(uv_handle_t *socket, size_t suggested_size, uv_buf_t *room)
 {
     (void)suggested_size;
     struct stream *stream = stream_of(socket);
-    *room = stream->events->room(stream);
+    *room = is_shaking_hands(stream) ? uv_buf_init(NULL, 0) : stream->events->room(stream);
+}
+
+static void await_handshake_step(struct stream *stream)
+{
+    stream_set_reading(stream, false);
+    handshake_queue_add(stream->handshakes, &stream->handshake_step, stream->peer_address);
+}
+
+static void run_handshake_step(struct handshake_step *step)
+{
+    struct stream *stream = CONTAINER_OF(step, struct stream, handshake_step);
+    stream_set_reading(stream, true);
+    uv_buf_t room = stream->events->room(stream);
+    ssize_t size = recv(descriptor_of(stream), room.base, room.len, 0);
+    if (size > 0)
+        receive_records(stream, slice_of(room.base, (size_t)size));
+    else if (size == 0)
+        end_input(stream);
+    else if (errno != EAGAIN && errno != EINTR)
+        stream->events->broken(stream);
 }
 
 static void on_read(uv_stream_t *socket, ssize_t result, const uv_buf_t *room)
@@ -202,6 +230,8 @@ static void on_read(uv_stream_t *socket, ssize_t result, const uv_buf_t *room)
     struct stream *stream = stream_of(socket);
     if (result > 0)
         receive(stream, slice_of(room->base, (size_t)result));
+    else if (result == UV_ENOBUFS && is_shaking_hands(stream))
+        await_handshake_step(stream);
     else if (result == UV_EOF)
         end_input(stream);
     else if (result < 0)
@@ -209,10 +239,14 @@ static void on_read(uv_stream_t *socket, ssize_t result, const uv_buf_t *room)
 }
 
 bool stream_accept(struct stream *stream, uv_stream_t *listener, const struct tls_context *tls,
-                   const struct stream_events *events)
+                   struct handshake_queue *handshakes, const struct stream_events *events)
 {
-    *stream =
-        (struct stream){.events = events, .tls = tls != NULL ? tls_session_create(tls) : NULL};
+    *stream = (struct stream){
+        .events = events,
+        .tls = tls != NULL ? tls_session_create(tls) : NULL,
+        .handshakes = handshakes,
+        .handshake_step.run = run_handshake_step,
+    };
     uv_tcp_init(listener->loop, &stream->socket);
 
     struct sockaddr_storage peer;
@@ -269,6 +303,7 @@ void stream_close(struct stream *stream)
 {
     if (stream->queued_sends == 0) /* or what is cut short would look complete */
         send_closing_notice(stream);
+    link_remove(&stream->handshake_step.link);
     uv_close((uv_handle_t *)&stream->socket, on_closed);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "net/handshake_queue.h"
 #include "net/tls_context.h"
 
 #include <uv.h>
@@ -29,6 +30,8 @@ struct stream {
     uv_tcp_t socket;
     const struct stream_events *events;
     struct tls_session *tls; /* NULL for none */
+    struct handshake_queue *handshakes;
+    struct handshake_step handshake_step;
     uint32_t queued_sends;
     bool is_ending; /* we will send no more */
     bool is_reading;
@@ -37,9 +40,9 @@ struct stream {
 };
 
 /* Takes the connection that waits at `listener`, and starts reading. Even after a failure, the
- * stream must be closed. `tls` is NULL for a plain stream. */
+ * stream must be closed. `tls` is NULL for a plain stream, which does not use `handshakes`. */
 bool stream_accept(struct stream *stream, uv_stream_t *listener, const struct tls_context *tls,
-                   const struct stream_events *events);
+                   struct handshake_queue *handshakes, const struct stream_events *events);
 
 /* The common name of the peer's verified certificate, or empty. It lasts as long as the stream. */
 struct slice stream_certified_name(const struct stream *stream);

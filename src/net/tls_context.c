@@ -116,7 +116,8 @@ static SSL_CTX *create_settings(void)
     ASSERT(settings != NULL);
     SSL_CTX_set_min_proto_version(settings, TLS1_2_VERSION);
     SSL_CTX_set_cipher_list(settings, TLS_1_2_CIPHERS);
-    SSL_CTX_set_options(settings, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+    SSL_CTX_set_options(settings,
+                        SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET | SSL_OP_CLEANSE_PLAINTEXT);
     SSL_CTX_set_session_cache_mode(settings, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_num_tickets(settings, 0);
     SSL_CTX_set_mode(settings, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);

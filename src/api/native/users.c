@@ -172,6 +172,26 @@ static void run_set_password(struct call *call)
         check_current_password(call);
 }
 
+static bool expect_passwords(struct call *call, G_GNUC_UNUSED const struct query *query,
+                             G_GNUC_UNUSED struct error *error)
+{
+    call->request->is_body_secret = true;
+    return true;
+}
+
+/* A stop does not wait for the queue of hashes. */
+static void interrupt(struct call *call)
+{
+    static const struct error stopping = {
+        ERROR_UNAVAILABLE,
+        "the node is stopping, and nothing was changed: retry in a moment",
+    };
+    if (!call->api->is_shutting_down || !auth_request_is_pending(&call->auth))
+        return;
+    auth_request_cancel(&call->auth);
+    call_fail(call, &stopping);
+}
+
 static void finish(struct call *call, bool sent)
 {
     (void)sent;
@@ -181,11 +201,13 @@ static void finish(struct call *call, bool sent)
 
 #define USER_OPERATION(run_function)                                                               \
     .call_bytes = sizeof(struct user_call), .is_large_body_invalid = true, .run = (run_function),  \
-    .finish = finish
+    .interrupt = interrupt, .finish = finish
 
 const struct operation list_users_operation = {.run = run_list};
 const struct operation describe_user_operation = {.run = run_describe};
-const struct operation create_user_operation = {USER_OPERATION(run_create)};
+const struct operation create_user_operation = {USER_OPERATION(run_create),
+                                                .prepare = expect_passwords};
 const struct operation delete_user_operation = {USER_OPERATION(submit)};
 const struct operation set_grants_operation = {USER_OPERATION(run_set_grants)};
-const struct operation set_password_operation = {USER_OPERATION(run_set_password)};
+const struct operation set_password_operation = {USER_OPERATION(run_set_password),
+                                                 .prepare = expect_passwords};

@@ -60,3 +60,14 @@ TEST(a_deferred_request_is_finished_when_its_connection_breaks)
     EXPECT_EQUAL(fixture->interrupted, 0);
     fixture_close(fixture);
 }
+
+TEST(a_stop_refuses_a_request_that_stays_deferred)
+{
+    struct fixture *fixture = fixture_open();
+    struct client *client = client_open(fixture, DEFERRED_POST "\r\nbody");
+    AWAIT(fixture, fixture->held != NULL);
+    fixture_stop(fixture);
+    EXPECT_CONTAINS(client_answer(fixture, client), "unavailable: the node is stopping");
+    client_expect_end(fixture, client);
+    fixture_close(fixture);
+}

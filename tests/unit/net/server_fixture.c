@@ -32,6 +32,7 @@ static void on_head(void *context, struct http_request *request)
     } else if (has_path(request, "/echo") || has_path(request, "/head") ||
                has_path(request, "/hold") || has_path(request, "/poll") ||
                has_path(request, "/large") || has_path(request, "/parts")) {
+        request->is_body_secret = slice_equal(request->query, SLICE("secret"));
         http_accept_body(request, FIXTURE_MAX_BODY_BYTES);
     } else {
         http_answer(request, HTTP_STATUS_NOT_FOUND, NULL);

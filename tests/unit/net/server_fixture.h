@@ -1,7 +1,7 @@
 /* server_fixture.h: a real server on loopback, and raw clients, all turned by the test's thread.
  *
  * The handler's paths:
- *   /echo    answers the body
+ *   /echo    answers the body, which is secret if the query is `secret`
  *   /head    answers the query and the headers, a line each
  *   /hold    waits for the test to answer
  *   /poll    waits until it is interrupted

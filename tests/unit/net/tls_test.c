@@ -2,6 +2,7 @@
 #include "unit/net/certificate_fixture.h"
 #include "unit/net/server_fixture.h"
 
+#include <fcntl.h>
 #include <stdatomic.h>
 
 /* A server, and the CA behind both its certificate and its clients'. */
@@ -161,6 +162,36 @@ TEST(a_handshake_that_stalls_is_timed_out_like_a_head)
     client_expect_end(site.fixture, client_open(site.fixture, ""));
     client_expect_end(site.fixture, client_open(site.fixture, "\x16\x03\x01"));
     EXPECT_EQUAL(fixture_statistics(site.fixture).timeouts_total, 2);
+    site_close(site);
+}
+
+static bool has_input(const struct client *client)
+{
+    return recv(client->socket, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) == 1;
+}
+
+TEST(a_served_client_does_not_wait_for_a_crowd_of_handshakes)
+{
+    struct site site = site_open(TLS_CLIENT_AUTH_OFF);
+    struct client *served = connect_as(site, NULL);
+    expect_name(site, served, "");
+    struct client *crowd[30];
+    for (size_t i = 0; i < G_N_ELEMENTS(crowd); i++)
+        crowd[i] = client_open(site.fixture, "");
+    AWAIT(site.fixture, fixture_statistics(site.fixture).connections > G_N_ELEMENTS(crowd));
+
+    SSL_CTX *settings = SSL_CTX_new(TLS_client_method());
+    for (size_t i = 0; i < G_N_ELEMENTS(crowd); i++) {
+        fcntl(crowd[i]->socket, F_SETFL, O_NONBLOCK);
+        crowd[i]->tls = SSL_new(settings);
+        SSL_set_fd(crowd[i]->tls, crowd[i]->socket);
+        EXPECT_EQUAL(SSL_get_error(crowd[i]->tls, SSL_connect(crowd[i]->tls)), SSL_ERROR_WANT_READ);
+    }
+    SSL_CTX_free(settings);
+    struct client *last = crowd[G_N_ELEMENTS(crowd) - 1];
+    client_send(site.fixture, served, GET("/name") "\r\n");
+    EXPECT(has_input(served) && !has_input(last));
+    AWAIT(site.fixture, has_input(last));
     site_close(site);
 }
 
