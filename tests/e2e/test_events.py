@@ -13,10 +13,11 @@ def events(client):
 
 def test_a_new_broker_has_the_topic_and_lists_it_only_when_asked(start_broker):
     client = start_broker().client()
-    (listed,) = client.get("/v1/topics", system="true").expect(200)["topics"]
+    audit, listed = client.get("/v1/topics", system="true").expect(200)["topics"]
 
     expected = {"name": "_events", "system": True, "partitions": 1, "retention_ms": 30 * DAY_MS}
     assert expected.items() <= listed.items()
+    assert audit["name"] == "_audit"
     assert client.get("/v1/topics").expect(200)["topics"] == []
     assert client.topic("_events").consume() is None
     assert "system" in client.get("/v1/topics", system="yes").error(400)

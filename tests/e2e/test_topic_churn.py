@@ -31,8 +31,9 @@ def test_descriptors_files_and_metrics_return_to_where_they_were(broker, client)
             "files": segment_files(broker),
         }
 
-    # The catalog opens its files when it is first written to.
+    # The catalog and the audit trail get their files when they are first written to.
     client.create_topic("warm-up").delete()
+    eventually(lambda: client.metric("dray_write_buffer_bytes") == 0)
     before = footprint()
     for number in range(60):
         live_and_die(broker, client, f"parcels-{number}")
