@@ -154,6 +154,19 @@ json_t *admin_list_topics(struct client *client, bool with_system, struct error 
     return json_incref(topics);
 }
 
+json_t *admin_list_users(struct client *client, uint64_t timeout_ms, struct error *error)
+{
+    struct slice answer;
+    if (!client_send(client, (struct request){.path = "/v1/users", .timeout_ms = timeout_ms},
+                     &answer, error))
+        return NULL;
+    json_auto_t *users = json_loadb(answer.data, answer.size, 0, NULL);
+    if (json_is_array(users))
+        return json_incref(users);
+    client_refuse_answer(error);
+    return NULL;
+}
+
 json_t *admin_fetch_list(struct client *client, struct request request, const char *field,
                          struct error *error)
 {

@@ -56,6 +56,7 @@ bool admin_blame_topic(struct client *client, const char *other, struct error *e
 /* These return a new reference, or NULL and fill `error`. */
 json_t *admin_describe_topic(struct client *client, const char *topic, struct error *error);
 json_t *admin_list_topics(struct client *client, bool with_system, struct error *error);
+json_t *admin_list_users(struct client *client, uint64_t timeout_ms, struct error *error);
 
 /* The array in `field` of the answer. */
 json_t *admin_fetch_list(struct client *client, struct request request, const char *field,

@@ -7,6 +7,9 @@
 #include "cli/help.h"
 #include "cli/prompt.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 enum {
     MAX_FLAGS = 64,
 };
@@ -119,12 +122,24 @@ bool call_parse(struct call *call, const struct outline *outline, struct error *
     return true;
 }
 
+/* Then a stray word may well be a password. */
+static bool expects_password(const struct call *call)
+{
+    bool expects = call_has(call, &flag_password_stdin) || call_has(call, &flag_password) ||
+                   call_has(call, &flag_user);
+    for (const struct flag *const *flag = call->verb->flags; flag != NULL && *flag != NULL; flag++)
+        expects |= (*flag)->is_secret;
+    return expects;
+}
+
 static bool check_operands(const struct call *call, struct error *error)
 {
     size_t count = g_strv_length(call->operands);
     for (size_t i = 0; i < count; i++) {
         const char *word = call->operands[i];
         const struct operand *operand = verb_operand(call->verb, i);
+        if (operand == NULL && expects_password(call))
+            return error_set(error, ERROR_INVALID, "unexpected argument number %zu", i + 1);
         if (operand == NULL)
             return error_set(error, ERROR_INVALID, "unexpected argument \"%s\"", word);
         if (word[0] == '\0')
@@ -200,13 +215,19 @@ static const char *variable(const char *name)
     return value != NULL && value[0] != '\0' ? value : NULL;
 }
 
+static bool check_readable(const struct flag *flag, const char *path, struct error *error)
+{
+    return path == NULL || access(path, R_OK) == 0 ||
+           error_set_errno(error, errno, "--%s: reading %s", flag->name, path);
+}
+
 bool call_resolve_endpoint(struct call *call, struct endpoint_source context, struct error *error)
 {
     if (!call_forbid_together(call, &flag_password, &flag_password_stdin, error))
         return false;
     g_autofree char *typed = NULL;
     if (call_has(call, &flag_password_stdin)) {
-        typed = prompt_password(error);
+        typed = prompt_password("Password: ", error);
         if (typed == NULL)
             return false;
     }
@@ -214,13 +235,37 @@ bool call_resolve_endpoint(struct call *call, struct endpoint_source context, st
         .server = call_text(call, &flag_server),
         .user = call_text(call, &flag_user),
         .password = typed != NULL ? typed : call_text(call, &flag_password),
+        .server_ca = call_text(call, &flag_server_ca),
+        .client_cert = call_text(call, &flag_client_cert),
+        .client_key = call_text(call, &flag_client_key),
     };
     struct endpoint_source variables = {
         .server = variable("DRAY_ADDR"),
         .user = variable("DRAY_USER"),
         .password = variable("DRAY_PASS"),
+        .server_ca = variable("DRAY_SERVER_CA"),
+        .client_cert = variable("DRAY_CLIENT_CERT"),
+        .client_key = variable("DRAY_CLIENT_KEY"),
     };
-    return endpoint_resolve(&call->endpoint, flags, variables, context, error);
+    struct endpoint *endpoint = &call->endpoint;
+    return endpoint_resolve(endpoint, flags, variables, context, error) &&
+           check_readable(&flag_server_ca, endpoint->server_ca, error) &&
+           check_readable(&flag_client_cert, endpoint->client_cert, error) &&
+           check_readable(&flag_client_key, endpoint->client_key, error);
+}
+
+static bool ask_for_missing_password(struct call *call, struct error *error)
+{
+    struct endpoint *endpoint = &call->endpoint;
+    if (endpoint->user == NULL || endpoint->password != NULL)
+        return true;
+    /* An empty password at each Tab would use up the user's wrong tries. */
+    if (call->is_completing)
+        return error_set(error, ERROR_UNAUTHENTICATED, "there is no password");
+    if (!isatty(STDIN_FILENO))
+        return true;
+    endpoint->password = prompt_password("Password: ", error);
+    return endpoint->password != NULL;
 }
 
 bool call_connect(struct call *call, struct error *error)
@@ -230,8 +275,10 @@ bool call_connect(struct call *call, struct error *error)
         contexts_open(&contexts, error) &&
         call_resolve_endpoint(call, contexts_find(&contexts, contexts_selected(&contexts)), error);
     contexts_close(&contexts);
+    if (!resolved || !ask_for_missing_password(call, error))
+        return false;
     /* Only now, so that Ctrl-C still ends a password prompt. */
-    if (!resolved || (call->verb->stops_itself && !stop_open(&call->stop, error)))
+    if (call->verb->stops_itself && !stop_open(&call->stop, error))
         return false;
     call->client = client_create(&call->endpoint, &call->stop);
     return true;

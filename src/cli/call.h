@@ -11,6 +11,7 @@ struct call {
     GHashTable *flags; /* those given: name to text */
     GHashTable *lists; /* those of them that are FLAG_TEXTS: name to GStrv */
     struct stop stop;
+    bool is_completing; /* so nobody may be asked anything */
 
     /* Set by call_connect. */
     struct endpoint endpoint;
@@ -44,7 +45,8 @@ bool call_forbid_together(const struct call *call, const struct flag *first,
 /* Sets `endpoint` from the flags, the variables and `context`. It may read standard input. */
 bool call_resolve_endpoint(struct call *call, struct endpoint_source context, struct error *error);
 
-/* Sets `endpoint`, with the selected context, and `client`. */
+/* Sets `endpoint`, with the selected context, and `client`. On a terminal, it asks for a user's
+ * password if there is none. */
 bool call_connect(struct call *call, struct error *error);
 
 void call_free(struct call *call);

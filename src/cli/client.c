@@ -1,10 +1,11 @@
 #include "cli/client.h"
 
 #include "base/assert.h"
+#include "base/json_scan.h"
 #include "cli/failure.h"
 #include "cli/format.h"
 #include "cli/print.h"
-#include "net/http_client.h"
+#include "cli/remedy.h"
 
 #include <glib.h>
 #include <stdlib.h>
@@ -23,19 +24,30 @@ enum {
 
 /* The API's own name for a failure wins; its status serves for names that are not here. */
 static const enum error_code named_codes[] = {
-    ERROR_TOPIC_NOT_FOUND, ERROR_TOPIC_EXISTS, ERROR_TOPIC_NAME_COLLISION, ERROR_CONSUMER_NOT_FOUND,
-    ERROR_CONSUMER_EXISTS, ERROR_TOPIC_FULL,   ERROR_OUTCOME_UNKNOWN,
+    ERROR_TOPIC_NOT_FOUND,    ERROR_TOPIC_EXISTS,    ERROR_TOPIC_NAME_COLLISION,
+    ERROR_CONSUMER_NOT_FOUND, ERROR_CONSUMER_EXISTS, ERROR_TOPIC_FULL,
+    ERROR_OUTCOME_UNKNOWN,    ERROR_USER_NOT_FOUND,  ERROR_USER_EXISTS,
 };
 
 static const struct {
     int status;
     enum error_code code;
 } status_codes[] = {
-    {400, ERROR_INVALID},           {401, ERROR_FORBIDDEN}, {403, ERROR_FORBIDDEN},
-    {404, ERROR_NOT_FOUND},         {408, ERROR_BUSY},      {409, ERROR_CONFLICT},
-    {410, ERROR_OFFSET_GONE},       {413, ERROR_TOO_LARGE}, {421, ERROR_BUSY},
-    {429, ERROR_TOO_MANY_REQUESTS}, {431, ERROR_TOO_LARGE}, {500, ERROR_OUTCOME_UNKNOWN},
-    {502, ERROR_OUTCOME_UNKNOWN},   {503, ERROR_BUSY},      {504, ERROR_OUTCOME_UNKNOWN},
+    {400, ERROR_INVALID},
+    {401, ERROR_UNAUTHENTICATED},
+    {403, ERROR_FORBIDDEN},
+    {404, ERROR_NOT_FOUND},
+    {408, ERROR_BUSY},
+    {409, ERROR_CONFLICT},
+    {410, ERROR_OFFSET_GONE},
+    {413, ERROR_TOO_LARGE},
+    {421, ERROR_BUSY},
+    {429, ERROR_TOO_MANY_REQUESTS},
+    {431, ERROR_TOO_LARGE},
+    {500, ERROR_OUTCOME_UNKNOWN},
+    {502, ERROR_OUTCOME_UNKNOWN},
+    {503, ERROR_BUSY},
+    {504, ERROR_OUTCOME_UNKNOWN},
     {507, ERROR_DISK_FULL},
 };
 
@@ -53,6 +65,9 @@ struct client *client_create(const struct endpoint *endpoint, const struct stop 
         .user = endpoint->user,
         .password = endpoint->password,
         .cancel_fd = stop->fd,
+        .ca_file = endpoint->server_ca,
+        .certificate_file = endpoint->client_cert,
+        .key_file = endpoint->client_key,
     };
     *client = (struct client){endpoint, stop, http_client_create(&options)};
     return client;
@@ -90,18 +105,6 @@ bool client_refuse_answer(struct error *error)
     return failure_advise(error, "Check that the address is a Dray broker's.");
 }
 
-static bool advise_unreachable(const struct client *client, struct error *error)
-{
-    static const char *const sources[] = {
-        [ENDPOINT_FROM_FLAG] = "That address comes from --server.",
-        [ENDPOINT_FROM_VARIABLE] = "That address comes from DRAY_ADDR.",
-        [ENDPOINT_FROM_CONTEXT] = "That address comes from the selected context; see: dray ctx ls",
-        [ENDPOINT_FROM_DEFAULT] = "To use another, give --server ADDRESS or set DRAY_ADDR.",
-    };
-    failure_advise(error, "To start a broker on this machine: dray serve --dev");
-    return failure_advise(error, "%s", sources[client->endpoint->origin]);
-}
-
 static enum error_code code_of(int status, const char *name)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(named_codes); i++) {
@@ -115,6 +118,18 @@ static enum error_code code_of(int status, const char *name)
     return ERROR_IO;
 }
 
+/* Only the breaks before the "- " items of a schema's report are kept, so that no line can pass for
+ * our own advice. The caller frees the result. */
+static char *escape_refusal(const char *text)
+{
+    g_auto(GStrv) lines = g_regex_split_simple("\\n(?= *- )", text, 0, 0);
+    for (char **line = lines; *line != NULL; line++) {
+        g_autofree char *raw = *line;
+        *line = print_escape(slice_of_string(raw));
+    }
+    return g_strjoinv("\n", lines);
+}
+
 static void decode_refusal(const struct http_client_answer *answer, struct error *error)
 {
     json_t *body = json_loadb(answer->body.data, answer->body.size, 0, NULL);
@@ -122,8 +137,7 @@ static void decode_refusal(const struct http_client_answer *answer, struct error
     const char *name = json_string_value(json_object_get(body, "code"));
     enum error_code code = code_of(answer->status, name);
     if (text != NULL) {
-        /* Escaped here, so that a line break in it cannot pass for our own advice. */
-        g_autofree char *escaped = print_escape(slice_of_string(text));
+        g_autofree char *escaped = escape_refusal(text);
         error_set(error, code, "%s", escaped);
     } else {
         error_set(error, code == ERROR_NOT_FOUND ? ERROR_IO : code,
@@ -137,9 +151,11 @@ static bool explain_refusal(const struct client *client, const struct request *r
                             const struct http_client_answer *answer, struct error *error)
 {
     decode_refusal(answer, error);
-    if (answer->status == 401)
-        return failure_advise(error, "Log in with --user and --password-stdin, or save a login "
-                                     "with: dray ctx add");
+    remedy_for_denial(client->endpoint, answer, error);
+    if (error->code == ERROR_USER_NOT_FOUND && request->user != NULL) {
+        error_set(error, ERROR_USER_NOT_FOUND, "there is no user \"%s\"", request->user);
+        client_advise(client, error, "To list the users", "user ls", (const char *const[]){NULL});
+    }
     if (error->code == ERROR_TOPIC_NOT_FOUND && request->topic != NULL) {
         error_set(error, ERROR_TOPIC_NOT_FOUND, "there is no topic \"%s\"", request->topic);
         client_advise(client, error, "To add it", "topic add", WORDS(request->topic));
@@ -155,6 +171,10 @@ static bool explain_refusal(const struct client *client, const struct request *r
 
 static char *target_of(const struct request *request)
 {
+    if (request->user != NULL) {
+        g_autofree char *user = g_uri_escape_string(request->user, NULL, false);
+        return g_strconcat("/v1/users/", user, request->path, NULL);
+    }
     if (request->topic == NULL)
         return g_strdup(request->path);
     g_autofree char *topic = g_uri_escape_string(request->topic, NULL, false);
@@ -180,7 +200,8 @@ bool client_send(struct client *client, struct request request, struct slice *bo
     for (int tries = 1;; tries++) {
         struct http_client_answer answer;
         if (!http_client_send(client->http, &http, &answer, error))
-            return error->code == ERROR_UNAVAILABLE && advise_unreachable(client, error);
+            return remedy_for_silence(client->endpoint, http_client_last_fault(client->http),
+                                      error);
         if (answer.status / 100 == 2) {
             if (body != NULL)
                 *body = answer.body;
@@ -225,9 +246,32 @@ bool client_insist(struct client *client, struct request request, uint64_t patie
     return true;
 }
 
+struct slice client_find_member(struct slice object, const char *name)
+{
+    struct json_scanner scanner = json_scanner_of(object);
+    struct json_span key;
+    struct json_span value;
+    json_scan_enter(&scanner, JSON_KIND_OBJECT);
+    while (json_scan_member(&scanner, &key) && json_scan_value(&scanner, &value)) {
+        if (slice_equal(json_span_inside(key), slice_of_string(name)))
+            return value.text;
+    }
+    return (struct slice){0};
+}
+
 json_t *client_parse_object(struct slice body, struct error *error)
 {
+    struct buffer rest = {0};
+    struct slice schema = client_find_member(body, "schema");
+    if (schema.size > 0) {
+        size_t start = (size_t)(schema.data - body.data);
+        buffer_append(&rest, slice_of(body.data, start));
+        buffer_append(&rest, SLICE("null"));
+        buffer_append(&rest, slice_after(body, start + schema.size));
+        body = buffer_slice(&rest);
+    }
     json_t *answer = json_loadb(body.data, body.size, JSON_ALLOW_NUL, NULL); /* keys may hold one */
+    buffer_free(&rest);
     if (json_is_object(answer))
         return answer;
     json_decref(answer);

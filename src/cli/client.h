@@ -21,6 +21,7 @@ struct request {
     const char *method;         /* NULL for GET */
     const char *topic;          /* if set, `path` follows /v1/topics/{topic} */
     const char *consumer;       /* if set too, it follows /consumers/{consumer} after that */
+    const char *user;           /* if set instead, `path` follows /v1/users/{user} */
     const char *path;           /* with its query, escaped; NULL for none */
     const char *const *headers; /* more lines for libcurl, and then NULL; may be NULL */
     struct slice body;
@@ -50,7 +51,11 @@ bool client_send_json(struct client *client, struct request request, const json_
 json_t *client_exchange(struct client *client, struct request request, const json_t *body,
                         struct error *error);
 
-/* Parses an answer. Returns a new object, or NULL and fills `error`. */
+/* The value of a member of the JSON object `object`, as it is written. Empty if there is none. */
+struct slice client_find_member(struct slice object, const char *name);
+
+/* Parses an answer, with null in place of a topic's schema, which Jansson might spoil or refuse.
+ * Returns a new object, or NULL and fills `error`. */
 json_t *client_parse_object(struct slice body, struct error *error);
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -51,6 +51,7 @@ static void offer_suggestions(const struct completion *completion, const struct 
 {
     g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
     struct call call = call_of(outline->verb);
+    call.is_completing = true;
     if (call_parse(&call, outline, &(struct error){0}) && !call_has(&call, &flag_password_stdin))
         suggest(&call, words);
     call_free(&call);

@@ -19,8 +19,10 @@ enum {
 
 static bool unpack(json_t *entry, struct endpoint_source *source)
 {
-    return json_unpack(entry, "{s:s, s?s, s?s}", "server", &source->server, "user", &source->user,
-                       "password", &source->password) == 0;
+    return json_unpack(entry, "{s:s, s?s, s?s, s?s, s?s, s?s}", "server", &source->server, "user",
+                       &source->user, "password", &source->password, "server_ca",
+                       &source->server_ca, "client_cert", &source->client_cert, "client_key",
+                       &source->client_key) == 0;
 }
 
 static bool parse(struct contexts *contexts, const char *text, struct error *error)
@@ -102,13 +104,34 @@ struct endpoint_source contexts_find(const struct contexts *contexts, const char
 bool contexts_put(struct contexts *contexts, const char *name, const struct endpoint *endpoint,
                   struct error *error)
 {
-    json_t *entry = json_pack("{s:s, s:s*, s:s*}", "server", endpoint->server, "user",
-                              endpoint->user, "password", endpoint->password);
-    size_t parts = 1U + (endpoint->user != NULL) + (endpoint->password != NULL);
-    bool stored =
-        json_object_size(entry) == parts && json_object_set(contexts->entries, name, entry) == 0;
-    json_decref(entry);
-    return stored || error_set(error, ERROR_INVALID, "a context's name and login must be UTF-8");
+    const char *const fields[][2] = {
+        {"server", endpoint->server},           {"user", endpoint->user},
+        {"password", endpoint->password},       {"server_ca", endpoint->server_ca},
+        {"client_cert", endpoint->client_cert}, {"client_key", endpoint->client_key},
+    };
+    json_auto_t *entry = json_object();
+    bool stored = true;
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
+        if (fields[i][1] != NULL)
+            stored &= json_object_set_new(entry, fields[i][0], json_string(fields[i][1])) == 0;
+    }
+    return (stored && json_object_set(contexts->entries, name, entry) == 0) ||
+           error_set(error, ERROR_INVALID, "a context's name, login and paths must be UTF-8");
+}
+
+size_t contexts_renew_password(struct contexts *contexts, const char *server, const char *user,
+                               const char *password)
+{
+    size_t count = 0;
+    const char *name = NULL;
+    json_t *entry = NULL;
+    json_object_foreach (contexts->entries, name, entry) {
+        struct endpoint_source saved = contexts_find(contexts, name);
+        if (saved.password != NULL && g_strcmp0(saved.server, server) == 0 &&
+            g_strcmp0(saved.user, user) == 0)
+            count += json_object_set_new(entry, "password", json_string(password)) == 0;
+    }
+    return count;
 }
 
 void contexts_select(struct contexts *contexts, const char *name)

@@ -2,7 +2,8 @@
  *
  *   {"selected":"staging","contexts":{"staging":{"server":"...","user":"...","password":"..."}}}
  *
- * Only its owner can read the file, and it is replaced whole or not at all. */
+ * An entry may also have the paths "server_ca", "client_cert" and "client_key". Only its owner can
+ * read the file, and it is replaced whole or not at all. */
 #pragma once
 
 #include "cli/endpoint.h"
@@ -30,6 +31,11 @@ struct endpoint_source contexts_find(const struct contexts *contexts, const char
 
 bool contexts_put(struct contexts *contexts, const char *name, const struct endpoint *endpoint,
                   struct error *error);
+
+/* In the contexts that hold a password of `user` at `server`. Returns how many there are. */
+size_t contexts_renew_password(struct contexts *contexts, const char *server, const char *user,
+                               const char *password);
+
 void contexts_select(struct contexts *contexts, const char *name);
 void contexts_remove(struct contexts *contexts, const char *name);
 

@@ -10,6 +10,9 @@ struct endpoint_source {
     const char *server;
     const char *user;
     const char *password;
+    const char *server_ca; /* these three are paths */
+    const char *client_cert;
+    const char *client_key;
 };
 
 enum endpoint_origin {
@@ -21,15 +24,22 @@ enum endpoint_origin {
 
 struct endpoint {
     char *server; /* scheme://host:port, then any path, with no final slash */
-    char *user;   /* may be NULL, as may `password` */
+    char *user;   /* may be NULL, as may the rest */
     char *password;
+    char *server_ca; /* these three are absolute paths, and only for https */
+    char *client_cert;
+    char *client_key;
     enum endpoint_origin origin; /* of `server` */
+    enum endpoint_origin password_origin;
 };
 
-/* A flag beats a variable, which beats the context. The context's login goes only to the context's
- * server, and its password only with its user. The caller clears `endpoint`, even on failure. */
+/* A flag beats a variable, which beats the context. The context's login and files serve only for
+ * the context's server, its password only with its user, and a key never with the certificate of a
+ * stronger source. The caller clears `endpoint`, even on failure. */
 bool endpoint_resolve(struct endpoint *endpoint, struct endpoint_source flags,
                       struct endpoint_source variables, struct endpoint_source context,
                       struct error *error);
+
+bool endpoint_uses_tls(const struct endpoint *endpoint);
 
 void endpoint_clear(struct endpoint *endpoint);

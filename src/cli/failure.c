@@ -15,17 +15,20 @@ static enum exit_code exit_code_for(enum error_code code)
     case ERROR_NOT_FOUND:
     case ERROR_TOPIC_NOT_FOUND:
     case ERROR_CONSUMER_NOT_FOUND:
+    case ERROR_USER_NOT_FOUND:
     case ERROR_OFFSET_GONE:
         return EXIT_NOT_FOUND;
     case ERROR_TOPIC_EXISTS:
     case ERROR_TOPIC_NAME_COLLISION:
     case ERROR_CONSUMER_EXISTS:
+    case ERROR_USER_EXISTS:
     case ERROR_CONFLICT:
         return EXIT_CONFLICT;
     case ERROR_TOO_MANY_REQUESTS:
     case ERROR_BUSY:
     case ERROR_UNAVAILABLE:
         return EXIT_UNAVAILABLE;
+    case ERROR_UNAUTHENTICATED:
     case ERROR_FORBIDDEN:
         return EXIT_DENIED;
     case ERROR_OUTCOME_UNKNOWN:

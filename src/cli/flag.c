@@ -25,19 +25,39 @@ const struct flag flag_password = {
     .letter = 'p',
     .kind = FLAG_TEXT,
     .placeholder = "TEXT",
-    .help = "The password (DRAY_PASS); others can see it in ps",
+    .help = "The password (DRAY_PASS); --password-stdin is safer",
+    .is_secret = true,
 };
 const struct flag flag_password_stdin = {
     .name = "password-stdin",
     .help = "Read the password from standard input",
 };
+const struct flag flag_server_ca = {
+    .name = "server-ca",
+    .kind = FLAG_PATH,
+    .placeholder = "PATH",
+    .help = "Trust this CA for TLS (DRAY_SERVER_CA)",
+    .refuses_empty = true,
+};
+const struct flag flag_client_cert = {
+    .name = "client-cert",
+    .kind = FLAG_PATH,
+    .placeholder = "PATH",
+    .help = "Show the server this certificate (DRAY_CLIENT_CERT)",
+    .refuses_empty = true,
+};
+const struct flag flag_client_key = {
+    .name = "client-key",
+    .kind = FLAG_PATH,
+    .placeholder = "PATH",
+    .help = "That certificate's key (DRAY_CLIENT_KEY)",
+    .refuses_empty = true,
+};
 const struct flag flag_help = {.name = "help", .letter = 'h', .help = "Show help"};
 const struct flag flag_json = {.name = "json", .help = "Print JSON"};
 const struct flag flag_force = {.name = "force", .letter = 'f', .help = "Do not ask first"};
 
-const struct flag *const flag_globals[] = {
-    &flag_server, &flag_user, &flag_password, &flag_password_stdin, &flag_help, NULL,
-};
+const struct flag *const flag_globals[] = {ENDPOINT_FLAGS, &flag_help, NULL};
 
 static bool parse_amount(enum flag_kind kind, const char *text, uint64_t *number,
                          struct error *error)

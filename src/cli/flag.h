@@ -28,6 +28,7 @@ struct flag {
     const char *help;
     const char *fallback; /* the value when it is not given, as one would type it */
     bool required;
+    bool is_secret;
     bool refuses_empty; /* so that an unset variable in a script is not taken for "any" */
 
     uint64_t min;
@@ -57,9 +58,16 @@ extern const struct flag flag_server;
 extern const struct flag flag_user;
 extern const struct flag flag_password;
 extern const struct flag flag_password_stdin;
+extern const struct flag flag_server_ca;
+extern const struct flag flag_client_cert;
+extern const struct flag flag_client_key;
 extern const struct flag flag_help;
 extern const struct flag flag_json;
 extern const struct flag flag_force;
+
+#define ENDPOINT_FLAGS                                                                             \
+    &flag_server, &flag_user, &flag_password, &flag_password_stdin, &flag_server_ca,               \
+        &flag_client_cert, &flag_client_key
 
 /* Those that may come before the verb. The list ends with NULL. */
 extern const struct flag *const flag_globals[];

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define READ_BYTES (64 * KIB)
@@ -25,24 +26,39 @@ const char *input_message_operand(const struct call *call, size_t index)
     return g_strcmp0(operand, "-") == 0 ? NULL : operand;
 }
 
-bool input_open(struct input *input, const struct call *call, const char *invitation,
-                struct error *error)
+/* By whatever name, such as /dev/stdin. */
+static bool is_standard_input(int fd)
+{
+    struct stat file;
+    struct stat standard;
+    return fstat(fd, &file) == 0 && fstat(STDIN_FILENO, &standard) == 0 &&
+           file.st_dev == standard.st_dev && file.st_ino == standard.st_ino;
+}
+
+static bool open_path(struct input *input, const struct call *call, const char *path,
+                      const char *invitation, struct error *error)
 {
     *input = (struct input){.fd = STDIN_FILENO, .name = "standard input", .stop = &call->stop};
-    const char *path = call_text(call, &input_flag_file);
     if (path != NULL && !g_str_equal(path, "-")) {
         input->name = path;
         /* Opening a named pipe must not block while signals are held back. */
         input->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        return input->fd >= 0 || error_set_errno(error, errno, "opening %s", path);
+        if (input->fd < 0)
+            return error_set_errno(error, errno, "opening %s", path);
     }
-    if (isatty(STDIN_FILENO))
+    if (isatty(input->fd))
         print_note("%s", invitation);
-    else if (call_has(call, &flag_password_stdin))
+    else if (call_has(call, &flag_password_stdin) && is_standard_input(input->fd))
         return error_set(error, ERROR_INVALID,
-                         "standard input cannot hold both the password and the message: use "
-                         "--file or DRAY_PASS");
+                         "standard input cannot hold both the password and the data: put the data "
+                         "in a file, or the password in DRAY_PASS");
     return true;
+}
+
+bool input_open(struct input *input, const struct call *call, const char *invitation,
+                struct error *error)
+{
+    return open_path(input, call, call_text(call, &input_flag_file), invitation, error);
 }
 
 bool input_read_chunk(struct input *input, struct error *error)
@@ -67,18 +83,30 @@ void input_close(struct input *input)
     buffer_free(&input->chunk);
 }
 
-static bool read_whole(struct input *input, struct buffer *payload, struct error *error)
+static bool read_whole(struct input *input, const char *noun, struct buffer *payload,
+                       struct error *error)
 {
     do {
         if (!input_read_chunk(input, error))
             return false;
         buffer_append(payload, buffer_slice(&input->chunk));
         if (payload->size > CLIENT_MAX_PAYLOAD_BYTES)
-            return error_set(error, ERROR_TOO_LARGE, "%s is larger than a message may be (%s)",
-                             input->name, format_size(CLIENT_MAX_PAYLOAD_BYTES).text);
+            return error_set(error, ERROR_TOO_LARGE, "%s is larger than %s may be (%s)",
+                             input->name, noun, format_size(CLIENT_MAX_PAYLOAD_BYTES).text);
     } while (input->chunk.size > 0);
     return payload->size > 0 ||
-           error_set(error, ERROR_INVALID, "%s is empty, and a message may not be", input->name);
+           error_set(error, ERROR_INVALID, "%s is empty, and %s may not be", input->name, noun);
+}
+
+bool input_read_file(const struct call *call, const char *path, const char *noun,
+                     struct buffer *contents, struct error *error)
+{
+    g_autofree char *invitation = g_strdup_printf("Type %s. Ctrl-D on a new line sends it.", noun);
+    struct input input;
+    bool is_read = open_path(&input, call, path, invitation, error) &&
+                   read_whole(&input, noun, contents, error);
+    input_close(&input);
+    return is_read;
 }
 
 bool input_read_message(const struct call *call, size_t index, struct buffer *payload,
@@ -91,10 +119,5 @@ bool input_read_message(const struct call *call, size_t index, struct buffer *pa
         buffer_append(payload, slice_of_string(operand));
         return true;
     }
-    struct input input;
-    bool is_read =
-        input_open(&input, call, "Type the message. Ctrl-D on a new line sends it.", error) &&
-        read_whole(&input, payload, error);
-    input_close(&input);
-    return is_read;
+    return input_read_file(call, call_text(call, &input_flag_file), "a message", payload, error);
 }

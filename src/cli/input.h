@@ -26,6 +26,10 @@ bool input_read_chunk(struct input *input, struct error *error);
 
 void input_close(struct input *input);
 
+/* Appends all of a file, or for "-" of standard input. `noun` is what it is to hold: "a schema". */
+bool input_read_file(const struct call *call, const char *path, const char *noun,
+                     struct buffer *contents, struct error *error);
+
 /* Appends the operand at `index`, or else all of the input, which must be fit for one message. */
 bool input_read_message(const struct call *call, size_t index, struct buffer *payload,
                         struct error *error);

@@ -14,10 +14,13 @@ struct slice lines_skip_mark(struct slice text)
     return text;
 }
 
-static bool is_utf16(struct slice start)
+bool lines_check_encoding(struct slice start, struct error *error)
 {
-    return slice_take_prefix(&start, SLICE("\xff\xfe")) ||
-           slice_take_prefix(&start, SLICE("\xfe\xff"));
+    if (!slice_take_prefix(&start, SLICE("\xff\xfe")) &&
+        !slice_take_prefix(&start, SLICE("\xfe\xff")))
+        return true;
+    error_set(error, ERROR_INVALID, "the input is UTF-16 text, and must be UTF-8");
+    return failure_advise(error, "Save it as UTF-8, or pipe it through: iconv -f UTF-16 -t UTF-8");
 }
 
 static bool is_blank(struct slice line)
@@ -33,11 +36,8 @@ static bool is_blank(struct slice line)
 static bool check_first_line(struct slice input, struct slice line, bool has_line_feed,
                              struct error *error)
 {
-    if (is_utf16(input)) {
-        error_set(error, ERROR_INVALID, "the input is UTF-16 text, and lines must be UTF-8");
-        return failure_advise(error,
-                              "Save it as UTF-8, or pipe it through: iconv -f UTF-16 -t UTF-8");
-    }
+    if (!lines_check_encoding(input, error))
+        return false;
     if (!has_line_feed && memchr(line.data, '\r', line.size) != NULL) {
         error_set(error, ERROR_INVALID, "the input's lines end with CR alone, not LF or CRLF");
         return failure_advise(error, "Pipe it through: tr '\\r' '\\n'");

@@ -31,5 +31,8 @@ enum lines_result lines_next(struct lines *lines, struct slice *line, struct err
 
 void lines_free(struct lines *lines);
 
+/* Fails if `start` has the byte order mark of UTF-16. */
+bool lines_check_encoding(struct slice start, struct error *error);
+
 /* `text` without the UTF-8 byte order mark that some editors put first. */
 struct slice lines_skip_mark(struct slice text);

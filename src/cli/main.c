@@ -31,7 +31,9 @@ static bool run_verb(const struct outline *outline, struct error *error)
 {
     const struct verb *verb = outline->verb;
     struct call call = call_of(verb);
-    bool succeeded = call_parse(&call, outline, error) && call_check(&call, error) &&
+    bool is_parsed = call_parse(&call, outline, error);
+    outline_wipe_secrets(outline);
+    bool succeeded = is_parsed && call_check(&call, error) &&
                      (!verb->uses_server || call_connect(&call, error)) && verb->run(&call, error);
     if (call.stop.fd >= 0 && stop_is_signalled(&call.stop))
         print_progress_clear(); /* takes the echoed ^C off the line */

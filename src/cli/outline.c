@@ -20,7 +20,7 @@ const struct flag *outline_find_flag(const struct outline *outline, const char *
     return NULL;
 }
 
-static void take_flag(struct outline *outline, const char *word)
+static void take_flag(struct outline *outline, char *word)
 {
     const struct flag *flag = outline_find_flag(outline, word);
     if (flag == NULL) {
@@ -34,6 +34,8 @@ static void take_flag(struct outline *outline, const char *word)
         outline->pending = flag;
     } else if (flag->kind == FLAG_SWITCH && strchr(word, '=') != NULL) {
         outline->valued_switch = flag->name;
+    } else if (flag->is_secret) {
+        g_ptr_array_add(outline->secrets, strchr(word, '=') + 1);
     }
 }
 
@@ -57,12 +59,15 @@ static void take_verb_word(struct outline *outline, const char *word)
 
 struct outline outline_of(char *const *words)
 {
-    struct outline outline = {.rest = g_ptr_array_new(), .flags = verb_all_flags(NULL)};
+    struct outline outline = {
+        .rest = g_ptr_array_new(), .secrets = g_ptr_array_new(), .flags = verb_all_flags(NULL)};
     bool flags_ended = false;
     for (; *words != NULL && outline.unknown_verb == NULL; words++) {
         char *word = *words;
         bool is_flag = !flags_ended && word[0] == '-' && word[1] != '\0';
         if (outline.pending != NULL) {
+            if (outline.pending->is_secret)
+                g_ptr_array_add(outline.secrets, word);
             outline.pending = NULL;
         } else if (outline.verb == NULL && (!is_flag || verb_find(outline.group, word) != NULL)) {
             take_verb_word(&outline, word);
@@ -138,8 +143,15 @@ bool outline_check(const struct outline *outline, struct error *error)
     return outline->unknown_verb == NULL || refuse_verb(outline, error);
 }
 
+void outline_wipe_secrets(const struct outline *outline)
+{
+    for (size_t i = 0; i < outline->secrets->len; i++)
+        explicit_bzero(outline->secrets->pdata[i], strlen(outline->secrets->pdata[i]));
+}
+
 void outline_free(struct outline *outline)
 {
+    g_ptr_array_unref(outline->secrets);
     g_ptr_array_unref(outline->rest);
     g_array_unref(outline->flags);
 }

@@ -11,6 +11,7 @@ struct outline {
     const char *unknown_verb; /* the word that should have named it */
     const char *unknown_flag; /* the first */
     GPtrArray *rest;          /* all words but those that name the verb */
+    GPtrArray *secrets;       /* the values of secret flags */
     size_t operand_count;
     bool wants_help;
 
@@ -27,5 +28,8 @@ const struct flag *outline_find_flag(const struct outline *outline, const char *
 
 /* Fails for an unknown verb or flag, and suggests the nearest. */
 bool outline_check(const struct outline *outline, struct error *error);
+
+/* Overwrites the secrets where they stand, which for a program's arguments hides them from ps. */
+void outline_wipe_secrets(const struct outline *outline);
 
 void outline_free(struct outline *outline);

@@ -1,6 +1,8 @@
 #include "cli/print.h"
 
 #include "base/assert.h"
+#include "base/json_scan.h"
+#include "base/split.h"
 #include "base/text.h"
 
 #include <glib.h>
@@ -77,15 +79,43 @@ void print_progress_clear(void)
 
 void print_json(const json_t *value)
 {
-    char *text = json_dumps(value, JSON_INDENT(2));
+    char *text = json_dumps(value, JSON_COMPACT);
     ASSERT(text != NULL);
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    print_json_text(slice_of_string(text));
     free(text);
-    for (size_t i = 0; lines[i] != NULL; i++) {
-        struct buffer line = {0};
-        print_append_json_line(&line, slice_of_string(lines[i]));
-        write_line(stdout, line);
+}
+
+/* A punctuation mark, or a whole string, number or word. Empty at the end. */
+static struct slice take_token(struct slice *json)
+{
+    while (json->size > 0 && g_ascii_isspace(json->data[0]))
+        *json = slice_after(*json, 1);
+    struct json_span token = {.text = slice_of(json->data, MIN(json->size, 1))};
+    struct json_scanner scanner = json_scanner_of(*json);
+    if (json->size > 0 && !slice_contains(SLICE("{}[],:"), json->data[0]))
+        json_scan_value(&scanner, &token);
+    *json = slice_after(*json, token.text.size);
+    return token.text;
+}
+
+void print_json_text(struct slice json)
+{
+    struct buffer out = {0};
+    int depth = 0;
+    bool has_opened = false;
+    char last = '\0';
+    for (struct slice token = take_token(&json); token.size > 0; token = take_token(&json)) {
+        bool closes = token.data[0] == '}' || token.data[0] == ']';
+        depth += has_opened - closes;
+        if (last == ',' || has_opened != closes)
+            buffer_printf(&out, "\n%*s", 2 * depth, "");
+        else if (last == ':')
+            buffer_append_byte(&out, ' ');
+        print_append_json_line(&out, token);
+        last = token.data[0];
+        has_opened = last == '{' || last == '[';
     }
+    write_line(stdout, out);
 }
 
 static void append_escape(struct buffer *out, gunichar character)

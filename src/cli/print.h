@@ -21,6 +21,9 @@ void print_progress_clear(void);
 
 void print_json(const json_t *value);
 
+/* Indents the valid JSON text `json`, whose numbers and escapes stay as they are written. */
+void print_json_text(struct slice json);
+
 /* Appends the valid JSON text `json` as one line of the same meaning: line breaks between tokens
  * become spaces, and unprintable characters in strings become \u escapes. */
 void print_append_json_line(struct buffer *out, struct slice json);

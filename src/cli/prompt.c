@@ -1,5 +1,6 @@
 #include "cli/prompt.h"
 
+#include "base/split.h"
 #include "cli/failure.h"
 #include "cli/lines.h"
 #include "cli/print.h"
@@ -10,20 +11,50 @@
 
 enum {
     MAX_LINE_BYTES = 1024,
+    MAX_PASSWORD_BYTES = MAX_LINE_BYTES / 2, /* so that a line cut short is never taken for one */
 };
 
-char *prompt_password(struct error *error)
+static struct slice read_line(char room[static MAX_LINE_BYTES])
+{
+    size_t size = 0;
+    for (int byte = getchar(); byte != EOF && byte != '\n' && size < MAX_LINE_BYTES;
+         byte = getchar())
+        room[size++] = (char)byte;
+    return slice_of(room, size);
+}
+
+static bool check_password_line(struct slice line, struct error *error)
+{
+    if (line.size == 0)
+        return error_set(error, ERROR_INVALID,
+                         "standard input has no password: its line is empty or missing");
+    if (slice_contains(line, '\0'))
+        return error_set(error, ERROR_INVALID,
+                         "the password has a NUL byte: if it is UTF-16, save it as UTF-8");
+    return line.size < MAX_PASSWORD_BYTES ||
+           error_set(error, ERROR_INVALID,
+                     "the line on standard input is too long to be a password");
+}
+
+char *prompt_password(const char *invitation, struct error *error)
 {
     char room[MAX_LINE_BYTES];
-    const char *line =
-        isatty(STDIN_FILENO) ? getpass("Password: ") : fgets(room, sizeof room, stdin);
-    if (line != NULL)
-        line = lines_skip_mark(slice_of_string(line)).data;
-    size_t size = line != NULL ? strcspn(line, "\r\n") : 0;
-    if (size > 0 && size < sizeof room - 1)
-        return g_strndup(line, size);
-    error_set(error, ERROR_INVALID, "the first line of standard input is %s to be a password",
-              size == 0 ? "too short" : "too long");
+    const char *typed = isatty(STDIN_FILENO) ? getpass(invitation) : NULL;
+    struct slice line = lines_skip_mark(typed != NULL ? slice_of_string(typed) : read_line(room));
+    if (line.size > 0 && line.data[line.size - 1] == '\r')
+        line.size--;
+    return check_password_line(line, error) ? g_strndup(line.data, line.size) : NULL;
+}
+
+char *prompt_new_password(struct error *error)
+{
+    g_autofree char *password = prompt_password("New password: ", error);
+    if (password == NULL || !isatty(STDIN_FILENO))
+        return g_steal_pointer(&password);
+    g_autofree char *again = prompt_password("The same again: ", error);
+    if (g_strcmp0(password, again) == 0)
+        return g_steal_pointer(&password);
+    error_set(error, ERROR_INVALID, "the two passwords differ; nothing was changed");
     return NULL;
 }
 

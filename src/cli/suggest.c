@@ -24,6 +24,16 @@ void suggest_topics(struct call *call, GPtrArray *words)
     suggest(call, (struct request){.path = ADMIN_TOPICS_PATH}, "topics", words);
 }
 
+void suggest_users(struct call *call, GPtrArray *words)
+{
+    struct error ignored = {0};
+    if (!call_connect(call, &ignored))
+        return;
+    json_auto_t *users = admin_list_users(call->client, TIMEOUT_MS, &ignored);
+    for (size_t i = 0; i < json_array_size(users); i++)
+        g_ptr_array_add(words, g_strdup(admin_text(json_array_get(users, i), "username")));
+}
+
 /* The route and the list in its answer have the same name. */
 static void suggest_of_topic(struct call *call, const char *path, GPtrArray *words)
 {

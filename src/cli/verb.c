@@ -13,6 +13,7 @@ const struct verb *const verb_table[] = {
     &verb_topic_ls,
     &verb_topic_info,
     &verb_topic_edit,
+    &verb_topic_schema,
     &verb_topic_pending,
     &verb_topic_redrive,
     &verb_topic_attach,
@@ -36,6 +37,12 @@ const struct verb *const verb_table[] = {
     &verb_scheduled_get,
     &verb_scheduled_rm,
     &verb_bench,
+    &verb_user_add,
+    &verb_user_ls,
+    &verb_user_info,
+    &verb_user_grant,
+    &verb_user_passwd,
+    &verb_user_rm,
     &verb_ctx_add,
     &verb_ctx_select,
     &verb_ctx_ls,
@@ -54,6 +61,7 @@ static const struct {
     {"topic", "Add, inspect, change and delete topics"},
     {"consumer", "Manage the independent readers of a topic"},
     {"scheduled", "Replace, read or cancel a message before it is due"},
+    {"user", "Manage who may log in, and what they may do"},
     {"ctx", "Save servers and logins, and switch between them"},
 };
 

@@ -19,6 +19,7 @@ struct http_client {
     /* Of the request in hand. */
     bool may_repeat;
     bool sent;
+    enum http_client_fault fault;
     char detail[CURL_ERROR_SIZE];
     struct buffer body;
 };
@@ -96,6 +97,7 @@ static struct curl_slist *prepare(struct http_client *client,
 {
     client->may_repeat = g_str_equal(request->method, "GET");
     client->sent = false;
+    client->fault = HTTP_CLIENT_FAULT_NONE;
     client->body.size = 0;
 
     CURL *easy = client->easy;
@@ -143,24 +145,40 @@ static bool transfer(struct http_client *client, uint64_t cancel_grace_ms, CURLc
     return false;
 }
 
-/* In TLS 1.3, a server's refusal of our certificate comes as an error in receiving. */
-static bool is_about_tls(const struct http_client *client, CURLcode result)
+/* In TLS 1.3, a server's refusal of our certificate comes as an error in receiving, and only
+ * OpenSSL's name for the alert tells it from others. */
+static enum http_client_fault fault_of(const struct http_client *client, CURLcode result)
 {
-    return result == CURLE_SSL_CONNECT_ERROR || result == CURLE_PEER_FAILED_VERIFICATION ||
-           result == CURLE_SSL_CERTPROBLEM || result == CURLE_SSL_CACERT_BADFILE ||
-           (result == CURLE_RECV_ERROR && g_str_has_prefix(client->origin, "https:"));
+    if (g_regex_match_simple("alert (unknown ca|(\\w+ )?certificate)", client->detail, 0, 0))
+        return HTTP_CLIENT_FAULT_REFUSED;
+    switch (result) {
+    case CURLE_SSL_CACERT_BADFILE:
+        return HTTP_CLIENT_FAULT_CA_FILE;
+    case CURLE_SSL_CERTPROBLEM:
+        return HTTP_CLIENT_FAULT_OWN_FILES;
+    case CURLE_SSL_CONNECT_ERROR:
+        return HTTP_CLIENT_FAULT_HANDSHAKE;
+    case CURLE_PEER_FAILED_VERIFICATION:
+        return HTTP_CLIENT_FAULT_UNTRUSTED;
+    default:
+        return HTTP_CLIENT_FAULT_NONE;
+    }
 }
 
-static bool explain(const struct http_client *client, CURLcode result, struct error *error)
+static bool explain(struct http_client *client, CURLcode result, struct error *error)
 {
     long number = 0;
     curl_easy_getinfo(client->easy, CURLINFO_OS_ERRNO, &number);
+    client->fault = fault_of(client, result);
     const char *cause = curl_easy_strerror(result);
     if (result == CURLE_COULDNT_CONNECT && number != 0)
         cause = g_strerror((int)number);
-    else if (is_about_tls(client, result) && client->detail[0] != '\0')
+    else if (client->fault != HTTP_CLIENT_FAULT_NONE && client->detail[0] != '\0')
         cause = client->detail;
-    if (!client->sent)
+    /* A refusal within the handshake, if we have sent, is that of a second connection. */
+    bool was_turned_away =
+        client->fault == HTTP_CLIENT_FAULT_REFUSED && result != CURLE_SSL_CONNECT_ERROR;
+    if (!client->sent || was_turned_away)
         return error_set(error, ERROR_UNAVAILABLE, "cannot reach %s: %s", client->origin, cause);
 
     if (result == CURLE_ABORTED_BY_CALLBACK || result == CURLE_COULDNT_CONNECT)
@@ -196,6 +214,11 @@ bool http_client_send(struct http_client *client, const struct http_client_reque
         .retry_after_ms = (uint64_t)CLAMP(retry_after_seconds, 0, INT32_MAX) * SECOND_MS,
     };
     return true;
+}
+
+enum http_client_fault http_client_last_fault(const struct http_client *client)
+{
+    return client->fault;
 }
 
 void http_client_destroy(struct http_client *client)

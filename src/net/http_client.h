@@ -38,13 +38,26 @@ struct http_client_answer {
     uint64_t retry_after_ms; /* 0 without that header */
 };
 
+/* Which part of TLS failed. */
+enum http_client_fault {
+    HTTP_CLIENT_FAULT_NONE,
+    HTTP_CLIENT_FAULT_CA_FILE,
+    HTTP_CLIENT_FAULT_OWN_FILES, /* our certificate or key cannot be loaded */
+    HTTP_CLIENT_FAULT_HANDSHAKE,
+    HTTP_CLIENT_FAULT_UNTRUSTED, /* the server's certificate */
+    HTTP_CLIENT_FAULT_REFUSED,   /* our certificate, or our having none */
+};
+
 /* Keeps no pointer into `options`, and does not connect yet. */
 struct http_client *http_client_create(const struct http_client_options *options);
 
 /* True if the server answered, with whatever status. Otherwise the error is ERROR_UNAVAILABLE if
- * nothing was sent, ERROR_CANCELLED, or ERROR_OUTCOME_UNKNOWN. */
+ * the server got nothing, ERROR_CANCELLED, or ERROR_OUTCOME_UNKNOWN. */
 bool http_client_send(struct http_client *client, const struct http_client_request *request,
                       struct http_client_answer *answer, struct error *error);
+
+/* Of the last request. */
+enum http_client_fault http_client_last_fault(const struct http_client *client);
 
 /* Accepts NULL. */
 void http_client_destroy(struct http_client *client);

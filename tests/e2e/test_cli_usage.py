@@ -81,7 +81,7 @@ def test_config_shows_each_value_with_its_source(cli):
 
 def test_server_start_runs_a_broker_and_refuses_wrong_settings(cli):
     flags = ("--port", 0, "--data-dir", "data")
-    cli.run("server", "start", *flags).expect(2, "--dev")
+    cli.run("server", "start", *flags, "--log-level", "loud").expect(2, "loud")
     terminal = cli.on_terminal("server", "start", "--dev", *flags)
     terminal.wait_for(b"Dray is ready")
     cli.run("serve", "--dev", *flags).expect(1)

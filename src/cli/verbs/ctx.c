@@ -31,6 +31,10 @@ static bool add(struct contexts *contexts, const struct call *call, struct error
     bool is_selected = g_strcmp0(contexts_selected(contexts), name) == 0;
     print_line("Saved%s context \"%s\" for %s.", is_selected ? " and selected" : "", name,
                call->endpoint.server);
+    if (call->endpoint.user != NULL)
+        print_line("It logs in as \"%s\", %s.", call->endpoint.user,
+                   call->endpoint.password != NULL ? "with the password that it now holds"
+                                                   : "and holds no password");
     return true;
 }
 
@@ -38,6 +42,8 @@ static bool run_add(struct call *call, struct error *error)
 {
     if (!call_resolve_endpoint(call, (struct endpoint_source){0}, error))
         return false;
+    if (call->endpoint.user == NULL)
+        g_free(g_steal_pointer(&call->endpoint.password)); /* DRAY_PASS, meant for something else */
     struct contexts contexts;
     bool added = contexts_open_to_change(&contexts, error) && add(&contexts, call, error);
     contexts_close(&contexts);
@@ -48,11 +54,14 @@ const struct verb verb_ctx_add = {
     .group = "ctx",
     .name = "add",
     .summary = "Save a server and a login under a name",
-    .details = "It replaces a context of the same name. The first context is also selected.",
-    .examples = "dray ctx add staging --server queue.example.com:7942\n"
-                "dray ctx add prod -s https://queue.example.com -u ops --password-stdin",
+    .details = "It replaces a context of the same name. The first context is also selected.\n"
+               "With a user and no password, commands ask for the password.",
+    .examples =
+        "dray ctx add staging --server queue.example.com:7942\n"
+        "dray ctx add prod -s https://queue.example.com -u ops --password-stdin\n"
+        "dray ctx add lab -s lab:7942 --server-ca ca.pem --client-cert me.pem --client-key me.key",
     .operands = {{.name = "NAME"}},
-    .flags = FLAGS(&flag_server, &flag_user, &flag_password, &flag_password_stdin),
+    .flags = FLAGS(ENDPOINT_FLAGS),
     .run = run_add,
 };
 
@@ -112,6 +121,13 @@ const struct verb verb_ctx_rm = {
     .run = run_rm,
 };
 
+static const char *login_of(struct endpoint_source source)
+{
+    if (source.user != NULL)
+        return source.user;
+    return source.client_cert != NULL ? "(by certificate)" : "";
+}
+
 static void print_contexts(const struct contexts *contexts, bool as_json)
 {
     json_auto_t *list = json_array();
@@ -124,12 +140,13 @@ static void print_contexts(const struct contexts *contexts, bool as_json)
         struct endpoint_source source = contexts_find(contexts, name);
         bool is_selected = g_strcmp0(contexts_selected(contexts), name) == 0;
         if (table != NULL)
-            TABLE_ADD_ROW(table, is_selected ? "*" : "", name, source.server,
-                          source.user != NULL ? source.user : "");
+            TABLE_ADD_ROW(table, is_selected ? "*" : "", name, source.server, login_of(source));
         else
-            json_array_append_new(list, json_pack("{s:s, s:s, s:s*, s:b}", "name", name, "server",
-                                                  source.server, "user", source.user, "selected",
-                                                  is_selected));
+            json_array_append_new(list, json_pack("{s:s, s:s, s:s*, s:s*, s:s*, s:s*, s:b}", "name",
+                                                  name, "server", source.server, "user",
+                                                  source.user, "server_ca", source.server_ca,
+                                                  "client_cert", source.client_cert, "client_key",
+                                                  source.client_key, "selected", is_selected));
     }
     if (table != NULL)
         table_print(table);

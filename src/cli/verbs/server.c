@@ -84,7 +84,8 @@ static bool run_reset_password(struct call *call, struct error *error)
     if (folder == NULL)
         return false;
     bool is_chosen = call_has(call, &flag_password_stdin);
-    g_autofree char *password = is_chosen ? prompt_password(error) : root_password_generate(error);
+    g_autofree char *password =
+        is_chosen ? prompt_new_password(error) : root_password_generate(error);
     if (password == NULL || !root_password_request_reset(folder, password, error))
         return false;
     if (!is_chosen)

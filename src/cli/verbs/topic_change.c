@@ -6,6 +6,7 @@
 #include "cli/print.h"
 #include "cli/prompt.h"
 #include "cli/verbs/children.h"
+#include "cli/verbs/schema.h"
 #include "cli/verbs/verbs.h"
 
 static const struct flag partitions_flag = {
@@ -89,7 +90,7 @@ static const struct flag parent_flag = {
 
 #define SETTING_FLAGS                                                                              \
     &partitions_flag, &retention_flag, &retention_policy_flag, &retention_bytes_flag, &delay_flag, \
-        &ttl_flag, &dedupe_window_flag, DELIVERY_FLAGS, &max_acked_ahead_flag
+        &ttl_flag, &dedupe_window_flag, DELIVERY_FLAGS, &max_acked_ahead_flag, &schema_flag
 
 /* The API reads a retention of 0 as for ever, which here has to be spelled out. */
 static bool has_zero_retention(const struct call *call)
@@ -108,6 +109,7 @@ static void announce(const struct call *call, const char *deed, const json_t *to
                format_quantity(admin_number(topic, "partitions"), "partition").text);
     if (call_has(call, &parent_flag))
         print_line("It is a child of \"%s\".", admin_text(topic, "parent"));
+    schema_announce(call);
     delivery_announce_dead_letters(topic);
 }
 
@@ -136,7 +138,7 @@ static bool run_add(struct call *call, struct error *error)
         return false;
 
     struct request request = {.method = "POST", .path = "/v1/topics"};
-    json_auto_t *topic = client_exchange(call->client, request, body, error);
+    json_auto_t *topic = schema_exchange(call, request, body, error);
     if (topic == NULL && error->code == ERROR_TOPIC_EXISTS)
         return client_advise(call->client, error, "To see it", "topic info", WORDS(name));
     if (topic == NULL)
@@ -155,6 +157,7 @@ const struct verb verb_topic_add = {
     .examples = "dray topic add orders\n"
                 "dray topic add jobs --partitions 6 --retention-policy acked --visibility 2m\n"
                 "dray topic add mail --backoff 1s,10s,5m --max-deliveries 5\n"
+                "dray topic add orders --schema @order.json\n"
                 "dray topic add reminders --parent orders --delay 24h",
     .operands = {{.name = "TOPIC"}},
     .flags = FLAGS(SETTING_FLAGS, &ordered_flag, &parent_flag, &children_flag_from,
@@ -166,14 +169,14 @@ const struct verb verb_topic_add = {
 static bool run_edit(struct call *call, struct error *error)
 {
     json_auto_t *body = admin_body_of_flags(call);
-    if (!admin_check_change(call, body, error))
+    if (!call_has(call, &schema_flag) && !admin_check_change(call, body, error))
         return false;
     if (has_zero_retention(call))
         return error_set(error, ERROR_INVALID,
                          "--retention: 0 is ambiguous; give a duration such as 7d, or forever");
 
     struct request request = {.method = "PATCH", .topic = call_operand(call, 0)};
-    json_auto_t *topic = client_exchange(call->client, request, body, error);
+    json_auto_t *topic = schema_exchange(call, request, body, error);
     if (topic == NULL)
         return admin_blame_flag(call, error);
     announce(call, "Changed", topic);
@@ -185,9 +188,10 @@ const struct verb verb_topic_edit = {
     .name = "edit",
     .summary = "Change a topic's settings",
     .details = "Only the settings that you give change, all together or not at all.",
-    .examples = "dray topic edit orders --retention 30d --retention-bytes 10GiB",
+    .examples = "dray topic edit orders --retention 30d --retention-bytes 10GiB\n"
+                "dray topic edit orders --schema @order.json --schema-base-version 1",
     .operands = {ADMIN_TOPIC_OPERAND},
-    .flags = FLAGS(SETTING_FLAGS, &flag_json),
+    .flags = FLAGS(SETTING_FLAGS, &schema_flag_base_version, &flag_json),
     .uses_server = true,
     .run = run_edit,
 };

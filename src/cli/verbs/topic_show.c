@@ -6,7 +6,7 @@
 
 static const struct flag system_flag = {
     .name = "system",
-    .help = "Also list the broker's own topics, such as _events",
+    .help = "Also list the broker's own topics, _events and _audit",
 };
 
 static struct formatted retention_of(const json_t *topic)
@@ -27,6 +27,13 @@ static struct formatted creation_of(const json_t *topic)
 {
     uint64_t created_ms = admin_number(topic, "created_at") * SECOND_MS;
     return created_ms > 0 ? format_time(created_ms) : (struct formatted){"built in"};
+}
+
+static struct formatted schema_of(const json_t *topic)
+{
+    uint64_t version = admin_number(topic, "schema_version");
+    return version > 0 ? format_text("version %s", format_number(version).text)
+                       : (struct formatted){"none"};
 }
 
 /* What sets it apart from a plain topic. The caller frees it. */
@@ -102,6 +109,8 @@ static void print_summary(const json_t *topic)
     TABLE_ADD_ROW(table, admin_is_on(topic, "system") ? "System topic" : "Topic",
                   admin_text(topic, "name"));
     TABLE_ADD_ROW(table, "Created", creation_of(topic).text);
+    admin_add_text_row(table, "Owner", topic, "owner");
+    TABLE_ADD_ROW(table, "Schema", schema_of(topic).text);
     TABLE_ADD_ROW(table, "Ordered", admin_is_on(topic, "ordered") ? "by key" : "no");
     TABLE_ADD_ROW(table, "Retention", retention_of(topic).text);
     TABLE_ADD_ROW(table, "Size cap", size_cap_of(topic).text);
@@ -141,11 +150,15 @@ static void print_partitions(const json_t *topic)
 
 static bool run_info(struct call *call, struct error *error)
 {
-    json_auto_t *topic = admin_describe_topic(call->client, call_operand(call, 0), error);
+    struct slice answer;
+    if (!client_send(call->client, (struct request){.topic = call_operand(call, 0)}, &answer,
+                     error))
+        return false;
+    json_auto_t *topic = client_parse_object(answer, error);
     if (topic == NULL)
         return false;
     if (call_has(call, &flag_json)) {
-        print_json(topic);
+        print_json_text(answer);
     } else {
         print_summary(topic);
         putchar('\n');

@@ -8,11 +8,14 @@ extern const struct verb verb_serve, verb_config, verb_server_start, verb_server
 extern const struct verb verb_server_reset_password;
 extern const struct verb verb_topic_add, verb_topic_ls, verb_topic_info, verb_topic_edit;
 extern const struct verb verb_topic_purge, verb_topic_rm, verb_topic_pending, verb_topic_redrive;
-extern const struct verb verb_topic_attach, verb_topic_detach, verb_topic_children;
+extern const struct verb verb_topic_attach, verb_topic_detach, verb_topic_children,
+    verb_topic_schema;
 extern const struct verb verb_consumer_add, verb_consumer_ls, verb_consumer_info;
 extern const struct verb verb_consumer_edit, verb_consumer_pause, verb_consumer_resume;
 extern const struct verb verb_consumer_seek, verb_consumer_pending, verb_consumer_rm;
 extern const struct verb verb_pub, verb_sub, verb_replay, verb_bench;
 extern const struct verb verb_scheduled_put, verb_scheduled_get, verb_scheduled_rm;
+extern const struct verb verb_user_add, verb_user_ls, verb_user_info, verb_user_grant;
+extern const struct verb verb_user_passwd, verb_user_rm;
 extern const struct verb verb_ctx_add, verb_ctx_select, verb_ctx_ls, verb_ctx_rm;
 extern const struct verb verb_completion, verb_version, verb_help;
