@@ -7,48 +7,12 @@ enum {
     QUOTE_MAX_BYTES = 200,
 };
 
-static bool has_string(const struct tree_node *object, const char *name)
-{
-    const struct tree_node *member = proof_member(object, name);
-    return member != NULL && member->kind == JSON_KIND_STRING;
-}
-
-/* Looks at every object below the root, since a reference can make a schema of any. Refuses one
- * that may follow another draft, in which keywords would not mean what the rules assume. */
-static bool survey_resources(struct proof *proof, const struct schema *schema)
-{
-    const struct tree_node *root = schema_root(schema);
-    const struct tree_node *root_draft = proof_member(root, "$schema");
-    bool is_draft_4 = schema_draft(schema) == SCHEMA_DRAFT_4;
-    g_autoptr(GPtrArray) pending = g_ptr_array_new();
-    TREE_EACH (child, root)
-        g_ptr_array_add(pending, (void *)child);
-    while (pending->len > 0) {
-        const struct tree_node *node = g_ptr_array_remove_index(pending, pending->len - 1);
-        TREE_EACH (child, node)
-            g_ptr_array_add(pending, (void *)child);
-
-        bool names_draft = has_string(node, "$schema");
-        if (!has_string(node, "$id") && !((is_draft_4 || names_draft) && has_string(node, "id")))
-            continue;
-        proof->has_inner_resources = true;
-        if (!names_draft)
-            continue;
-        struct slice draft = proof_member(node, "$schema")->text;
-        if (!slice_equal(draft, root_draft != NULL
-                                    ? root_draft->text
-                                    : SLICE("https://json-schema.org/draft/2020-12/schema")))
-            return false;
-    }
-    return true;
-}
-
 static bool is_wider(struct proof *proof)
 {
     struct keyword_pair draft = {.name = "$schema", .new_schema = schema_root(proof->next)};
     if (schema_draft(proof->current) != schema_draft(proof->next))
         return proof_refuse(proof, &draft, "changed; keep the same draft");
-    if (!survey_resources(proof, proof->current) || !survey_resources(proof, proof->next))
+    if (schema_mixes_drafts(proof->current) || schema_mixes_drafts(proof->next))
         return proof_refuse(proof, &draft, "differs within a document, which cannot be compared");
     return proof_root_widens(proof) && proof->steps > 0;
 }

@@ -27,7 +27,7 @@ const struct tree_node *proof_dynamic_target(struct proof *proof, const struct s
 {
     const struct tree_node *target = schema_root(schema);
     struct slice fragment = reference->text;
-    if (proof->has_inner_resources || !slice_take_prefix(&fragment, SLICE("#")) ||
+    if (schema_has_inner_resources(schema) || !slice_take_prefix(&fragment, SLICE("#")) ||
         slice_contains(fragment, '%') || slice_contains(fragment, '~'))
         return NULL;
 

@@ -12,8 +12,7 @@
 struct proof {
     const struct schema *current;
     const struct schema *next;
-    bool has_inner_resources; /* either has an identifier below its root */
-    bool is_whole_document;   /* even keywords with no effect must match, but for annotations */
+    bool is_whole_document; /* even keywords with no effect must match, but for annotations */
 
     uint64_t steps; /* left; at 0 everything fails */
     size_t depth;
@@ -74,6 +73,15 @@ proof_rule rule_type, rule_values, rule_lower_bound, rule_upper_bound, rule_leas
 /* compare_subschemas.c: the rules that do. */
 proof_rule rule_kept, rule_properties, rule_pattern_properties, rule_additional_properties,
     rule_items, rule_prefix_items, rule_any_of, rule_all_of, rule_unchanged;
+
+/* Whether `property` admits all that its name could hold in `old_schema`, which does not list it.
+ * If `is_excused`, a name that was free to hold anything passes too. */
+bool proof_may_gain(struct proof *proof, const struct tree_node *old_schema,
+                    const struct tree_node *property, bool is_excused);
+
+/* compare_gains.c. Whether each property that only the exception for open objects let `new` gain is
+ * both new and optional. */
+proof_relation proof_gains_are_optional;
 
 /* compare_widening.c. Whether `new` admits all that `old` does. */
 proof_relation proof_widens;

@@ -40,10 +40,8 @@ static bool entry_matches(struct proof *proof, const struct tree_node *entry, st
     return outcome == PATTERN_MATCH;
 }
 
-/* A new property must admit what its name could hold before. The exception is a name that was free
- * to hold anything, for otherwise no open object could ever grow. */
-static bool may_gain(struct proof *proof, const struct tree_node *old_schema,
-                     const struct tree_node *property)
+bool proof_may_gain(struct proof *proof, const struct tree_node *old_schema,
+                    const struct tree_node *property, bool is_excused)
 {
     const struct tree_node *entries = proof_member(old_schema, "patternProperties");
     bool is_matched = false;
@@ -56,7 +54,8 @@ static bool may_gain(struct proof *proof, const struct tree_node *old_schema,
         }
     }
     const struct tree_node *others = proof_member(old_schema, "additionalProperties");
-    return is_matched || proof_is_open(proof, others) || proof_widens(proof, others, property);
+    return is_matched || (is_excused && proof_is_open(proof, others)) ||
+           proof_widens(proof, others, property);
 }
 
 static const struct tree_node *namesake(const struct tree_node *object,
@@ -89,7 +88,8 @@ bool rule_properties(struct proof *proof, const struct keyword_pair *pair)
         return true;
     TREE_EACH (new, pair->new) {
         if (!proof_spend(proof, 4 + new->name.size / 16) ||
-            (namesake(pair->old, new) == NULL && !may_gain(proof, pair->old_schema, new)))
+            (namesake(pair->old, new) == NULL &&
+             !proof_may_gain(proof, pair->old_schema, new, true)))
             return false;
     }
     return true;

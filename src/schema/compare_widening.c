@@ -3,14 +3,6 @@
 #include "base/split.h"
 #include "schema/compare_proof.h"
 
-enum {
-    /* No document has room for more references, so a longer chain is a loop. */
-    MAX_HOPS = SCHEMA_MAX_BYTES / (sizeof "{\"$ref\":\"#\"}" - 1),
-};
-
-/* Stands for a loop of references, which admits nothing. */
-static const struct tree_node nothing = {.kind = JSON_KIND_FALSE};
-
 static bool is_false(const struct tree_node *schema)
 {
     return schema != NULL && schema->kind == JSON_KIND_FALSE;
@@ -21,11 +13,12 @@ bool proof_is_open(struct proof *proof, const struct tree_node *schema)
     return !is_false(schema) && proof_count_assertions(proof, schema) == 0;
 }
 
-/* Moves `subschema` to the end of its references. Returns what forbids that, or NULL. */
+/* Moves `subschema` to the end of its references, which has been seen to exist when it was
+ * compiled. Returns what forbids that, or NULL. */
 static const char *follow(struct proof *proof, const struct schema *schema,
                           const struct tree_node **subschema)
 {
-    for (size_t hops = 0; hops < MAX_HOPS; hops++) {
+    for (;;) {
         const struct tree_node *reference = proof_member(*subschema, "$ref");
         if (reference == NULL)
             return NULL;
@@ -39,8 +32,6 @@ static const char *follow(struct proof *proof, const struct schema *schema,
             return "can be compared only if it has no siblings but annotations";
         *subschema = target;
     }
-    *subschema = &nothing;
-    return NULL;
 }
 
 /* The dynamic reference that is all there is to `schema`, or NULL. */
@@ -67,7 +58,7 @@ static bool targets_widen(struct proof *proof, const struct tree_node *old,
         if (old_target != NULL && new_target != NULL)
             return proof_widens(proof, old_target, new_target);
     }
-    return proof_keywords_widen(proof, old, new);
+    return proof_keywords_widen(proof, old, new) && proof_gains_are_optional(proof, old, new);
 }
 
 static bool widens(struct proof *proof, const struct tree_node *old, const struct tree_node *new,

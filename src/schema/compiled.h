@@ -19,6 +19,10 @@ const struct tree_node *schema_root(const struct schema *schema);
 /* That of the root. A subschema with an identifier and a `$schema` of its own may have another. */
 enum schema_draft schema_draft(const struct schema *schema);
 
+/* Whether a subschema below the root has a URI of its own, and whether one has another draft. */
+bool schema_has_inner_resources(const struct schema *schema);
+bool schema_mixes_drafts(const struct schema *schema);
+
 /* Where the `$ref` of `subschema` leads. NULL if it has none, or if it is not used as a schema. */
 const struct tree_node *schema_reference_target(const struct schema *schema,
                                                 const struct tree_node *subschema);

@@ -6,8 +6,9 @@
 struct compiler {
     struct schema *schema;
     struct error *error;
-    GTree *resources;   /* by URI */
-    GArray *references; /* that wait until every identifier is known */
+    GTree *resources;     /* by URI */
+    GArray *references;   /* that wait until every identifier is known */
+    GHashTable *elements; /* a GPtrArray of them for each array that a pointer has led into */
     size_t pattern_bytes;
     size_t uri_bytes;
 };

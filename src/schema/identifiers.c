@@ -196,6 +196,8 @@ bool identifiers_declare(struct compiler *compiler, struct rule *rule, struct re
     if (is_root ||
         (!address.is_fragment_alone && !(has_anchor && strcmp(address.uri, enclosing->uri) == 0))) {
         rule->resource = create_resource(compiler, source, address.uri, draft);
+        compiler->schema->has_inner_resources |= !is_root;
+        compiler->schema->mixes_drafts |= !is_root && draft != enclosing->draft;
         if (!add_name(compiler, id == NULL ? source : id, compiler->resources, address.uri,
                       rule->resource))
             return false;
@@ -207,7 +209,21 @@ bool identifiers_declare(struct compiler *compiler, struct rule *rule, struct re
     return declare_anchors(compiler, rule);
 }
 
-static const struct tree_node *child_at(const struct tree_node *parent, struct slice token)
+/* Listed once, or each of many pointers into a long array would walk it. */
+static const GPtrArray *elements_of(struct compiler *compiler, const struct tree_node *array)
+{
+    GPtrArray *elements = g_hash_table_lookup(compiler->elements, array);
+    if (elements == NULL) {
+        elements = g_ptr_array_sized_new(array->count);
+        TREE_EACH (element, array)
+            g_ptr_array_add(elements, (void *)element);
+        g_hash_table_insert(compiler->elements, (void *)array, elements);
+    }
+    return elements;
+}
+
+static const struct tree_node *child_at(struct compiler *compiler, const struct tree_node *parent,
+                                        struct slice token)
 {
     if (parent->kind != JSON_KIND_ARRAY)
         return tree_member(parent, token);
@@ -215,10 +231,7 @@ static const struct tree_node *child_at(const struct tree_node *parent, struct s
     if (!decimal_parse(token, &position) || (token.size > 1 && token.data[0] == '0') ||
         position >= parent->count)
         return NULL;
-    const struct tree_node *child = parent + parent->first;
-    for (; position > 0; position--)
-        child += child->next;
-    return child;
+    return elements_of(compiler, parent)->pdata[position];
 }
 
 /* Takes a slash and the token after it from `*pointer`, and unescapes the token into `room`. */
@@ -237,16 +250,16 @@ static struct slice take_token(struct slice *pointer, char *room)
 }
 
 /* Leaves `*resource` at the innermost one on the way. NULL if the pointer leads nowhere. */
-static const struct tree_node *follow_pointer(const struct schema *schema, struct slice pointer,
+static const struct tree_node *follow_pointer(struct compiler *compiler, struct slice pointer,
                                               struct resource **resource)
 {
     char room[MAX_URI_BYTES];
     const struct tree_node *node = (*resource)->source;
     while (node != NULL && pointer.size > 0) {
-        const struct rule *rule = schema->rules[node - schema_root(schema)];
+        const struct rule *rule = compiler->schema->rules[node - schema_root(compiler->schema)];
         if (rule != NULL)
             *resource = rule->resource;
-        node = child_at(node, take_token(&pointer, room));
+        node = child_at(compiler, node, take_token(&pointer, room));
     }
     return node;
 }
@@ -269,7 +282,7 @@ struct rule *identifiers_resolve(struct compiler *compiler, const struct tree_no
     struct slice fragment = address.fragment;
     *anchor = fragment.size > 0 && fragment.data[0] != '/' ? fragment.data : NULL;
     if (*anchor == NULL) {
-        const struct tree_node *target = follow_pointer(compiler->schema, fragment, &resource);
+        const struct tree_node *target = follow_pointer(compiler, fragment, &resource);
         if (target != NULL)
             return compiler_rule(compiler, target, resource);
     } else if (strlen(*anchor) == fragment.size) {

@@ -71,4 +71,6 @@ struct schema {
     GPtrArray *blocks;
     GPtrArray *patterns;
     GPtrArray *name_maps;
+    bool has_inner_resources;
+    bool mixes_drafts;
 };

@@ -14,6 +14,11 @@ static void free_name_map(void *map)
     g_tree_unref(map);
 }
 
+static void free_elements(void *elements)
+{
+    g_ptr_array_unref(elements);
+}
+
 static struct schema *create_schema(void)
 {
     struct schema *schema = g_new0(struct schema, 1);
@@ -69,11 +74,13 @@ static bool compile_document(struct schema *schema, struct error *error)
 {
     struct compiler compiler = {.schema = schema, .error = error};
     compiler.resources = identifiers_create_map(&compiler);
+    compiler.elements = g_hash_table_new_full(NULL, NULL, NULL, free_elements);
     schema->rules = compiler_allocate(&compiler, tree_size(&schema->tree), sizeof(struct rule *));
     bool compiled =
         compiler_rule(&compiler, schema_root(schema), NULL) != NULL && references_link(&compiler);
     if (compiler.references != NULL)
         g_array_unref(compiler.references);
+    g_hash_table_unref(compiler.elements);
     return compiled;
 }
 
@@ -117,6 +124,16 @@ const struct tree_node *schema_root(const struct schema *schema)
 enum schema_draft schema_draft(const struct schema *schema)
 {
     return schema->rules[0]->resource->draft;
+}
+
+bool schema_has_inner_resources(const struct schema *schema)
+{
+    return schema->has_inner_resources;
+}
+
+bool schema_mixes_drafts(const struct schema *schema)
+{
+    return schema->mixes_drafts;
 }
 
 const struct tree_node *schema_reference_target(const struct schema *schema,

@@ -37,8 +37,8 @@ enum schema_outcome {
 /* A payload has a budget of steps that grows with its size, and is invalid if it needs more. A step
  * takes some tens of nanoseconds, in patterns too.
  *
- * `allowance` is a caller's own, tighter bound, for work on the loop: the steps taken are subtracted
- * from it. With NULL there is none, and the outcome is never SCHEMA_UNDECIDED.
+ * `allowance` is a caller's own, tighter bound, for work on the loop: the steps taken are
+ * subtracted from it. With NULL there is none, and the outcome is never SCHEMA_UNDECIDED.
  *
  * For an invalid payload, `error` gets ERROR_INVALID and a report that opens with `name`. */
 enum schema_outcome schema_validate(const struct schema *schema, const char *name,

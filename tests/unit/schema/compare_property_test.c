@@ -5,7 +5,7 @@
 #include <xxhash.h>
 
 enum {
-    PAIR_COUNT = 6000,
+    PAIR_COUNT = 12000,
     MESSAGE_COUNT = 150,
     MAX_DEPTH = 2,
     KEYWORDS_PER_SCHEMA = 2,
@@ -17,7 +17,8 @@ struct writer {
     bool makes_changes;
 };
 
-/* @ stands for a subschema, ~ for a small number and ^ for a type. A change stays in its row. */
+/* @ stands for a subschema, ~ for a small number and ^ for a type. A change stays in its row.
+ * What the entries of a row share comes first, so that it is filled in alike. */
 static const char *const keywords[][3] = {
     {"'type':^", "'type':['null',^]", "'type':['number','array','object']"},
     {"'enum':[0,1]", "'enum':[~,'a',[],{}]", "'enum':[0,1,2,3,'a',[],{}]"},
@@ -29,7 +30,7 @@ static const char *const keywords[][3] = {
     {"'minProperties':~", "'maxProperties':~", "'propertyNames':@"},
     {"'required':['a']", "'required':['a','b']", "'dependentRequired':{'a':['b']}"},
     {"'properties':{'z':@}", "'properties':{'z':@,'y':@}", "'dependentSchemas':{'a':@}"},
-    {"'patternProperties':{'b':@}", "'patternProperties':{'b':@},'additionalProperties':@",
+    {"'patternProperties':{'b':@}", "'additionalProperties':@,'patternProperties':{'b':@}",
      "'additionalProperties':@"},
     {"'items':@", "'items':@,'prefixItems':[@]", "'prefixItems':[@]"},
     {"'contains':@", "'contains':@,'minContains':~", "'contains':@,'maxContains':~"},
@@ -37,19 +38,28 @@ static const char *const keywords[][3] = {
     {"'allOf':[@]", "'allOf':[@,@]", "'not':@"},
     {"'if':@,'then':@", "'if':@,'then':@,'else':@", "'then':@"},
     {"'unevaluatedProperties':@", "'unevaluatedItems':@", "'title':'a'"},
+    {"'unevaluatedProperties':@", "'unevaluatedProperties':@,'patternProperties':{'b':@}",
+     "'unevaluatedProperties':@,'allOf':[@]"},
+    {"'unevaluatedItems':@", "'unevaluatedItems':@,'prefixItems':[@]",
+     "'unevaluatedItems':@,'contains':@"},
     {"'items':{'$ref':'#'}", "'items':{'$ref':'#/$defs/d'}", "'items':{'$dynamicRef':'#/$defs/d'}"},
 };
 
 /* The stated exception is an open object that gains a property. So the properties above are in no
- * message, and those that are come only in these rows, at the root of both schemas of a pair. */
-static const char *const property_keywords[][3] = {
+ * message, and those that are come only in these rows, at the root of both schemas of a pair. So do
+ * the references that would make a cycle elsewhere. */
+static const char *const root_keywords[][3] = {
     {"'properties':{'a':@,'b':@}", "'properties':{'a':@,'b':@},'additionalProperties':@",
      "'properties':{'a':@,'b':@,'z':@}"},
-    {"'properties':{'a':@},'additionalProperties':{'type':^}",
-     "'properties':{'a':@,'b':@},'additionalProperties':{'type':^}",
+    {"'additionalProperties':{'type':^},'properties':{'a':@}",
+     "'additionalProperties':{'type':^},'properties':{'a':@,'b':@}",
      "'properties':{'a':@},'additionalProperties':false"},
     {"'properties':{'a':@},'patternProperties':{'b':@}",
      "'properties':{'a':@,'b':@},'patternProperties':{'b':@}", "'properties':{'a':@,'b':@}"},
+    {"'required':['a']", "'required':['a'],'properties':{'a':@}",
+     "'required':['a'],'allOf':[{'properties':{'a':@}},{'minProperties':1}]"},
+    {"'not':{'$ref':'#/$defs/d'}", "'oneOf':[@,{'$ref':'#/$defs/d'}]",
+     "'allOf':[{'$ref':'#/$defs/d'}]"},
 };
 
 /* Each choice has a seed that depends only on its place, so that a change stays local. */
@@ -87,13 +97,12 @@ static void write_keywords(struct writer *writer, uint64_t seed, int depth)
     for (uint64_t i = 0; i < KEYWORDS_PER_SCHEMA; i++) {
         uint64_t own = seed_of(seed, i);
         /* Of duplicate keys the last counts, so this row goes last. */
-        bool has_properties = depth == 0 && i == KEYWORDS_PER_SCHEMA - 1 && own % 4 == 0;
-        if (!has_properties && choose(writer, seed_of(own, 0), 4) == 0)
+        bool is_root_row = depth == 0 && i == KEYWORDS_PER_SCHEMA - 1 && own % 3 == 0;
+        if (!is_root_row && choose(writer, seed_of(own, 0), 4) == 0)
             continue;
         uint64_t pick = seed_of(own, 1);
-        const char *const *row = has_properties
-                                     ? property_keywords[pick % G_N_ELEMENTS(property_keywords)]
-                                     : keywords[pick % G_N_ELEMENTS(keywords)];
+        const char *const *row = is_root_row ? root_keywords[pick % G_N_ELEMENTS(root_keywords)]
+                                             : keywords[pick % G_N_ELEMENTS(keywords)];
         uint64_t place = 3;
         for (const char *at = row[choose(writer, seed_of(own, 2), 3)]; *at != '\0'; at++) {
             if (*at == '@')
@@ -208,7 +217,7 @@ TEST(an_accepted_version_admits_every_message_that_the_old_one_did)
 
     print_message("%zu pairs accepted and %zu refused; %zu messages carried over\n",
                   counts[SCHEMA_WIDER], counts[SCHEMA_INCOMPATIBLE], admitted);
-    EXPECT(counts[SCHEMA_WIDER] > PAIR_COUNT / 15);
+    EXPECT(counts[SCHEMA_WIDER] > PAIR_COUNT / 20);
     EXPECT(counts[SCHEMA_INCOMPATIBLE] > PAIR_COUNT / 15);
     EXPECT(admitted > counts[SCHEMA_WIDER] * MESSAGE_COUNT / 4);
 }

@@ -104,6 +104,43 @@ TEST(what_cannot_be_proved_is_refused_with_where_and_why)
         expect_refused(cases[i][0], cases[i][1], cases[i][2]);
 }
 
+TEST(an_open_object_is_excused_only_for_a_property_that_is_new_and_optional)
+{
+    static const char *const refused[][3] = {
+        {"{'required':['a']}", "{'required':['a'],'properties':{'a':{'type':'null'}}}",
+         "schema root: property 'a' is required"},
+        {"{'allOf':[{'required':['a']},{}]}",
+         "{'allOf':[{'required':['a']},{'properties':{'a':{'type':'null'}}}]}",
+         "property 'a' is required"},
+        {"{'allOf':[{'properties':{'a':{'type':'null'}}},{'minProperties':1}]}",
+         "{'allOf':[{'properties':{'a':{'type':'string'}}},{'minProperties':1}]}",
+         "at /allOf/0/properties/a: type 'null' is no longer allowed"},
+        {"{'allOf':[{'$ref':'#/$defs/d'}],'$defs':{'d':{'properties':{'a':{'type':'null'}}}}}",
+         "{'properties':{'a':{'type':'string'}}}", "at /properties/a: type 'null'"},
+    };
+    static const char *const accepted[][2] = {
+        {"{'required':['a']}", "{'properties':{'a':{'type':'null'}}}"},
+        {"{'required':['a']}", "{'required':['a'],'properties':{'a':{'title':'a'}}}"},
+        {"{'required':['a'],'additionalProperties':{'type':'null'}}",
+         "{'required':['a'],'properties':{'a':{'type':'null'}}}"},
+        {"{'allOf':[{'properties':{'a':{'type':'integer'}}},{'required':['a']}]}",
+         "{'allOf':[{'required':['a']}],'properties':{'a':{'type':'number'},'b':false}}"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(refused); i++)
+        expect_refused(refused[i][0], refused[i][1], refused[i][2]);
+    for (size_t i = 0; i < G_N_ELEMENTS(accepted); i++)
+        expect_relation(accepted[i][0], accepted[i][1], SCHEMA_WIDER);
+}
+
+TEST(an_example_that_looks_like_a_schema_does_not_freeze_the_document)
+{
+    expect_relation("{'maximum':1,'examples':[{'$schema':'urn:order','id':'7'}]}", "{'maximum':2}",
+                    SCHEMA_WIDER);
+    expect_relation("{" DRAFT_7 ",'items':{'$id':'urn:a','maximum':1,"
+                    "'$schema':'http://json-schema.org/draft-07/schema'}}",
+                    "{" DRAFT_7 "}", SCHEMA_WIDER);
+}
+
 TEST(annotations_make_no_new_version_but_their_namesakes_do)
 {
     expect_relation("{'maximum':10,'type':'null'}", "{'type':'null','maximum':1e1}", SCHEMA_SAME);

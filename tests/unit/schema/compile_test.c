@@ -64,6 +64,15 @@ TEST(a_reference_must_stay_in_the_document_even_if_unused)
     expect_admitted("{'examples':[{'$ref':'https://example.com/a'}]}", "1");
 }
 
+TEST(each_of_many_pointers_into_a_long_array_finds_its_element)
+{
+    g_autofree char *list = repeated("{'list':[", "{'const':@},", 5000, "{}],'prefixItems':[");
+    g_autofree char *document = repeated(list, "{'$ref':'#/list/^'},", 5000, "false]}");
+    g_autofree char *in_step = repeated("[", "^,", 4999, "null]");
+    expect_admitted(document, in_step);
+    expect_refused(document, "[1,2,4]", "at '/2': value must be 3");
+}
+
 TEST(a_cycle_that_never_descends_is_refused)
 {
     expect_unusable("{'$ref':'#'}", "never descends");

@@ -145,6 +145,12 @@ static void run_draft(const char *draft, const char *dialect)
         printf("DRAY_TEST_DATA does not name the folder of sample data\n");
         skip();
     }
+    g_autofree char *folder =
+        g_build_filename(g_getenv("DRAY_TEST_DATA"), "json-schema-suite", draft, NULL);
+    if (!g_file_test(folder, G_FILE_TEST_IS_DIR)) {
+        printf("the sample data has no json-schema-suite/%s\n", draft);
+        skip();
+    }
     struct tally required = run_folder(draft, "", dialect);
     struct tally optional = run_folder(draft, "optional", dialect);
     struct tally formats = run_folder(draft, "optional/format", dialect);
@@ -156,6 +162,21 @@ static void run_draft(const char *draft, const char *dialect)
            formats.passed + formats.failed, optional.passed, optional.passed + optional.failed);
     EXPECT(required.passed > 0);
     EXPECT_EQUAL(required.failed, 0);
+}
+
+TEST(the_required_cases_of_the_suite_pass_for_draft_4)
+{
+    run_draft("draft4", "http://json-schema.org/draft-04/schema#");
+}
+
+TEST(the_required_cases_of_the_suite_pass_for_draft_6)
+{
+    run_draft("draft6", "http://json-schema.org/draft-06/schema#");
+}
+
+TEST(the_required_cases_of_the_suite_pass_for_draft_2019_09)
+{
+    run_draft("draft2019-09", "https://json-schema.org/draft/2019-09/schema");
 }
 
 TEST(the_required_cases_of_the_suite_pass_for_draft_7)
