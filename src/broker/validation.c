@@ -8,6 +8,11 @@
 #define STEPS_ON_THE_LOOP UINT64_C(20000)
 #define BYTES_ON_THE_LOOP (128 * KIB)
 
+/* A job takes no more messages once it has passed either, and the rest wait their turn for another.
+ */
+#define STEPS_IN_A_JOB UINT64_C(10000000)
+#define BYTES_IN_A_JOB (4 * MIB)
+
 /* One version of one topic's schema. */
 struct standard {
     uint64_t topic_id;
@@ -28,10 +33,17 @@ struct deferred {
 
 struct validation_job {
     struct schema_job base;
-    GArray *items;         /* of struct deferred */
-    GPtrArray *standards;  /* those that the items use */
+    GArray *items;        /* of struct deferred */
+    GPtrArray *standards; /* those that the items use */
     struct buffer payloads;
+    bool stops_at_a_fault;
 };
+
+/* The first bad message refuses a whole batch, so those after it need no verdict. */
+static bool stops_at_a_fault(const struct command *command)
+{
+    return command->kind == COMMAND_PRODUCE;
+}
 
 static char *name_version(const struct catalog_topic *entry)
 {
@@ -41,7 +53,7 @@ static char *name_version(const struct catalog_topic *entry)
 
 /* Off the loop */
 
-static void judge(struct deferred *item, struct schema_workspace *workspace)
+static void judge(struct deferred *item, struct schema_workspace *workspace, uint64_t *allowance)
 {
     struct standard *standard = item->standard;
     struct error error;
@@ -56,7 +68,7 @@ static void judge(struct deferred *item, struct schema_workspace *workspace)
     }
     if (standard->schema == NULL)
         item->fault = g_memdup2(standard->fault, sizeof error);
-    else if (schema_validate(standard->schema, standard->name, item->payload, workspace, NULL,
+    else if (schema_validate(standard->schema, standard->name, item->payload, workspace, allowance,
                              &error) != SCHEMA_VALID)
         item->fault = g_memdup2(&error, sizeof error);
 }
@@ -66,11 +78,16 @@ static void judge_all(struct job *base)
     struct validation_job *job = CONTAINER_OF(base, struct validation_job, base.job);
     struct schema_workspace *workspace = schema_workspace_create();
     struct wire_reader copies = {.rest = buffer_slice(&job->payloads)};
-    for (guint i = 0; i < job->items->len; i++) {
-        struct deferred *item = &g_array_index(job->items, struct deferred, i);
+    uint64_t allowance = UINT64_MAX; /* only to count the steps */
+    guint judged = 0;
+    while (judged < job->items->len && UINT64_MAX - allowance < STEPS_IN_A_JOB) {
+        struct deferred *item = &g_array_index(job->items, struct deferred, judged++);
         item->payload = wire_get_raw(&copies, item->payload.size);
-        judge(item, workspace);
+        judge(item, workspace, &allowance);
+        if (item->fault != NULL && job->stops_at_a_fault)
+            break;
     }
+    g_array_set_size(job->items, judged);
     schema_workspace_free(workspace);
 }
 
@@ -85,9 +102,9 @@ static struct standard *standard_for(struct validation_job *job, const struct lo
     }
     const struct catalog_topic *entry = catalog_find_id(topic->broker->catalog, topic->id);
     struct standard *standard = g_new(struct standard, 1);
-    *standard = (struct standard){topic->id, schema_history_latest(entry->schemas),
-                                  name_version(entry), schema_history_ref(entry->schemas),
-                                  .schema = NULL};
+    *standard =
+        (struct standard){topic->id, schema_history_latest(entry->schemas), name_version(entry),
+                          schema_history_ref(entry->schemas), .schema = NULL};
     if (topic->compiled.version == standard->version)
         standard->schema = schema_ref(topic->compiled.schema);
     g_ptr_array_add(job->standards, standard);
@@ -116,8 +133,9 @@ static void finish(struct schema_job *base, struct command *command)
     for (guint i = 0; i < job->items->len; i++) {
         const struct deferred *item = &g_array_index(job->items, struct deferred, i);
         if (command != NULL)
-            *item->verdict = (struct schema_verdict){
-                item->standard->topic_id, item->standard->version, command_own(command, item->fault)};
+            *item->verdict =
+                (struct schema_verdict){item->standard->topic_id, item->standard->version,
+                                        command_own(command, item->fault)};
         else
             g_free(item->fault);
     }
@@ -136,12 +154,15 @@ bool validation_await(struct validation *validation)
     struct validation_job *job = g_new(struct validation_job, 1);
     *job = (struct validation_job){.base = {.job.work = judge_all, .finish = finish},
                                    .items = g_array_ref(deferred),
-                                   .standards = g_ptr_array_new()};
-    for (guint i = 0; i < deferred->len; i++) {
-        struct deferred *item = &g_array_index(deferred, struct deferred, i);
+                                   .standards = g_ptr_array_new(),
+                                   .stops_at_a_fault = stops_at_a_fault(validation->command)};
+    guint taken = 0;
+    while (taken < deferred->len && job->payloads.size < BYTES_IN_A_JOB) {
+        struct deferred *item = &g_array_index(deferred, struct deferred, taken++);
         item->standard = standard_for(job, item->topic);
         buffer_append(&job->payloads, item->payload);
     }
+    g_array_set_size(deferred, taken);
     schema_jobs_start(validation->command, &job->base);
     return false;
 }
@@ -150,7 +171,7 @@ bool validation_await(struct validation *validation)
 
 struct validation validation_begin(struct command *command)
 {
-    return (struct validation){command, STEPS_ON_THE_LOOP, BYTES_ON_THE_LOOP, NULL};
+    return (struct validation){command, STEPS_ON_THE_LOOP, BYTES_ON_THE_LOOP, .deferred = NULL};
 }
 
 /* False if that would take too long. */
@@ -172,8 +193,8 @@ static bool judge_now(struct validation *validation, const struct local_topic *t
     return true;
 }
 
-void validation_add(struct validation *validation, struct local_topic *topic, struct slice payload,
-                    struct schema_verdict *verdict)
+static void seek_verdict(struct validation *validation, struct local_topic *topic,
+                         struct slice payload, struct schema_verdict *verdict)
 {
     uint32_t version = topic->schema_version;
     if (verdict->topic_id == topic->id && verdict->version == version)
@@ -186,6 +207,15 @@ void validation_add(struct validation *validation, struct local_topic *topic, st
         validation->deferred = g_array_new(FALSE, FALSE, sizeof(struct deferred));
     struct deferred item = {.topic = topic, .payload = payload, .verdict = verdict};
     g_array_append_val(validation->deferred, item);
+}
+
+void validation_add(struct validation *validation, struct local_topic *topic, struct slice payload,
+                    struct schema_verdict *verdict)
+{
+    if (validation->is_refused)
+        return;
+    seek_verdict(validation, topic, payload, verdict);
+    validation->is_refused = verdict->fault != NULL && stops_at_a_fault(validation->command);
 }
 
 bool validation_check(const struct schema_verdict *verdict, struct broker *broker,

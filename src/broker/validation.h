@@ -10,6 +10,7 @@ struct validation {
     uint64_t steps_left;
     uint64_t bytes_left;
     GArray *deferred; /* NULL while there are none */
+    bool is_refused;  /* for a message so far, which makes the later ones moot */
 };
 
 struct validation validation_begin(struct command *command);
@@ -22,6 +23,7 @@ void validation_add(struct validation *validation, struct local_topic *topic, st
  * should add them all again. */
 bool validation_await(struct validation *validation);
 
-/* For a payload that has been through the two above in this run. */
+/* For a payload that has been through the two above in this run. In a batch, go in order and stop
+ * at the first fault. */
 bool validation_check(const struct schema_verdict *verdict, struct broker *broker,
                       struct error *error);

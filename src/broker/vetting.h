@@ -1,6 +1,6 @@
-/* vetting.h: what a new schema goes through before it is proposed: it is compiled, and compared with
- * its topic's present version. That is too slow for the catalog, which checks only that the present
- * version is still the one that it was compared with. */
+/* vetting.h: what a new schema goes through before it is proposed: it is compiled, and compared
+ * with its topic's present version. That is too slow for the catalog, which checks only that the
+ * present version is still the one that it was compared with. */
 #pragma once
 
 #include "broker/command.h"
