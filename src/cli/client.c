@@ -263,7 +263,7 @@ json_t *client_parse_object(struct slice body, struct error *error)
 {
     struct buffer rest = {0};
     struct slice schema = client_find_member(body, "schema");
-    if (schema.size > 0) {
+    if (body.size > 0 && schema.size > 0) {
         size_t start = (size_t)(schema.data - body.data);
         buffer_append(&rest, slice_of(body.data, start));
         buffer_append(&rest, SLICE("null"));

@@ -149,7 +149,8 @@ static bool transfer(struct http_client *client, uint64_t cancel_grace_ms, CURLc
  * OpenSSL's name for the alert tells it from others. */
 static enum http_client_fault fault_of(const struct http_client *client, CURLcode result)
 {
-    if (g_regex_match_simple("alert (unknown ca|(\\w+ )?certificate)", client->detail, 0, 0))
+    if (g_regex_match_simple("alert (unknown ca|(\\w+ )?certificate)", client->detail, G_REGEX_RAW,
+                             0))
         return HTTP_CLIENT_FAULT_REFUSED;
     switch (result) {
     case CURLE_SSL_CACERT_BADFILE:

@@ -55,6 +55,8 @@ static bool append_schema(const struct call *call, struct buffer *out, struct er
 {
     const char *given = call_text(call, &schema_flag);
     const char *path = given[0] == '@' ? given + 1 : g_str_equal(given, "-") ? given : NULL;
+    if (path != NULL && path[0] == '\0')
+        return error_set(error, ERROR_INVALID, "--schema: the path after @ is empty");
     struct buffer file = {0};
     bool is_read = path == NULL || input_read_file(call, path, "a schema", &file, error);
     struct slice text =

@@ -36,7 +36,7 @@ TEST(advice_that_does_not_fit_is_left_out_whole)
 {
     struct error error;
     error_set(&error, ERROR_INVALID, "wrong");
-    failure_advise(&error, "dray topic rm %600s", "x");
+    failure_advise(&error, "dray topic rm %*s", (int)sizeof error.message, "x");
     failure_advise(&error, "try again");
     EXPECT_TEXT(slice_of_string(error.message), "wrong\ntry again");
 }
