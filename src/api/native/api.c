@@ -65,6 +65,7 @@ static struct call *begin_call(struct api *api, struct http_request *request,
     call->route = route;
     call->operation = operation;
     call->statistics = &api->statistics[route != NULL ? (size_t)(route - routes) : route_count];
+    call->checked_revision = UINT64_MAX; /* none yet */
     call->started_us = runtime_steady_us(api->options.runtime);
     request->state = call;
     return call;
@@ -105,22 +106,6 @@ static bool decode_path(struct call *call, struct error *error)
                      "as %%25");
 }
 
-static bool needs_login(const struct call *call)
-{
-    return call->api->options.is_secured && (call->route == NULL || !call->route->is_probe);
-}
-
-static bool check_access(struct call *call, struct error *error)
-{
-    if (!needs_login(call))
-        return true;
-    ASSERT(call->caller.user_id != 0); /* the zeroed caller may do anything */
-    const struct catalog *catalog = call_catalog(call);
-    call->checked_revision = catalog_revision(catalog);
-    return access_check(catalog, call->caller, call->route->access, call->command.topic, call->name,
-                        error);
-}
-
 static bool prepare(struct call *call, struct error *error)
 {
     if (call->operation->prepare == NULL)
@@ -147,7 +132,7 @@ static void admit(struct call *call, const struct guard_headers *headers)
     bool has_header = guard_check_write(headers, call->request->method, &error);
     if (has_header && call->route == NULL)
         answer_without_route(call);
-    else if (has_header && decode_path(call, &error) && check_access(call, &error) &&
+    else if (has_header && decode_path(call, &error) && call_check_access(call, &error) &&
              prepare(call, &error))
         accept_body(call);
     else
@@ -206,7 +191,7 @@ static void on_head(void *api, struct http_request *request)
     if (!guard_check_site(&headers, &error) ||
         (call->api->options.local_hosts_only && !guard_check_local_host(&headers, &error)))
         call_fail(call, &error);
-    else if (needs_login(call))
+    else if (call->api->options.is_secured)
         log_in(call, &headers);
     else
         admit(call, &headers);
@@ -219,8 +204,7 @@ static void on_handle(void *api, struct http_request *request)
 
     /* The caller may have lost the right while the body was on its way. */
     struct error error;
-    if (call->checked_revision == catalog_revision(call_catalog(call)) ||
-        check_access(call, &error))
+    if (call_check_access(call, &error))
         call->operation->run(call);
     else
         call_fail(call, &error);

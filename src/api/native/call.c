@@ -25,6 +25,21 @@ bool call_answer_failure(struct call *call)
     return true;
 }
 
+bool call_check_access(struct call *call, struct error *error)
+{
+    if (!call->api->options.is_secured || call->route->is_probe)
+        return true;
+    ASSERT(call->caller.user_id != 0); /* the zeroed caller may do anything */
+    const struct catalog *catalog = call_catalog(call);
+    if (call->checked_revision == catalog_revision(catalog))
+        return true;
+    if (!access_check(catalog, call->caller, call->route->access, call->command.topic, call->name,
+                      error))
+        return false;
+    call->checked_revision = catalog_revision(catalog);
+    return true;
+}
+
 bool call_is_from_admin(const struct call *call)
 {
     struct error ignored;

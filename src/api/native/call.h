@@ -44,7 +44,7 @@ struct call {
 
     struct auth_request auth;  /* for the login, and then for the operation to use */
     struct caller caller;      /* call_submit puts it in each command */
-    uint64_t checked_revision; /* the catalog's, when the route's access was checked */
+    uint64_t checked_revision; /* the catalog's, when the route's access last passed */
     bool audits_refusal;       /* from the login until the broker has the change */
 
     struct command command; /* its topic is the path's */
@@ -88,6 +88,9 @@ static inline const struct catalog *call_catalog(const struct call *call)
 {
     return broker_catalog(call->api->options.broker);
 }
+
+/* Checks the access that the route declares, unless the catalog is as when that last passed. */
+bool call_check_access(struct call *call, struct error *error);
 
 /* Anyone is, while security is off. */
 bool call_is_from_admin(const struct call *call);

@@ -178,7 +178,7 @@ static void start_poll(struct stream_call *self)
 {
     struct command *command = &self->call.command;
     struct error error;
-    if (!check_source(self, &error)) {
+    if (!call_check_access(&self->call, &error) || !check_source(self, &error)) {
         fail(self, &error);
         return;
     }

@@ -13,7 +13,8 @@ static void free_release(struct command *command)
     g_free(CONTAINER_OF(command, struct release, command));
 }
 
-/* Gives back the leases from `first` on. If this fails, they lapse in their own time. */
+/* Gives back the leases from `first` on. If this fails, they lapse in their own time. It is the
+ * node's own doing and has no caller, since the user may have lost the right to consume by now. */
 static void release_from(struct handout *handout, struct call *call, size_t first)
 {
     struct broker *broker = call->api->options.broker;
@@ -29,7 +30,6 @@ static void release_from(struct handout *handout, struct call *call, size_t firs
     struct slice topic = call->command.topic;
     ASSERT(topic.size <= sizeof release->topic);
     release->command.kind = COMMAND_SETTLE;
-    release->command.caller = call->caller;
     release->command.topic = slice_of(memcpy(release->topic, topic.data, topic.size), topic.size);
     release->command.settle = (struct settle){.items = release->items, .count = count};
     release->command.done = free_release;

@@ -127,15 +127,35 @@ static bool read_handles(struct settle_call *self, struct error *error)
                                   "{\"receipt_handles\":[...]}");
 }
 
+/* A single handle's body is not used, but to ack what it asks to nack would lose the message. */
+static bool check_unused_body(struct slice body, struct error *error)
+{
+    const struct slice misplaced[] = {SLICE("action"), SLICE("extend")};
+    struct slice text = {0};
+    if (body.size == 0 || !json_body_text(body, &text, error))
+        return true;
+    struct json_scanner scanner = json_scanner_of(text);
+    json_scan_enter(&scanner, JSON_KIND_OBJECT);
+    for (struct json_span name, value; json_scan_member(&scanner, &name);) {
+        if (json_body_find_field(name, misplaced, G_N_ELEMENTS(misplaced)) <
+            G_N_ELEMENTS(misplaced))
+            return error_set(error, ERROR_INVALID,
+                             "this route takes no action in its body: write extend=0 in the query "
+                             "to nack, or extend=true to extend, or use the settle route");
+        json_scan_value(&scanner, &value);
+    }
+    return true;
+}
+
 /* A list's answer can be far larger than its body, and cannot be refused once the work is done. */
 static void run(struct call *call)
 {
     struct settle_call *self = settle_call_of(call);
     struct error error;
-    if (!self->is_list) {
+    if (!self->is_list && check_unused_body(buffer_slice(&call->request->body), &error)) {
         call->command.settle = (struct settle){.items = &self->single, .count = 1};
         call_submit(call, COMMAND_SETTLE, answer_single);
-    } else if (read_handles(self, &error) &&
+    } else if (self->is_list && read_handles(self, &error) &&
                http_take_memory(call->request, settlements_result_bytes(&self->list), &error)) {
         call->command.settle = settlements_command(&self->list);
         call_submit(call, COMMAND_SETTLE, answer_list);
