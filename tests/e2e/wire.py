@@ -84,6 +84,7 @@ class Client:
         tls: ssl.SSLContext | None = None,
         source: str | None = None,
     ) -> None:
+        self.login = login
         self.headers = login.headers if login else {}
         options: Json = {"timeout": PATIENCE_S, "source_address": source and (source, 0)}
         self._connection = (
