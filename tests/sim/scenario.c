@@ -84,6 +84,16 @@ void delete_topic(struct world *world, const char *topic)
     request_expect(begin_delete(world, topic));
 }
 
+void commit_elsewhere(struct world *world, struct catalog_change change)
+{
+    const struct catalog_topic *topic = catalog_find(world->consensus.catalog, change.name);
+    change.topic_id = topic != NULL ? topic->id : runtime_random(&world->runtime.runtime);
+    struct buffer entry = {0};
+    catalog_change_encode(&change, &entry);
+    sim_consensus_import(&world->consensus, buffer_slice(&entry));
+    buffer_free(&entry);
+}
+
 void start_with_topic(struct world *world, const char *topic, struct topic_settings settings)
 {
     world_start(world);

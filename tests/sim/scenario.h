@@ -47,6 +47,9 @@ void create_topic(struct world *world, const char *topic, struct topic_settings 
 struct request *begin_delete(struct world *world, const char *topic);
 void delete_topic(struct world *world, const char *topic);
 
+/* Commits an entry that the broker did not propose, as another node would. */
+void commit_elsewhere(struct world *world, struct catalog_change change);
+
 /* Starts the broker and creates a topic. */
 void start_with_topic(struct world *world, const char *topic, struct topic_settings settings);
 

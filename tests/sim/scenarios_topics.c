@@ -1,17 +1,6 @@
 /* Topics that are purged, deleted and made again. */
 #include "scenario.h"
 
-/* Commits an entry that the broker did not propose, as another node would. */
-static void commit_elsewhere(struct world *world, struct catalog_change change)
-{
-    const struct catalog_topic *topic = catalog_find(world->consensus.catalog, change.name);
-    change.topic_id = topic != NULL ? topic->id : runtime_random(&world->runtime.runtime);
-    struct buffer entry = {0};
-    catalog_change_encode(&change, &entry);
-    sim_consensus_import(&world->consensus, buffer_slice(&entry));
-    buffer_free(&entry);
-}
-
 static void replace_elsewhere(struct world *world, struct slice name)
 {
     commit_elsewhere(world, (struct catalog_change){.action = CATALOG_DELETE_TOPIC, .name = name});
