@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from harness import Broker, eventually
 from wire import KIB, Json, RawConnection, Topic, request_bytes
 
-EVENTS_TOPIC_ID = "0000000000000001"
+SYSTEM_TOPIC_IDS = ("0000000000000001", "0000000000000002")
 
 
 def await_polls(topic: Topic, count: int) -> None:
@@ -56,9 +56,9 @@ def open_descriptors(broker: Broker) -> list[str]:
 
 
 def segment_files(broker: Broker) -> list[Path]:
-    """Those of every topic but `_events`."""
+    """Those of every topic but the system topics."""
     paths = (broker.data_dir / "segments").iterdir()
-    return sorted(path for path in paths if not path.name.startswith(EVENTS_TOPIC_ID))
+    return sorted(path for path in paths if not path.name.startswith(SYSTEM_TOPIC_IDS))
 
 
 def segment_bytes(broker: Broker) -> int:
