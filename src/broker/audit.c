@@ -1,6 +1,7 @@
 #include "broker/audit.h"
 
 #include "base/json_write.h"
+#include "base/text.h"
 #include "broker/intake.h"
 #include "broker/node.h"
 
@@ -24,14 +25,22 @@ struct overdue_record {
     struct buffer text;
 };
 
+/* A refusal's may be any bytes, and the log's own way of escaping those is not JSON. */
+static void append_target(struct buffer *out, struct slice target)
+{
+    struct buffer printable = {0};
+    text_append_printable(&printable, slice_of(target.data, MIN(target.size, MAX_TARGET_BYTES)));
+    json_write_string(out, buffer_slice(&printable));
+    buffer_free(&printable);
+}
+
 static struct buffer encode(const struct audit_record *record)
 {
     struct buffer text = {0};
     buffer_printf(&text, "{\"time_ms\":%" PRIu64 ",\"user\":", record->time_ms);
     json_write_string(&text, slice_of_string(record->user));
     buffer_printf(&text, ",\"action\":\"%s\",\"target\":", catalog_action_name(record->action));
-    json_write_string(&text,
-                      slice_of(record->target.data, MIN(record->target.size, MAX_TARGET_BYTES)));
+    append_target(&text, record->target);
     buffer_printf(&text, ",\"outcome\":\"%s\"}",
                   record->outcome == ERROR_NONE ? "ok" : error_code_name(record->outcome));
     return text;
