@@ -7,7 +7,20 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 # Lowest first. A folder may include those before it.
-FOLDERS = ["base", "queue", "store", "schema", "catalog", "auth", "net", "broker", "cluster", "api", "server", "cli"]
+FOLDERS = [
+    "base",
+    "queue",
+    "store",
+    "schema",
+    "catalog",
+    "auth",
+    "net",
+    "broker",
+    "cluster",
+    "api",
+    "server",
+    "cli",
+]
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 
