@@ -168,7 +168,8 @@ static bool start_attempt(struct attempt *attempt, struct error *error)
     if (hash_queue_add(&attempt->owner->queue, &attempt->task))
         return true;
     free_attempt(attempt);
-    return refuse_for_load(error);
+    refuse_for_load(error);
+    return false;
 }
 
 static void join(struct attempt *attempt, struct auth_request *request)
