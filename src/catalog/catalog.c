@@ -4,43 +4,58 @@
 
 #define SYSTEM_RETENTION_MS (30 * DAY_MS)
 
-struct catalog *catalog_create(void)
+static void add_system_topic(struct catalog *catalog, uint64_t id, struct slice name)
 {
     struct topic_settings settings = topic_default_settings();
     settings.values[TOPIC_PARTITIONS] = 1;
     settings.values[TOPIC_RETENTION_MS] = SYSTEM_RETENTION_MS;
 
-    struct catalog *catalog = state_create_empty();
     const struct catalog_change by_nobody = {0};
-    topic_establish(catalog, EVENTS_TOPIC_ID, SLICE(EVENTS_TOPIC_NAME), &settings, &by_nobody);
-    topic_establish(catalog, AUDIT_TOPIC_ID, SLICE(AUDIT_TOPIC_NAME), &settings, &by_nobody);
+    placing_fill_new(catalog, topic_establish(catalog, id, name, &settings, &by_nobody),
+                     &by_nobody);
+}
+
+struct catalog *catalog_create(void)
+{
+    struct catalog *catalog = state_create_empty();
+    state_add_founder(catalog);
+    add_system_topic(catalog, EVENTS_TOPIC_ID, SLICE(EVENTS_TOPIC_NAME));
+    add_system_topic(catalog, AUDIT_TOPIC_ID, SLICE(AUDIT_TOPIC_NAME));
     return catalog;
+}
+
+static uint64_t proposer_of(const struct catalog_change *change)
+{
+    return change->proposer != 0 ? change->proposer : FOUNDER_ID;
 }
 
 static bool check_forget(const struct catalog *catalog, G_GNUC_UNUSED const struct held_topic *held,
                          const struct catalog_change *change, struct error *error)
 {
-    return catalog_has_tombstone(catalog, change->topic_id) ||
-           error_set(error, ERROR_NOT_FOUND, "no deleted topic has that id");
+    return catalog_tombstone_awaits(catalog, change->topic_id, proposer_of(change)) ||
+           error_set(error, ERROR_NOT_FOUND, "no deleted topic with that id awaits this node");
 }
 
 static void make_forget(struct catalog *catalog, G_GNUC_UNUSED struct held_topic *held,
                         const struct catalog_change *change,
                         G_GNUC_UNUSED struct catalog_verdict *verdict)
 {
-    g_tree_remove(catalog->tombstones, &change->topic_id);
+    state_forget_tombstone(catalog, change->topic_id, proposer_of(change));
 }
 
 static const struct action_rule {
     change_check *check;
     change_maker *make;
     bool has_no_topic;
+    bool is_bookkeeping;
+    uint32_t level; /* if it is above the first */
 } action_rules[] = {
     [CATALOG_CREATE_TOPIC] = {topic_check_create, topic_make_create, .has_no_topic = true},
     [CATALOG_ALTER_TOPIC] = {topic_check_alter, .make = topic_make_alter},
     [CATALOG_PURGE_TOPIC] = {topic_check_purge, .make = topic_make_purge},
     [CATALOG_DELETE_TOPIC] = {topic_check_delete, .make = topic_make_delete},
-    [CATALOG_FORGET_TOMBSTONE] = {check_forget, make_forget, .has_no_topic = true},
+    [CATALOG_FORGET_TOMBSTONE] = {check_forget, make_forget, .has_no_topic = true,
+                                  .is_bookkeeping = true},
     [CATALOG_CREATE_CONSUMER] = {consumer_check_create, .make = consumer_make_create},
     [CATALOG_ALTER_CONSUMER] = {consumer_check_alter, .make = consumer_make_alter},
     [CATALOG_SEEK_CONSUMER] = {consumer_check_seek, .make = consumer_make_seek},
@@ -51,7 +66,37 @@ static const struct action_rule {
     [CATALOG_DELETE_USER] = {user_check_delete, user_make_delete, .has_no_topic = true},
     [CATALOG_SET_GRANTS] = {user_check_grants, user_make_grants, .has_no_topic = true},
     [CATALOG_SET_PASSWORD] = {user_check_password, user_make_password, .has_no_topic = true},
+    [CATALOG_ADD_MEMBER] = {member_check_add, member_make_add, .has_no_topic = true},
+    [CATALOG_UPDATE_MEMBER] = {member_check_update, member_make_update, .has_no_topic = true,
+                               .is_bookkeeping = true},
+    [CATALOG_DRAIN_MEMBER] = {member_check_drain, member_make_draining, .has_no_topic = true},
+    [CATALOG_UNDRAIN_MEMBER] = {member_check_exists, member_make_draining, .has_no_topic = true},
+    [CATALOG_REMOVE_MEMBER] = {member_check_remove, member_make_remove, .has_no_topic = true},
+    [CATALOG_ABANDON_MEMBER] = {member_check_abandon, member_make_abandon, .has_no_topic = true},
+    [CATALOG_START_MOVE] = {move_check_start, .make = move_make_start},
+    [CATALOG_ABORT_MOVE] = {move_check_abort, .make = move_make_end},
+    [CATALOG_SWITCH_MOVE] = {move_check_switch, move_make_switch, .is_bookkeeping = true},
+    [CATALOG_FINISH_MOVE] = {move_check_finish, move_make_end, .is_bookkeeping = true},
+    [CATALOG_END_REBALANCE] = {move_check_end_rebalance, move_make_end_rebalance,
+                               .has_no_topic = true, .is_bookkeeping = true},
 };
+
+bool catalog_action_is_audited(enum catalog_action action)
+{
+    return !action_rules[action].is_bookkeeping;
+}
+
+static bool check_level(const struct catalog *catalog, uint32_t level, struct error *error)
+{
+    FOR_EACH_MEMBER (member, catalog) {
+        if (member->level < level)
+            return error_set(error, ERROR_CONFLICT,
+                             "the member \"%s\" runs a release of Dray that is too old for this: "
+                             "upgrade every member first",
+                             member->name);
+    }
+    return true;
+}
 
 static struct held_topic *topic_of(const struct catalog *catalog,
                                    const struct catalog_change *change)
@@ -65,7 +110,8 @@ bool catalog_check(const struct catalog *catalog, const struct catalog_change *c
 {
     const struct action_rule *rule = &action_rules[change->action];
     const struct held_topic *held = topic_of(catalog, change);
-    if (!change_check_rights(catalog, held, change, error))
+    if (!change_check_rights(catalog, held, change, error) ||
+        !check_level(catalog, rule->level, error))
         return false;
     if (held == NULL && !rule->has_no_topic)
         return topic_not_found(error);
@@ -83,6 +129,13 @@ struct caller_name catalog_name_caller(const struct catalog *catalog, struct cal
     return name;
 }
 
+static struct slice name_of_member(const struct catalog *catalog,
+                                   const struct member_change *change)
+{
+    const struct catalog_member *member = catalog_find_member_id(catalog, change->id);
+    return change->name.size == 0 && member != NULL ? slice_of_string(member->name) : change->name;
+}
+
 /* By the names in the change, since what they stood for may be gone. */
 struct target_name catalog_name_target(const struct catalog *catalog,
                                        const struct catalog_change *change)
@@ -91,12 +144,18 @@ struct target_name catalog_name_target(const struct catalog *catalog,
     struct slice whole = held != NULL ? held->key : change->name;
     if (change_is_about_user(change))
         whole = change->user.name;
+    if (change_is_about_member(change))
+        whole = name_of_member(catalog, &change->member);
     bool is_about_link =
         change->action == CATALOG_ATTACH_CHILD || change->action == CATALOG_DETACH_CHILD;
     struct slice part = is_about_link ? change->link.other_name : change->consumer.name;
     struct target_name name;
-    g_snprintf(name.text, sizeof name.text, "%.*s%s%.*s", SLICE_FORMAT(whole),
-               part.size > 0 ? "/" : "", SLICE_FORMAT(part));
+    if (action_is_about_move(change->action))
+        g_snprintf(name.text, sizeof name.text, "%.*s/%u", SLICE_FORMAT(whole),
+                   change->move.partition);
+    else
+        g_snprintf(name.text, sizeof name.text, "%.*s%s%.*s", SLICE_FORMAT(whole),
+                   part.size > 0 ? "/" : "", SLICE_FORMAT(part));
     return name;
 }
 
@@ -104,7 +163,9 @@ struct catalog_verdict catalog_decide(struct catalog *catalog, const struct cata
 {
     struct catalog_verdict verdict = {
         .token = change->token,
-        .topic_id = change_is_about_user(change) ? 0 : change->topic_id,
+        .proposer = change->proposer,
+        .topic_id =
+            change_is_about_user(change) || change_is_about_member(change) ? 0 : change->topic_id,
         .action = change->action,
         .time_ms = change->time_ms,
         .caller = catalog_name_caller(catalog, change->caller),
@@ -115,8 +176,12 @@ struct catalog_verdict catalog_decide(struct catalog *catalog, const struct cata
         return verdict;
 
     struct held_topic *held = topic_of(catalog, change);
-    if (held != NULL)
+    if (held != NULL && !action_is_about_move(change->action))
         held->topic.revision = catalog->revision;
-    action_rules[change->action].make(catalog, held, change, &verdict);
+    if (change_is_about_member(change))
+        verdict.member_id = change->member.id;
+    const struct action_rule *rule = &action_rules[change->action];
+    catalog->level_in_use = MAX(catalog->level_in_use, rule->level);
+    rule->make(catalog, held, change, &verdict);
     return verdict;
 }

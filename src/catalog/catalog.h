@@ -56,6 +56,9 @@ enum catalog_action {
 /* Its stable snake_case name, as in entries and audit records. */
 const char *catalog_action_name(enum catalog_action action);
 
+/* False for the nodes' own bookkeeping. */
+bool catalog_action_is_audited(enum catalog_action action);
+
 struct user_change {
     struct slice name; /* ROOT_USER_NAME, created by the zeroed caller, becomes root */
     const char *password_hash;
@@ -121,7 +124,7 @@ struct catalog_change {
     uint64_t spare_id;    /* for the dead-letter topic, should the change have to create one */
     uint64_t time_ms;
     uint64_t token;    /* lets the proposer know its entry when it is applied */
-    uint64_t proposer; /* a member's id */
+    uint64_t proposer; /* a member's id; 0 stands for the founder */
     struct absences absences;
 };
 
@@ -136,7 +139,8 @@ struct caller_name {
 };
 
 struct target_name {
-    char text[2 * TOPIC_MAX_NAME_BYTES + 2]; /* a user, a topic, topic/consumer or parent/child */
+    /* A user, a member, a topic, topic/consumer, topic/partition or parent/child. */
+    char text[2 * TOPIC_MAX_NAME_BYTES + 2];
 };
 
 struct caller_name catalog_name_caller(const struct catalog *catalog, struct caller caller);
@@ -225,6 +229,13 @@ const struct catalog_consumer *catalog_next_consumer(const struct catalog *catal
 const struct catalog_topic *catalog_next_child(const struct catalog *catalog, uint64_t parent_id,
                                                uint64_t epoch);
 
+/* Twins are a parent and a child with as many partitions, so that each of the child's is a replica
+ * of the parent's, and is best kept on another node. Gives the topic's twin after `previous`, or
+ * with NULL its first. */
+const struct catalog_topic *catalog_next_twin(const struct catalog *catalog,
+                                              const struct catalog_topic *topic,
+                                              const struct catalog_topic *previous);
+
 /* These two fill `error` in words meant for the client, and return false. */
 bool topic_not_found(struct error *error);
 bool consumer_not_found(struct slice name, struct error *error);
@@ -254,14 +265,20 @@ uint32_t catalog_member_count(const struct catalog *catalog);
 
 /* The ids of those that have been removed or abandoned, which can never come back. */
 const uint64_t *catalog_removed_members(const struct catalog *catalog, size_t *count);
+bool catalog_was_removed(const struct catalog *catalog, uint64_t member);
+
+/* The highest level of any change that has been made, below which a node cannot join. */
+uint32_t catalog_level_in_use(const struct catalog *catalog);
 
 /* From a join until CATALOG_END_REBALANCE. */
 bool catalog_is_rebalancing(const struct catalog *catalog);
+uint64_t catalog_rebalance_epoch(const struct catalog *catalog); /* the last join's, or 0 */
 
 /* Steps `place` on to the next partition that has a target or a former owner, by topic id and
  * index. A zeroed one comes before all. False at the end. */
 bool catalog_next_move(const struct catalog *catalog, struct partition_id *place);
 
-/* The drain_obstacles that CATALOG_DRAIN_MEMBER would meet. */
+/* The drain_obstacles that CATALOG_DRAIN_MEMBER would meet, were the member not draining yet.
+ * They hold up its removal too. */
 uint32_t catalog_drain_obstacles(const struct catalog *catalog, uint64_t member,
                                  const struct absences *absences);

@@ -87,6 +87,17 @@ bool change_check_rights(const struct catalog *catalog, const struct held_topic 
     case CATALOG_CREATE_USER:
     case CATALOG_DELETE_USER:
     case CATALOG_SET_GRANTS:
+    case CATALOG_ADD_MEMBER:
+    case CATALOG_UPDATE_MEMBER:
+    case CATALOG_DRAIN_MEMBER:
+    case CATALOG_UNDRAIN_MEMBER:
+    case CATALOG_REMOVE_MEMBER:
+    case CATALOG_ABANDON_MEMBER:
+    case CATALOG_START_MOVE:
+    case CATALOG_ABORT_MOVE:
+    case CATALOG_SWITCH_MOVE:
+    case CATALOG_FINISH_MOVE:
+    case CATALOG_END_REBALANCE:
         return check_may(catalog, change, ACCESS_ADMIN, SLICE(""), error);
     case CATALOG_SET_PASSWORD:
         return check_on_password(catalog, change, error);

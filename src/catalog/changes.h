@@ -9,7 +9,7 @@
 
 #include "catalog/state.h"
 
-/* `held` is the change's topic. It is NULL in a create, for a tombstone and for a user. */
+/* `held` is the change's topic. It is NULL in a create, and for a change to no topic. */
 typedef bool change_check(const struct catalog *catalog, const struct held_topic *held,
                           const struct catalog_change *change, struct error *error);
 typedef void change_maker(struct catalog *catalog, struct held_topic *held,
@@ -39,7 +39,8 @@ struct growth {
 bool topic_check_vacancy(const struct catalog *catalog, uint64_t id, struct slice name,
                          struct growth growth, struct error *error);
 
-/* Adds a topic with its default consumer, at the present revision, for the change's caller. */
+/* Adds a topic with its default consumer, at the present revision, for the change's caller. Its
+ * partitions are yet to be placed. */
 struct held_topic *topic_establish(struct catalog *catalog, uint64_t id, struct slice name,
                                    const struct topic_settings *settings,
                                    const struct catalog_change *change);
@@ -113,3 +114,31 @@ change_maker user_make_create, user_make_delete, user_make_grants, user_make_pas
 /* Adds the user that a create describes. */
 struct catalog_user *user_establish(struct catalog *catalog, uint64_t id,
                                     const struct catalog_change *change);
+
+/* member_changes.c */
+
+change_check member_check_exists, member_check_add, member_check_update, member_check_drain,
+    member_check_remove, member_check_abandon;
+change_maker member_make_add, member_make_update, member_make_draining, member_make_remove,
+    member_make_abandon;
+
+/* move_changes.c */
+
+change_check move_check_start, move_check_abort, move_check_switch, move_check_finish,
+    move_check_end_rebalance;
+change_maker move_make_start, move_make_switch, move_make_end, move_make_end_rebalance;
+
+/* placing.c */
+
+member_set placing_receivers(const struct catalog *catalog, const struct absences *absences);
+
+/* Whether anyone could take the partitions that the change adds. */
+bool placing_check(const struct catalog *catalog, const struct catalog_change *change,
+                   struct error *error);
+
+/* These two give an owner to each of the topic's partitions that has none. They keep it from its
+ * twins' nodes above all, then spread the topic, then even out the members' loads. */
+void placing_fill(struct catalog *catalog, struct held_topic *held, member_set receivers,
+                  uint64_t epoch);
+void placing_fill_new(struct catalog *catalog, struct held_topic *held,
+                      const struct catalog_change *change);

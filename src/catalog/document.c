@@ -20,6 +20,52 @@ bool document_decode_id(const char *text, uint64_t *id, struct error *error)
     return true;
 }
 
+json_t *document_encode_ids(const uint64_t *ids, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, document_encode_id(ids[i]));
+    return list;
+}
+
+bool document_decode_ids(const json_t *list, uint64_t *ids, size_t limit, struct error *error)
+{
+    if (!json_is_array(list) || json_array_size(list) > limit)
+        return error_set(error, ERROR_CORRUPT, "some ids are not a list of at most %zu", limit);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (!document_decode_id(json_string_value(json_array_get(list, i)), &ids[i], error))
+            return false;
+    }
+    return true;
+}
+
+json_t *document_encode_text(struct slice text)
+{
+    return json_sprintf("%.*s", SLICE_FORMAT(text));
+}
+
+json_t *document_encode_member(const struct member_change *member)
+{
+    return json_pack("{so so so so sI}", "id", document_encode_id(member->id), "name",
+                     document_encode_text(member->name), "peer_address",
+                     document_encode_text(member->peer_address), "http_address",
+                     document_encode_text(member->http_address), "level",
+                     (json_int_t)member->level);
+}
+
+bool document_decode_member(json_t *object, struct member_change *member, struct error *error)
+{
+    const char *id = NULL;
+    json_int_t level = 0;
+    if (!document_unpack(object, error, "{ss ss% ss% ss% sI}", "id", &id, "name",
+                         &member->name.data, &member->name.size, "peer_address",
+                         &member->peer_address.data, &member->peer_address.size, "http_address",
+                         &member->http_address.data, &member->http_address.size, "level", &level))
+        return false;
+    member->level = (uint32_t)CLAMP(level, 0, UINT32_MAX);
+    return document_decode_id(id, &member->id, error);
+}
+
 static int append_text(const char *text, size_t size, void *buffer)
 {
     buffer_append(buffer, slice_of(text, size));

@@ -24,8 +24,20 @@ bool document_unpack(json_t *object, struct error *error, const char *format, ..
 /* Says what could not be read and what to do about it, and returns false. */
 bool document_explain(struct error *error, const char *what);
 
+json_t *document_encode_text(struct slice text);
+
 json_t *document_encode_id(uint64_t id);
 bool document_decode_id(const char *text, uint64_t *id, struct error *error);
+
+json_t *document_encode_ids(const uint64_t *ids, size_t count);
+
+/* Fills as many as the list has, and fails if that is more than `limit`. */
+bool document_decode_ids(const json_t *list, uint64_t *ids, size_t limit, struct error *error);
+
+json_t *document_encode_member(const struct member_change *member);
+
+/* `member` borrows from `object`. */
+bool document_decode_member(json_t *object, struct member_change *member, struct error *error);
 
 /* These three return NULL if `which` is empty, which the o* of json_pack leaves out. */
 json_t *document_encode_topic_settings(const struct topic_settings *settings, uint32_t which);

@@ -5,6 +5,8 @@
  *    "token":"0000000000000001", ...}
  *
  *   caller          {"id":3,"password_revision":8}, unless it is the zeroed one
+ *   proposer        a member's id, unless it is 0
+ *   absent          the ids of those that the proposer could not reach, if any
  *   name            the topic's
  *   defaults        the settings of a new topic that were not given
  *   settings        the topic's settings that were given
@@ -15,6 +17,9 @@
  *   schema          {"text":"true","same":false,"digest":"9f86...","base_version":2}; the text is a
  *                   string, so that its numbers stay as they were written
  *   user            {"name":"depot","id":3,"password_hash":"...","grants":[...]}
+ *   member          {"id":"9a77d2f3405be01c","name":"dray-1","peer_address":"b:7943",
+ *                    "http_address":"b:7942","level":2}
+ *   move            {"partition":3,"epoch":25}
  */
 #include "base/assert.h"
 #include "catalog/changes.h"
@@ -30,6 +35,8 @@ enum part {
     PART_USER = 1 << 6,
     PART_PASSWORD = 1 << 7,
     PART_GRANTS = 1 << 8,
+    PART_MEMBER = 1 << 9,
+    PART_MOVE = 1 << 10,
 };
 
 static const struct {
@@ -52,6 +59,17 @@ static const struct {
     [CATALOG_DELETE_USER] = {"delete_user", PART_USER},
     [CATALOG_SET_GRANTS] = {"set_grants", PART_USER | PART_GRANTS},
     [CATALOG_SET_PASSWORD] = {"set_password", PART_USER | PART_PASSWORD},
+    [CATALOG_ADD_MEMBER] = {"add_member", PART_MEMBER},
+    [CATALOG_UPDATE_MEMBER] = {"update_member", PART_MEMBER},
+    [CATALOG_DRAIN_MEMBER] = {"drain_member", PART_MEMBER},
+    [CATALOG_UNDRAIN_MEMBER] = {"undrain_member", PART_MEMBER},
+    [CATALOG_REMOVE_MEMBER] = {"remove_member", PART_MEMBER},
+    [CATALOG_ABANDON_MEMBER] = {"abandon_member", PART_MEMBER},
+    [CATALOG_START_MOVE] = {"start_move", PART_MOVE | PART_MEMBER},
+    [CATALOG_ABORT_MOVE] = {"abort_move", PART_MOVE | PART_MEMBER},
+    [CATALOG_SWITCH_MOVE] = {"switch_move", PART_MOVE},
+    [CATALOG_FINISH_MOVE] = {"finish_move", PART_MOVE},
+    [CATALOG_END_REBALANCE] = {"end_rebalance", PART_MOVE},
 };
 
 const char *catalog_action_name(enum catalog_action action)
@@ -59,14 +77,9 @@ const char *catalog_action_name(enum catalog_action action)
     return actions[action].name;
 }
 
-static json_t *encode_name(struct slice name)
-{
-    return json_sprintf("%.*s", SLICE_FORMAT(name));
-}
-
 static json_t *encode_consumer(const struct consumer_change *consumer)
 {
-    return json_pack("{so sI sb sb so*}", "name", encode_name(consumer->name), "id",
+    return json_pack("{so sI sb sb so*}", "name", document_encode_text(consumer->name), "id",
                      (json_int_t)consumer->id, "ephemeral", consumer->is_ephemeral, "expired",
                      consumer->has_expired, "settings",
                      document_encode_consumer_settings(&consumer->settings, consumer->given));
@@ -74,7 +87,7 @@ static json_t *encode_consumer(const struct consumer_change *consumer)
 
 static json_t *encode_link(const struct link_change *link)
 {
-    return json_pack("{so so sI sb so ss*}", "name", encode_name(link->other_name), "id",
+    return json_pack("{so so sI sb so ss*}", "name", document_encode_text(link->other_name), "id",
                      document_encode_id(link->other_id), "delay_ms", (json_int_t)link->delay_ms,
                      "from_earliest", link->from_earliest, "offsets",
                      document_encode_offsets(link->offsets, link->offset_count), "filter",
@@ -97,10 +110,16 @@ static json_t *encode_schema(const struct schema_change *schema)
 
 static json_t *encode_user(const struct user_change *user, unsigned parts)
 {
-    return json_pack("{so sI ss* so*}", "name", encode_name(user->name), "id", (json_int_t)user->id,
-                     "password_hash", (parts & PART_PASSWORD) != 0 ? user->password_hash : NULL,
-                     "grants",
+    return json_pack("{so sI ss* so*}", "name", document_encode_text(user->name), "id",
+                     (json_int_t)user->id, "password_hash",
+                     (parts & PART_PASSWORD) != 0 ? user->password_hash : NULL, "grants",
                      (parts & PART_GRANTS) != 0 ? document_encode_grants(user->grants) : NULL);
+}
+
+static json_t *encode_move(const struct move_change *move)
+{
+    return json_pack("{sI sI}", "partition", (json_int_t)move->partition, "epoch",
+                     (json_int_t)move->target_epoch);
 }
 
 /* To lose a part would be to change what the entry asks for, or who asks. */
@@ -126,8 +145,13 @@ void catalog_change_encode(const struct catalog_change *change, struct buffer *e
     unsigned parts = actions[change->action].parts;
     if (change->caller.user_id != 0)
         add_part(document, "caller", encode_caller(change->caller));
+    if (change->proposer != 0)
+        add_part(document, "proposer", document_encode_id(change->proposer));
+    if (change->absences.count > 0)
+        add_part(document, "absent",
+                 document_encode_ids(change->absences.ids, change->absences.count));
     if (change->name.size > 0)
-        json_object_set_new(document, "name", encode_name(change->name));
+        json_object_set_new(document, "name", document_encode_text(change->name));
     if ((parts & PART_DEFAULTS) != 0)
         add_settings(document, "defaults", &change->settings,
                      TOPIC_ALL_SETTINGS & ~change->altered);
@@ -147,6 +171,10 @@ void catalog_change_encode(const struct catalog_change *change, struct buffer *e
         add_part(document, "schema", encode_schema(&change->schema));
     if ((parts & PART_USER) != 0)
         add_part(document, "user", encode_user(&change->user, parts));
+    if ((parts & PART_MEMBER) != 0)
+        add_part(document, "member", document_encode_member(&change->member));
+    if ((parts & PART_MOVE) != 0)
+        add_part(document, "move", encode_move(&change->move));
     document_write(document, entry);
 }
 
@@ -235,6 +263,22 @@ static bool decode_user(json_t *object, struct user_change *user, struct error *
     return document_decode_grants(grants, &user->grants, error);
 }
 
+static bool decode_move(json_t *object, struct move_change *move, struct error *error)
+{
+    json_int_t partition = 0;
+    json_int_t epoch = 0;
+    if (!document_unpack(object, error, "{sI sI}", "partition", &partition, "epoch", &epoch))
+        return false;
+    *move = (struct move_change){(uint32_t)partition, (uint64_t)epoch};
+    return true;
+}
+
+static bool decode_absences(json_t *list, struct absences *absences, struct error *error)
+{
+    absences->count = (uint32_t)json_array_size(list);
+    return document_decode_ids(list, absences->ids, CATALOG_MAX_MEMBERS, error);
+}
+
 static bool decode_settings(json_t *defaults, json_t *given, struct catalog_change *change,
                             struct error *error)
 {
@@ -263,22 +307,34 @@ static bool decode_change(json_t *document, struct catalog_change *change, struc
     json_t *caller = NULL;
     json_t *schema = NULL;
     json_t *user = NULL;
+    const char *proposer = "0";
+    json_t *absent = NULL;
+    json_t *member = NULL;
+    json_t *move = NULL;
     if (!decode_action(document, &change->action, error) ||
-        !document_unpack(document, error, "{ss ss sI ss s?s s?o s?o s?o s?s s?o s?o s?o s?o s?o}",
+        !document_unpack(document, error,
+                         "{ss ss sI ss s?s s?o s?o s?o s?s s?o s?o s?o s?o s?o s?s s?o s?o s?o}",
                          "action", &action, "topic_id", &id, "time_ms", &time_ms, "token", &token,
                          "name", &name, "defaults", &defaults, "settings", &settings, "retry",
                          &retry, "spare_id", &spare_id, "consumer", &consumer, "link", &link,
-                         "caller", &caller, "schema", &schema, "user", &user))
+                         "caller", &caller, "schema", &schema, "user", &user, "proposer", &proposer,
+                         "absent", &absent, "member", &member, "move", &move))
         return false;
     /* Else it would be taken to mean the default consumer. */
     if ((actions[change->action].parts & PART_CONSUMER) != 0 && consumer == NULL)
         return error_set(error, ERROR_CORRUPT, "no consumer");
+    if ((actions[change->action].parts & PART_MOVE) != 0 && move == NULL)
+        return error_set(error, ERROR_CORRUPT, "no move");
 
     change->name = slice_of_string(name);
     change->time_ms = (uint64_t)time_ms;
     return document_decode_id(id, &change->topic_id, error) &&
            document_decode_id(token, &change->token, error) &&
            document_decode_id(spare_id, &change->spare_id, error) &&
+           document_decode_id(proposer, &change->proposer, error) &&
+           (absent == NULL || decode_absences(absent, &change->absences, error)) &&
+           (member == NULL || document_decode_member(member, &change->member, error)) &&
+           (move == NULL || decode_move(move, &change->move, error)) &&
            decode_settings(defaults, settings, change, error) &&
            document_decode_retry(retry, &change->retry, &change->retry_given, error) &&
            (consumer == NULL || decode_consumer(consumer, &change->consumer, error)) &&

@@ -41,6 +41,12 @@ bool catalog_has_tombstone(const struct catalog *catalog, uint64_t id)
     return g_tree_lookup_node(catalog->tombstones, &id) != NULL;
 }
 
+bool catalog_tombstone_awaits(const struct catalog *catalog, uint64_t id, uint64_t member)
+{
+    const struct tombstone *tombstone = g_tree_lookup(catalog->tombstones, &id);
+    return tombstone != NULL && (tombstone->awaited & state_member_bit(catalog, member)) != 0;
+}
+
 uint64_t catalog_next_tombstone(const struct catalog *catalog, uint64_t id)
 {
     GTreeNode *node = g_tree_upper_bound(catalog->tombstones, &id);
@@ -73,6 +79,94 @@ const struct catalog_topic *catalog_next_child(const struct catalog *catalog, ui
 {
     const struct held_topic *parent = state_topic(catalog, parent_id);
     return parent != NULL ? topic_of(value_after(parent->children, &epoch)) : NULL;
+}
+
+static const struct catalog_topic *next_relative(const struct catalog *catalog,
+                                                 const struct catalog_topic *topic,
+                                                 const struct catalog_topic *previous)
+{
+    if (topic->link.parent_id != 0)
+        return previous == NULL ? catalog_find_id(catalog, topic->link.parent_id) : NULL;
+    return catalog_next_child(catalog, topic->id, previous != NULL ? previous->link.epoch : 0);
+}
+
+const struct catalog_topic *catalog_next_twin(const struct catalog *catalog,
+                                              const struct catalog_topic *topic,
+                                              const struct catalog_topic *previous)
+{
+    const struct catalog_topic *relative = next_relative(catalog, topic, previous);
+    while (relative != NULL && topic_partition_count(relative) != topic_partition_count(topic))
+        relative = next_relative(catalog, topic, relative);
+    return relative;
+}
+
+const struct catalog_member *catalog_find_member(const struct catalog *catalog, struct slice name)
+{
+    for (uint32_t i = 0; name.size > 0 && i < catalog->member_count; i++) {
+        if (slice_equal(slice_of_string(catalog->members[i].name), name))
+            return &catalog->members[i];
+    }
+    return NULL;
+}
+
+static const struct catalog_member *member_from(const struct catalog *catalog, uint64_t id)
+{
+    uint32_t position = state_member_position(catalog, id);
+    return position < catalog->member_count ? &catalog->members[position] : NULL;
+}
+
+const struct catalog_member *catalog_find_member_id(const struct catalog *catalog, uint64_t id)
+{
+    const struct catalog_member *member = member_from(catalog, id);
+    return member != NULL && member->id == id ? member : NULL;
+}
+
+const struct catalog_member *catalog_next_member(const struct catalog *catalog, uint64_t id)
+{
+    return id < UINT64_MAX ? member_from(catalog, id + 1) : NULL;
+}
+
+uint32_t catalog_member_count(const struct catalog *catalog)
+{
+    return catalog->member_count;
+}
+
+const uint64_t *catalog_removed_members(const struct catalog *catalog, size_t *count)
+{
+    *count = catalog->removed_members->len;
+    return (const void *)catalog->removed_members->data;
+}
+
+bool catalog_was_removed(const struct catalog *catalog, uint64_t member)
+{
+    for (guint i = 0; i < catalog->removed_members->len; i++) {
+        if (g_array_index(catalog->removed_members, uint64_t, i) == member)
+            return true;
+    }
+    return false;
+}
+
+uint32_t catalog_level_in_use(const struct catalog *catalog)
+{
+    return catalog->level_in_use;
+}
+
+bool catalog_is_rebalancing(const struct catalog *catalog)
+{
+    return catalog->rebalance_epoch != 0;
+}
+
+uint64_t catalog_rebalance_epoch(const struct catalog *catalog)
+{
+    return catalog->rebalance_epoch;
+}
+
+bool catalog_next_move(const struct catalog *catalog, struct partition_id *place)
+{
+    GTreeNode *node = g_tree_upper_bound(catalog->moves, place);
+    if (node != NULL)
+        *place = *(const struct partition_id *)g_tree_node_key(node);
+    return node != NULL;
 }
 
 static const struct catalog_user *user_of(const struct held_user *held)

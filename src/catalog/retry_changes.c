@@ -53,7 +53,8 @@ static bool check_may_create(const struct catalog *catalog, struct slice target,
     growth.partitions += DEAD_LETTER_PARTITIONS;
     if (change->spare_id == change->topic_id)
         return error_set(error, ERROR_BUSY, "two topics drew the same id: try again");
-    return topic_check_vacancy(catalog, change->spare_id, target, growth, error) ||
+    return (topic_check_vacancy(catalog, change->spare_id, target, growth, error) &&
+            placing_check(catalog, change, error)) ||
            error_prefix(error, "cannot create the dead_letter_topic");
 }
 
@@ -104,7 +105,9 @@ void retry_make_change(struct catalog *catalog, struct retry_owner owner,
         struct topic_settings settings = topic_default_settings();
         settings.values[TOPIC_PARTITIONS] = DEAD_LETTER_PARTITIONS;
         settings.values[TOPIC_RETENTION_POLICY] = RETENTION_ACKED;
-        topic_establish(catalog, change->spare_id, slice_of_string(name), &settings, change);
+        struct held_topic *created =
+            topic_establish(catalog, change->spare_id, slice_of_string(name), &settings, change);
+        placing_fill_new(catalog, created, change);
         verdict->created_dead_letter_id = change->spare_id;
     }
     state_set_retry(catalog, owner, &merged);

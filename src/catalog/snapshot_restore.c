@@ -2,6 +2,7 @@
  * made it, so a damaged snapshot cannot give a state that entries could not. */
 #include "catalog/changes.h"
 #include "catalog/document.h"
+#include "catalog/snapshot_members.h"
 
 #include <inttypes.h>
 
@@ -64,11 +65,12 @@ static bool restore_topic(struct catalog *catalog, json_t *object, struct later_
     json_int_t owner_id = 0;
     json_t *settings = NULL;
     json_t *schemas = NULL;
-    if (!document_unpack(object, error, "{ss ss sI sI sI so s?o s?o so s?I s?o}", "id", &id, "name",
-                         &name, "created_at_ms", &created_at_ms, "revision", &revision,
+    json_t *placements = NULL;
+    if (!document_unpack(object, error, "{ss ss sI sI sI so s?o s?o so s?I s?o s?o}", "id", &id,
+                         "name", &name, "created_at_ms", &created_at_ms, "revision", &revision,
                          "purged_revision", &purged_revision, "settings", &settings, "retry",
                          &later->retry, "link", &later->link, "consumers", &later->consumers,
-                         "owner_id", &owner_id, "schemas", &schemas))
+                         "owner_id", &owner_id, "schemas", &schemas, "placements", &placements))
         return false;
     create.name = slice_of_string(name);
     if (!document_decode_id(id, &create.topic_id, error) ||
@@ -81,7 +83,8 @@ static bool restore_topic(struct catalog *catalog, json_t *object, struct later_
     later->held->topic.revision = (uint64_t)revision;
     later->held->topic.purged_revision = (uint64_t)purged_revision;
     later->held->topic.owner_id = (uint64_t)owner_id;
-    return restore_schemas(catalog, later->held, schemas, error);
+    return snapshot_restore_placements(catalog, later->held, placements, error) &&
+           restore_schemas(catalog, later->held, schemas, error);
 }
 
 /* The change has no spare id, so the check fails unless the dead-letter topic exists. */
@@ -267,37 +270,31 @@ static bool restore_user(struct catalog *catalog, json_t *object, struct error *
     return is_valid;
 }
 
-static bool restore_tombstone(struct catalog *catalog, json_t *text, struct error *error)
-{
-    uint64_t id = 0;
-    if (!document_decode_id(json_string_value(text), &id, error))
-        return false;
-    if (id == 0 || catalog_find_id(catalog, id) != NULL)
-        return error_set(error, ERROR_CORRUPT, "%016" PRIx64 " cannot have a tombstone", id);
-    state_add_tombstone(catalog, id);
-    return true;
-}
-
 static bool restore_into_empty(struct catalog *catalog, struct slice snapshot, struct error *error)
 {
     json_int_t revision = 0;
     json_t *topics = NULL;
     json_t *tombstones = NULL;
     json_t *users = NULL;
+    json_t *cluster = NULL;
     json_auto_t *document = document_read(snapshot, error);
     if (document == NULL ||
-        !document_unpack(document, error, "{sI so so so}", "revision", &revision, "topics", &topics,
-                         "tombstones", &tombstones, "users", &users))
+        !document_unpack(document, error, "{sI so so so s?o}", "revision", &revision, "topics",
+                         &topics, "tombstones", &tombstones, "users", &users, "cluster", &cluster))
         return false;
     if (!json_is_array(topics) || !json_is_array(tombstones) || !json_is_array(users))
         return error_set(error, ERROR_CORRUPT, "its topics, tombstones and users are not lists");
     catalog->revision = (uint64_t)revision;
 
-    /* Topics first, since enough tombstones would hold up their creation. */
-    if (!restore_topics(catalog, topics, error))
+    /* Topics come before tombstones and drains, which could hold up their creation. */
+    member_set draining = 0;
+    if (!snapshot_restore_cluster(catalog, cluster, &draining, error) ||
+        !restore_topics(catalog, topics, error))
         return false;
+    for (uint32_t i = 0; i < catalog->member_count; i++)
+        catalog->members[i].is_draining = (draining & MEMBER_BIT(i)) != 0;
     for (size_t i = 0; i < json_array_size(tombstones); i++) {
-        if (!restore_tombstone(catalog, json_array_get(tombstones, i), error))
+        if (!snapshot_restore_tombstone(catalog, json_array_get(tombstones, i), error))
             return false;
     }
     for (size_t i = 0; i < json_array_size(users); i++) {

@@ -12,8 +12,10 @@
  *
  * Only a child has a link. Retry settings and consumers' settings are left out where they are the
  * defaults, so a consumer has backoff_ms only if it has its own. So are a missing owner, creator,
- * schemas or grants, and the schemas of a child that shares its parent's. */
+ * schemas or grants, and the schemas of a child that shares its parent's. In a cluster there is
+ * more, which snapshot_members.c describes. */
 #include "catalog/document.h"
+#include "catalog/snapshot_members.h"
 #include "catalog/state.h"
 
 static json_t *encode_retry(const struct retry_settings *retry, bool has_backoff)
@@ -95,21 +97,18 @@ static json_t *encode_topic(const struct catalog *catalog, const struct catalog_
         json_array_append_new(consumers, encode_consumer(consumer));
 
     return json_pack(
-        "{so ss sI sI sI so so* so* so so* so*}", "id", document_encode_id(topic->id), "name",
+        "{so ss sI sI sI so so* so* so so* so* so*}", "id", document_encode_id(topic->id), "name",
         topic->name, "created_at_ms", (json_int_t)topic->created_at_ms, "revision",
         (json_int_t)topic->revision, "purged_revision", (json_int_t)topic->purged_revision,
         "settings", document_encode_topic_settings(&topic->settings, TOPIC_ALL_SETTINGS), "retry",
         encode_retry(&topic->retry, topic->retry.policy.backoff.count > 0), "link",
         encode_link(&topic->link), "consumers", consumers, "owner_id",
-        document_encode_user_id(topic->owner_id), "schemas", encode_schemas(catalog, topic));
+        document_encode_user_id(topic->owner_id), "schemas", encode_schemas(catalog, topic),
+        "placements", snapshot_encode_placements(catalog, topic));
 }
 
 void catalog_save(const struct catalog *catalog, struct buffer *snapshot)
 {
-    json_t *tombstones = json_array();
-    for (uint64_t id = 0; (id = catalog_next_tombstone(catalog, id)) != 0;)
-        json_array_append_new(tombstones, document_encode_id(id));
-
     json_t *topics = json_array();
     for (const struct catalog_topic *topic = catalog_next(catalog, SLICE("")); topic != NULL;
          topic = catalog_next(catalog, slice_of_string(topic->name)))
@@ -120,8 +119,9 @@ void catalog_save(const struct catalog *catalog, struct buffer *snapshot)
          user = catalog_next_user(catalog, slice_of_string(user->name)))
         json_array_append_new(users, encode_user(user));
 
-    json_auto_t *document = json_pack("{si sI so so so}", "version", DOCUMENT_VERSION, "revision",
-                                      (json_int_t)catalog->revision, "tombstones", tombstones,
-                                      "topics", topics, "users", users);
+    json_auto_t *document =
+        json_pack("{si sI so so so so*}", "version", DOCUMENT_VERSION, "revision",
+                  (json_int_t)catalog->revision, "tombstones", snapshot_encode_tombstones(catalog),
+                  "topics", topics, "users", users, "cluster", snapshot_encode_cluster(catalog));
     document_write(document, snapshot);
 }

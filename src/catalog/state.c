@@ -30,6 +30,15 @@ static int compare_owners(const void *left_key, const void *right_key, G_GNUC_UN
     return order != 0 ? order : compare_numbers(left->consumer_id, right->consumer_id);
 }
 
+static int compare_partitions(const void *left_key, const void *right_key,
+                              G_GNUC_UNUSED void *context)
+{
+    const struct partition_id *left = left_key;
+    const struct partition_id *right = right_key;
+    int order = compare_numbers(left->topic_id, right->topic_id);
+    return order != 0 ? order : compare_numbers(left->index, right->index);
+}
+
 static void free_consumer(void *value)
 {
     struct held_consumer *held = value;
@@ -62,9 +71,12 @@ struct catalog *state_create_empty(void)
         .by_id = g_tree_new_full(compare_ids, NULL, NULL, free_topic),
         .by_name = g_tree_new(compare_names),
         .by_folded_name = g_tree_new(compare_folded_names),
-        .tombstones = g_tree_new_full(compare_ids, NULL, g_free, NULL),
+        .tombstones = g_tree_new_full(compare_ids, NULL, NULL, g_free),
         .users_by_id = g_tree_new_full(compare_ids, NULL, NULL, free_user),
         .users_by_name = g_tree_new(compare_names),
+        .removed_members = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+        .moves = g_tree_new_full(compare_partitions, NULL, g_free, NULL),
+        .level_in_use = CATALOG_FIRST_LEVEL,
     };
     return catalog;
 }
@@ -73,6 +85,10 @@ void catalog_destroy(struct catalog *catalog)
 {
     if (catalog == NULL)
         return;
+    for (uint32_t i = 0; i < catalog->member_count; i++)
+        state_clear_member(&catalog->members[i]);
+    g_tree_destroy(catalog->moves);
+    g_array_unref(catalog->removed_members);
     g_tree_destroy(catalog->users_by_name);
     g_tree_destroy(catalog->users_by_id);
     g_tree_destroy(catalog->tombstones);
@@ -106,6 +122,7 @@ struct held_topic *state_add_topic(struct catalog *catalog, uint64_t id, struct 
         .topic = {.id = id,
                   .name = own_name,
                   .settings = *settings,
+                  .placements = g_new0(struct placement, settings->values[TOPIC_PARTITIONS]),
                   .is_system = state_is_system_id(id)},
         .key = slice_of(own_name, name.size),
         .consumers_by_id = g_tree_new_full(compare_ids, NULL, NULL, free_consumer),
@@ -133,17 +150,14 @@ void state_remove_topic(struct catalog *catalog, struct held_topic *held)
     state_set_retry(catalog, (struct retry_owner){id, DEFAULT_CONSUMER_ID},
                     &(struct retry_settings){0});
     state_set_schemas(catalog, held, NULL);
+    for (uint32_t i = 0; i < topic_partition_count(&held->topic); i++)
+        state_place(catalog, held, i, (struct placement){0});
 
     catalog->topics--;
     catalog->partitions -= held->topic.settings.values[TOPIC_PARTITIONS];
     g_tree_remove(catalog->by_folded_name, &held->key);
     g_tree_remove(catalog->by_name, &held->key);
     g_tree_remove(catalog->by_id, &id);
-}
-
-void state_add_tombstone(struct catalog *catalog, uint64_t id)
-{
-    g_tree_insert(catalog->tombstones, g_memdup2(&id, sizeof id), NULL);
 }
 
 struct catalog_consumer *state_add_consumer(struct catalog *catalog, struct held_topic *held,

@@ -6,6 +6,15 @@
 
 #include <glib.h>
 
+/* A bit for each member, by its position among the catalog's. */
+typedef uint64_t member_set;
+#define MEMBER_BIT(position) (UINT64_C(1) << (position))
+
+struct tombstone {
+    uint64_t id;
+    member_set awaited; /* never empty */
+};
+
 /* Balanced trees rather than hash tables: listing needs the order, and no choice of names can slow
  * them down. */
 struct catalog {
@@ -13,9 +22,16 @@ struct catalog {
     GTree *by_id; /* owns the held_topics */
     GTree *by_name;
     GTree *by_folded_name; /* without regard to letter case */
-    GTree *tombstones;     /* a set of ids */
+    GTree *tombstones;     /* by id */
     GTree *users_by_id;    /* owns the held_users */
     GTree *users_by_name;
+
+    struct catalog_member members[CATALOG_MAX_MEMBERS]; /* in the order of their ids */
+    uint32_t member_count;
+    GArray *removed_members; /* ids, in the order of their going */
+    GTree *moves;            /* a set of partition_ids */
+    uint64_t rebalance_epoch;
+    uint32_t level_in_use;
 
     /* What counts towards the limits. */
     uint64_t topics;
@@ -50,7 +66,7 @@ struct retry_owner {
     uint64_t consumer_id;
 };
 
-/* Without even the system topics. */
+/* Without even the founder or the system topics. */
 struct catalog *state_create_empty(void);
 
 /* These three return NULL for none. */
@@ -58,14 +74,13 @@ struct held_topic *state_topic(const struct catalog *catalog, uint64_t id);
 struct held_consumer *state_consumer(const struct held_topic *held, uint64_t id);
 struct held_user *state_user(const struct catalog *catalog, uint64_t id);
 
-/* It starts with the default retry settings, no link and no consumer. */
+/* It starts with the default retry settings, no link and no consumer, and its partitions have
+ * no owners. */
 struct held_topic *state_add_topic(struct catalog *catalog, uint64_t id, struct slice name,
                                    const struct topic_settings *settings);
 
 /* Also removes its consumers. It must have no link, no children and no senders. */
 void state_remove_topic(struct catalog *catalog, struct held_topic *held);
-
-void state_add_tombstone(struct catalog *catalog, uint64_t id);
 
 /* It starts with the default settings. */
 struct catalog_consumer *state_add_consumer(struct catalog *catalog, struct held_topic *held,
@@ -90,6 +105,44 @@ void state_remove_user(struct catalog *catalog, uint64_t id);
 
 /* Takes a reference of its own. */
 void state_set_grants(struct catalog *catalog, struct catalog_user *user, struct grants *grants);
+
+/* state_members.c */
+
+void state_add_tombstone(struct catalog *catalog, uint64_t id, member_set awaited);
+void state_forget_tombstone(struct catalog *catalog, uint64_t id, uint64_t member);
+
+/* Where the member is, or would be. */
+uint32_t state_member_position(const struct catalog *catalog, uint64_t id);
+
+/* Empty if there is no such member. */
+member_set state_member_bit(const struct catalog *catalog, uint64_t id);
+member_set state_all_members(const struct catalog *catalog);
+
+/* It must exist. */
+struct catalog_member *state_member(struct catalog *catalog, uint64_t id);
+
+void state_add_member(struct catalog *catalog, const struct member_change *description);
+void state_add_founder(struct catalog *catalog);
+void state_describe_member(struct catalog_member *member, const struct member_change *description);
+void state_clear_member(struct catalog_member *member);
+
+/* No placement may name it. */
+void state_remove_member(struct catalog *catalog, uint64_t id);
+
+/* A zeroed placement leaves the partition with no owner, which the same change must put right. */
+void state_place(struct catalog *catalog, struct held_topic *held, uint32_t index,
+                 struct placement placement);
+
+/* They have no owners. */
+void state_add_partitions(struct catalog *catalog, struct held_topic *held, uint32_t added);
+
+/* With its owner, and no move. */
+static inline struct placement placement_at_rest(const struct placement *placement)
+{
+    return (struct placement){.owner = placement->owner,
+                              .epoch = placement->epoch,
+                              .came_by_move = placement->came_by_move};
+}
 
 static inline bool state_is_system_id(uint64_t id)
 {

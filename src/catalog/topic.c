@@ -39,6 +39,8 @@ struct catalog_topic catalog_topic_copy(const struct catalog_topic *topic)
     copy.link.filter = g_strdup(link->filter);
     copy.link.offsets = g_memdup2(link->offsets, link->offset_count * sizeof *link->offsets);
     copy.schemas = schema_history_ref(topic->schemas);
+    copy.placements =
+        g_memdup2(topic->placements, topic_partition_count(topic) * sizeof *topic->placements);
     return copy;
 }
 
@@ -55,6 +57,7 @@ void catalog_topic_clear(struct catalog_topic *topic)
     g_free(topic->retry.dead_letter_topic);
     catalog_link_clear(&topic->link);
     schema_history_unref(topic->schemas);
+    g_free(topic->placements);
     *topic = (struct catalog_topic){0};
 }
 

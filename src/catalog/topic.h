@@ -85,6 +85,11 @@ struct catalog_topic {
     uint64_t purged_revision; /* the catalog's at the last purge, or 0 */
 };
 
+static inline uint32_t topic_partition_count(const struct catalog_topic *topic)
+{
+    return (uint32_t)topic->settings.values[TOPIC_PARTITIONS];
+}
+
 /* The caller clears the copy. Clearing accepts a zeroed topic. */
 struct catalog_topic catalog_topic_copy(const struct catalog_topic *topic);
 void catalog_topic_clear(struct catalog_topic *topic);

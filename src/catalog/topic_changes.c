@@ -90,7 +90,7 @@ bool topic_check_create(const struct catalog *catalog, G_GNUC_UNUSED const struc
            topic_check_settings(&settings, TOPIC_ALL_SETTINGS, error) &&
            link_check_create(catalog, change, error) &&
            topic_check_vacancy(catalog, change->topic_id, change->name, growth, error) &&
-           schema_check_create(catalog, change, error) &&
+           placing_check(catalog, change, error) && schema_check_create(catalog, change, error) &&
            retry_check_change(catalog, change->name, &(struct retry_settings){0}, change, growth,
                               error);
 }
@@ -114,6 +114,7 @@ void topic_make_create(struct catalog *catalog, G_GNUC_UNUSED struct held_topic 
         link_tie(catalog, state_topic(catalog, change->link.other_id), created, &change->link);
         verdict->former_or_new_parent_id = change->link.other_id;
     }
+    placing_fill_new(catalog, created, change);
 }
 
 /* Alter */
@@ -176,7 +177,8 @@ bool topic_check_alter(const struct catalog *catalog, const struct held_topic *h
         return false;
 
     struct growth growth = {.partitions = added_partitions(topic, change)};
-    return (growth.partitions == 0 || check_may_grow(topic, error)) &&
+    return (growth.partitions == 0 ||
+            (check_may_grow(topic, error) && placing_check(catalog, change, error))) &&
            check_room_for_partitions(catalog, growth.partitions, error) &&
            retry_check_change(catalog, held->key, &topic->retry, change, growth, error) &&
            schema_check_alter(catalog, held, &change->schema, error);
@@ -185,7 +187,10 @@ bool topic_check_alter(const struct catalog *catalog, const struct held_topic *h
 void topic_make_alter(struct catalog *catalog, struct held_topic *held,
                       const struct catalog_change *change, struct catalog_verdict *verdict)
 {
-    catalog->partitions += added_partitions(&held->topic, change);
+    if (gives(change, TOPIC_PARTITIONS)) {
+        state_add_partitions(catalog, held, (uint32_t)added_partitions(&held->topic, change));
+        placing_fill_new(catalog, held, change);
+    }
     for (size_t i = 0; i < TOPIC_SETTING_COUNT; i++) {
         if (gives(change, i))
             held->topic.settings.values[i] = change->settings.values[i];
@@ -229,5 +234,5 @@ void topic_make_delete(struct catalog *catalog, struct held_topic *held,
     for (GTreeNode *child; (child = g_tree_node_first(held->children)) != NULL;)
         link_untie(catalog, g_tree_node_value(child));
     state_remove_topic(catalog, held);
-    state_add_tombstone(catalog, change->topic_id);
+    state_add_tombstone(catalog, change->topic_id, state_all_members(catalog));
 }
