@@ -65,7 +65,7 @@ static void record_entry(struct broker *broker, struct overdue_record record)
 
 static uint64_t audited_revision(const struct broker *broker)
 {
-    const struct local_topic *trail = local_topic_find(broker, AUDIT_TOPIC_ID);
+    const struct local_topic *trail = local_topic_find_stored(broker, AUDIT_TOPIC_ID);
     return trail != NULL ? local_topic_partition(trail, 0)->mark : 0;
 }
 

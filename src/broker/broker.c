@@ -1,6 +1,7 @@
 /* Starting and stopping the broker. */
 #include "broker/node.h"
 #include "broker/recovery.h"
+#include "broker/routing/parts.h"
 
 static struct command *command_of_membership(struct link *link)
 {
@@ -33,6 +34,7 @@ static void answer_commands(struct timer *timer)
 static void enter_phase(struct broker *broker, enum broker_phase phase)
 {
     broker->phase = phase;
+    switchboard_note_phase(broker);
     timer_start_this_turn(broker->runtime, &broker->answer_timer, TURN_ANSWER);
 }
 
@@ -63,6 +65,7 @@ static void on_store_stopped(void *context, const struct error *failure)
 static struct broker *create(const struct broker_options *options)
 {
     struct broker *broker = g_new0(struct broker, 1);
+    ASSERT(options->node_id != 0);
     broker->options = *options;
     broker->runtime = options->runtime;
     broker->catalog = catalog_create();
@@ -71,6 +74,8 @@ static struct broker *create(const struct broker_options *options)
     list_init(&broker->changed_partitions);
     list_init(&broker->running_commands);
     list_init(&broker->finished_commands);
+    switchboard_init(broker);
+    parts_init(broker);
     catalog_follower_init(&broker->follower);
     proposals_init(&broker->proposals);
     schema_jobs_init(&broker->schema_jobs);
@@ -118,20 +123,25 @@ void broker_close(struct broker *broker)
         return;
     ASSERT(list_is_empty(&broker->running_commands) && list_is_empty(&broker->finished_commands));
     g_autoptr(GList) topics = g_hash_table_get_values(broker->topics);
-    for (GList *item = topics; item != NULL; item = item->next) {
-        struct local_topic *topic = item->data;
-        for (guint left = topic->partitions->len; left > 0; left--)
-            local_topic_pop_partition(topic);
-    }
+    broker->phase = BROKER_STOPPED;
+    for (GList *item = topics; item != NULL; item = item->next)
+        local_topic_free(item->data);
+    parts_clear(broker);
     catalog_follower_clear(broker);
     proposals_clear(&broker->proposals);
     audit_clear(&broker->audit);
+    switchboard_clear(broker);
     schema_workspace_free(broker->schema_workspace);
     timer_stop(broker->runtime, &broker->answer_timer);
     store_destroy(broker->store);
     catalog_destroy(broker->catalog);
     g_hash_table_unref(broker->topics);
     g_free(broker);
+}
+
+uint64_t broker_node_id(const struct broker *broker)
+{
+    return broker->options.node_id;
 }
 
 bool broker_is_ready(const struct broker *broker)
@@ -159,7 +169,7 @@ struct broker_statistics broker_statistics(const struct broker *broker)
         if (topic->id == EVENTS_TOPIC_ID || topic->id == AUDIT_TOPIC_ID)
             continue;
         statistics.topics++;
-        statistics.partitions += topic->partitions->len;
+        statistics.partitions += topic->serving_count;
     }
     return statistics;
 }

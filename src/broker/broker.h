@@ -72,8 +72,8 @@ const struct catalog *broker_catalog(const struct broker *broker);
 
 struct broker_statistics {
     struct store_statistics store;
-    uint64_t topics; /* system topics are not counted, nor their partitions */
-    uint64_t partitions;
+    uint64_t topics;     /* system topics are not counted, nor their partitions */
+    uint64_t partitions; /* that this node serves */
     uint64_t waiting_polls;
     uint64_t remembered_ids;
     uint64_t schema_refusals_total;

@@ -50,7 +50,8 @@ void browse_run(struct command *command, struct local_topic *topic)
 {
     struct browse *browse = &command->browse;
     ASSERT(browse->max > 0 && browse->max <= COMMAND_MAX_ITEMS);
-    if (!local_topic_check_partition(topic, browse->partition, &command->error)) {
+    if (!local_topic_check_partition(topic, browse->partition, &command->error) ||
+        !local_topic_check_here(topic, browse->partition, &command->error)) {
         command_finish(command);
         return;
     }

@@ -1,4 +1,5 @@
 #include "broker/node.h"
+#include "broker/rights.h"
 #include "broker/take_up.h"
 
 #include <inttypes.h>
@@ -18,13 +19,21 @@ static void on_deletion_durable(struct waiter *waiter)
     broker->follower.forgetting_token = change.token;
 }
 
+static bool awaits_us(const struct broker *broker, uint64_t tombstone)
+{
+    return catalog_tombstone_awaits(broker->catalog, tombstone, broker->options.node_id);
+}
+
 static void forget_next_tombstone(struct broker *broker)
 {
     struct catalog_follower *follower = &broker->follower;
     if (broker->phase != BROKER_SERVING || waiter_is_waiting(&follower->deletion) ||
-        catalog_has_tombstone(broker->catalog, follower->forgetting_id))
+        awaits_us(broker, follower->forgetting_id))
         return;
-    follower->forgetting_id = catalog_next_tombstone(broker->catalog, 0);
+    follower->forgetting_id = 0;
+    do
+        follower->forgetting_id = catalog_next_tombstone(broker->catalog, follower->forgetting_id);
+    while (follower->forgetting_id != 0 && !awaits_us(broker, follower->forgetting_id));
     if (follower->forgetting_id != 0 &&
         !journal_await(store_journal(broker->store), &follower->deletion))
         on_deletion_durable(&follower->deletion);
@@ -39,13 +48,28 @@ static void on_retry_timer(struct timer *timer)
 
 /* The consensus_listener */
 
-/* A catalog that is behind the data would pass over changes, or hide topics that have messages. */
+/* A catalog that is behind the data would pass over changes, or hide topics that have messages. In
+ * a cluster it is a quorum's, so there it is the data that is out of date if a topic is unknown. */
+static bool covers_partition(const struct broker *broker, const struct partition *partition)
+{
+    const struct catalog *catalog = broker->catalog;
+    const struct catalog_topic *entry = catalog_find_id(catalog, partition->topic->id);
+    if (partition->custody == CUSTODY_NONE)
+        return true;
+    if (entry != NULL)
+        return partition->revision <= entry->revision &&
+               partition->epoch <= catalog_revision(catalog) &&
+               partition->index < entry->settings.values[TOPIC_PARTITIONS];
+    return catalog_has_tombstone(catalog, partition->topic->id) ||
+           (broker_has_company(broker) && partition->revision < catalog_revision(catalog));
+}
+
 static bool check_catalog_covers(const struct broker *broker, const struct local_topic *topic,
                                  struct error *error)
 {
-    const struct catalog_topic *entry = catalog_find_id(broker->catalog, topic->id);
-    bool covers = entry != NULL ? local_topic_partition(topic, 0)->revision <= entry->revision
-                                : catalog_has_tombstone(broker->catalog, topic->id);
+    bool covers = true;
+    for (uint32_t i = 0; i < topic->partitions->len; i++)
+        covers &= covers_partition(broker, local_topic_partition(topic, i));
     return covers || error_set(error, ERROR_CORRUPT,
                                "the folder catalog knows less of topic %016" PRIx64 " than the "
                                "journal does: it has been emptied or damaged, or the two are "
@@ -56,8 +80,10 @@ static bool check_catalog_covers(const struct broker *broker, const struct local
 static void follow_everything(struct broker *broker)
 {
     take_up_everything(broker);
+    rights_review(broker, EVERY_USER);
     audit_catch_up(broker);
     forget_next_tombstone(broker);
+    incoming_calls_release(broker);
 }
 
 static void on_failure(void *context, const struct error *error)
@@ -79,7 +105,9 @@ static void on_caught_up(void *context)
         }
     }
     broker->phase = BROKER_SERVING;
+    switchboard_note_phase(broker);
     follow_everything(broker);
+    switchboard_start(broker);
     broker->options.ready(broker->options.context);
 }
 
@@ -105,6 +133,7 @@ static void on_entry(void *context, struct slice entry)
         audit_note_verdict(broker, &verdict);
         proposals_note_verdict(broker, &verdict);
         forget_next_tombstone(broker);
+        incoming_calls_release(broker);
     } else if (broker->phase == BROKER_STARTING) {
         audit_note_verdict(broker, &verdict);
     }

@@ -7,7 +7,9 @@
 
 static void run_if_serving(struct chore *chore)
 {
-    if (chore->broker->phase == BROKER_SERVING && !waiter_is_waiting(&chore->waiter))
+    bool is_served_here = chore->partition == NULL || chore->partition->is_serving;
+    if (chore->broker->phase == BROKER_SERVING && is_served_here &&
+        !waiter_is_waiting(&chore->waiter))
         chore->run(chore);
 }
 
@@ -25,6 +27,13 @@ void chore_init(struct chore *chore, struct broker *broker, void (*run)(struct c
 {
     *chore = (struct chore){
         .broker = broker, .run = run, .timer.fire = on_timer, .waiter.resume = on_resume};
+}
+
+void chore_init_in(struct chore *chore, const struct partition *partition,
+                   void (*run)(struct chore *chore))
+{
+    chore_init(chore, partition->topic->broker, run);
+    chore->partition = partition;
 }
 
 void chore_stop(struct chore *chore)

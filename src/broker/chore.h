@@ -14,12 +14,18 @@ enum {
 
 struct chore {
     struct broker *broker;
+    const struct partition *partition; /* NULL for none */
     void (*run)(struct chore *chore);
     struct timer timer;
     struct waiter waiter; /* for a read or for room; the chore runs again when it resumes */
 };
 
 void chore_init(struct chore *chore, struct broker *broker, void (*run)(struct chore *chore));
+
+/* One that runs only while this node serves the partition. */
+void chore_init_in(struct chore *chore, const struct partition *partition,
+                   void (*run)(struct chore *chore));
+
 void chore_stop(struct chore *chore);
 
 /* These keep an earlier time, if one is set. */

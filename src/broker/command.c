@@ -2,6 +2,7 @@
 #include "broker/node.h"
 #include "broker/polls.h"
 #include "broker/rights.h"
+#include "broker/routing/route.h"
 
 /* A command stays with the topic that it first found, even if the name passes to another. */
 static struct local_topic *find_topic(struct command *command)
@@ -42,16 +43,9 @@ struct local_consumer *command_find_consumer(struct command *command, struct loc
 
 static void run_on_topic(struct command *command)
 {
-    static void (*const runners[])(struct command *, struct local_topic *) = {
-        [COMMAND_PRODUCE] = produce_run,   [COMMAND_CONSUME] = consume_run,
-        [COMMAND_SETTLE] = settle_run,     [COMMAND_BROWSE] = browse_run,
-        [COMMAND_DESCRIBE] = describe_run, [COMMAND_SCHEDULED] = scheduled_run,
-        [COMMAND_REDRIVE] = redrive_run,   [COMMAND_PENDING] = pending_run,
-        [COMMAND_TAIL] = tail_run,
-    };
     struct local_topic *topic = find_topic(command);
     if (topic != NULL) {
-        runners[command->kind](command, topic);
+        route_command(command, topic);
         return;
     }
     if (command->progress.has_decided) {
@@ -76,12 +70,17 @@ static void resume_running(struct waiter *waiter)
     command_run(command_of_waiter(&waiter->link));
 }
 
-void broker_submit(struct broker *broker, struct command *command)
+void command_submit_part(struct broker *broker, struct command *command, uint64_t topic_id,
+                         uint64_t sender)
 {
-    command->progress =
-        (struct command_progress){.broker = broker, .waiter.resume = resume_running};
-    if (command->kind == COMMAND_TAIL)
-        command->progress.topic_id = command->tail.topic_id;
+    command->progress = (struct command_progress){
+        .broker = broker,
+        .waiter.resume = resume_running,
+        .topic_id = topic_id,
+        .sender = sender,
+        .owned = command->progress.owned, /* a part's request is there */
+    };
+    list_init(&command->progress.parts);
     list_append(&broker->running_commands, &command->progress.membership);
     if (broker->phase != BROKER_SERVING) {
         error_set(&command->error, ERROR_UNAVAILABLE,
@@ -92,6 +91,12 @@ void broker_submit(struct broker *broker, struct command *command)
         return;
     }
     command_finish(command);
+}
+
+void broker_submit(struct broker *broker, struct command *command)
+{
+    command_submit_part(broker, command, command->kind == COMMAND_TAIL ? command->tail.topic_id : 0,
+                        0);
 }
 
 bool command_admit(struct command *command, enum store_need need)
@@ -206,6 +211,8 @@ void command_finish(struct command *command)
         audit_note_refused_command(command);
     command_unpark(command);
     timer_stop(broker->runtime, &progress->deadline);
+    if (progress->is_routed)
+        parts_free_all(command);
 
     if (command->error.code == ERROR_NONE)
         point_at_copies(command);
@@ -233,6 +240,7 @@ void command_finish_when_durable(struct command *command)
 void command_finish_early(struct command *command)
 {
     waiter_cancel(&command->progress.waiter);
+    parts_free_all(command);
     command->error.code = ERROR_NONE;
     command_finish_when_durable(command);
 }

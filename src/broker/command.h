@@ -27,6 +27,7 @@ enum {
     COMMAND_MAX_REASON_BYTES = 1024,
 };
 
+/* The numbers of these, and of the other enums here, go between nodes: add to the end. */
 enum command_kind {
     COMMAND_PRODUCE,
     COMMAND_CONSUME,
@@ -38,6 +39,7 @@ enum command_kind {
     COMMAND_REDRIVE,
     COMMAND_PENDING,
     COMMAND_TAIL,
+    COMMAND_KIND_END,
 };
 
 /* Names one lease. */
@@ -131,7 +133,8 @@ struct settlement {
 
     /* Results. If it is not settled and there is no refusal, the receipt names no live lease. */
     bool settled;
-    const struct error *refusal; /* of the hand-off or the reject; the lease is still held */
+    const struct error *refusal; /* of the hand-off, the reject or the owner. Unless it is
+ ERROR_UNANSWERED, the lease is still held */
 };
 
 /* Settles each receipt on its own, and finishes once all that it saw is durable. */
@@ -250,6 +253,13 @@ struct command_progress {
     struct buffer gathered; /* the bytes that `deliveries` point into */
     void *notes;            /* whatever else its kind needs, in one allocation */
     GPtrArray *owned;       /* what its results point to */
+
+    uint64_t sender; /* the node whose command this is a part of; 0 if it is whole */
+    bool is_routed;  /* it has had parts of its own */
+    struct list parts;
+    uint32_t parts_out;
+    uint32_t move_polls;
+    struct timer move_poll;
 };
 
 struct command {

@@ -31,38 +31,44 @@ static void log_drops(struct local_consumer *consumer)
     consumer->unlogged_drops = 0;
 }
 
+/* False if some have to wait for room. */
+static bool report_in(const struct partition *partition)
+{
+    bool reported = true;
+    FOR_EACH_CONSUMER (consumer, partition->topic) {
+        struct reading *reading = local_consumer_reading(consumer, partition->index);
+        if (reading->unreported_drops == 0 ||
+            events_note_drops(reading, reading->first_dropped_offset, reading->unreported_drops))
+            reading->unreported_drops = 0;
+        else
+            reported = false;
+    }
+    return reported;
+}
+
 bool drops_report(struct local_topic *topic)
 {
     if (!topic->has_unreported_drops)
         return true;
     topic->has_unreported_drops = false;
-    FOR_EACH_CONSUMER (consumer, topic) {
+    FOR_EACH_CONSUMER (consumer, topic)
         log_drops(consumer);
-        for (uint32_t i = 0; i < consumer->readings->len; i++) {
-            struct reading *reading = local_consumer_reading(consumer, i);
-            if (reading->unreported_drops == 0 ||
-                events_note_drops(reading, reading->first_dropped_offset,
-                                  reading->unreported_drops))
-                reading->unreported_drops = 0;
-            else
-                topic->has_unreported_drops = true;
-        }
+    for (uint32_t i = 0; i < topic->partitions->len; i++) {
+        if (!report_in(local_topic_partition(topic, i)))
+            topic->has_unreported_drops = true;
     }
     return !topic->has_unreported_drops;
 }
 
-void drops_purge(struct local_topic *topic)
+void drops_purge(struct partition *partition)
 {
-    drops_report(topic);
-    for (uint32_t i = 0; i < topic->partitions->len; i++) {
-        struct partition *partition = local_topic_partition(topic, i);
-        uint64_t delayed_count = partition->schedule.count;
-        partition_trim(partition, LOG_MESSAGES, partition->log.end_offset);
-        partition_trim(partition, LOG_DELAYED, partition->delayed.end_offset);
-        FOR_EACH_CONSUMER (consumer, topic) {
-            struct reading *reading = local_consumer_reading(consumer, i);
-            drops_count(reading, NO_OFFSET, delayed_count);
-            reading->unreported_drops = 0;
-        }
+    report_in(partition);
+    uint64_t delayed_count = partition->schedule.count;
+    partition_trim(partition, LOG_MESSAGES, partition->log.end_offset);
+    partition_trim(partition, LOG_DELAYED, partition->delayed.end_offset);
+    FOR_EACH_CONSUMER (consumer, partition->topic) {
+        struct reading *reading = local_consumer_reading(consumer, partition->index);
+        drops_count(reading, NO_OFFSET, delayed_count);
+        reading->unreported_drops = 0;
     }
 }

@@ -10,4 +10,4 @@ void drops_count(struct reading *reading, uint64_t first_offset, uint64_t count)
 bool drops_report(struct local_topic *topic);
 
 /* Drops every message, delayed ones too. That is logged, but is no event. */
-void drops_purge(struct local_topic *topic);
+void drops_purge(struct partition *partition);

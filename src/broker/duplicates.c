@@ -40,7 +40,7 @@ void duplicates_remember(const struct new_message *message, uint64_t now_ms)
     struct partition *partition = message->notes.remembered_in;
     if (partition != NULL)
         remember_until(partition, message->notes.fingerprint,
-                       now_ms + partition_setting(partition, TOPIC_DEDUPE_WINDOW_MS));
+                       now_ms + local_topic_setting(partition->topic, TOPIC_DEDUPE_WINDOW_MS));
 }
 
 void duplicates_forget(struct partition *partition, struct slice id, uint64_t now_ms)

@@ -82,7 +82,7 @@ static uint64_t due_ms(const struct partition *partition, const struct new_messa
     uint64_t asked_ms = asked_due_ms(partition->topic, message, now_ms);
 
     /* Neither a shorter delay nor a step of the clock may let it overtake another of its key. */
-    bool keeps_order = partition_setting(partition, TOPIC_ORDERED) != 0 &&
+    bool keeps_order = local_topic_setting(partition->topic, TOPIC_ORDERED) != 0 &&
                        message->content.key.size > 0 && message->timing != TIMING_NOW;
     return keeps_order ? MAX(asked_ms, partition->schedule.latest_due_ms) : asked_ms;
 }
@@ -109,7 +109,7 @@ struct partition *intake_store(struct local_topic *topic, struct new_message *me
     struct message *content = &message->content;
     content->due_ms = due_ms(partition, message, now_ms);
     uint64_t ttl_ms =
-        message->ttl_ms > 0 ? message->ttl_ms : partition_setting(partition, TOPIC_TTL_MS);
+        message->ttl_ms > 0 ? message->ttl_ms : local_topic_setting(partition->topic, TOPIC_TTL_MS);
     uint64_t wait_ms = MAX(content->due_ms, now_ms) - now_ms;
     if (content->expires_ms > 0)
         content->expires_ms += wait_ms;

@@ -14,7 +14,8 @@ uint64_t leases_length_ms(const struct reading *reading, uint64_t requested_ms)
 struct reading *leases_reading(const struct local_topic *topic, struct receipt receipt)
 {
     const struct local_consumer *consumer = local_consumer_find(topic, receipt.consumer_id);
-    if (consumer == NULL || receipt.partition >= topic->partitions->len)
+    if (consumer == NULL || receipt.partition >= topic->partitions->len ||
+        local_topic_is_elsewhere(topic, receipt.partition))
         return NULL;
     return local_consumer_reading(consumer, receipt.partition);
 }

@@ -11,7 +11,8 @@ struct lease {
 /* `requested_ms` is 0 for the consumer's length. */
 uint64_t leases_length_ms(const struct reading *reading, uint64_t requested_ms);
 
-/* NULL if the receipt is for a consumer or a partition that the topic lacks. */
+/* NULL if the receipt is for a consumer or a partition that the topic lacks, or that is not served
+ * here. */
 struct reading *leases_reading(const struct local_topic *topic, struct receipt receipt);
 
 struct lease leases_find(const struct local_topic *topic, struct receipt receipt, uint64_t now_ms);

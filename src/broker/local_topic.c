@@ -5,9 +5,15 @@
 
 #include <inttypes.h>
 
-struct local_topic *local_topic_find(const struct broker *broker, uint64_t id)
+struct local_topic *local_topic_find_stored(const struct broker *broker, uint64_t id)
 {
     return g_hash_table_lookup(broker->topics, &id);
+}
+
+struct local_topic *local_topic_find(const struct broker *broker, uint64_t id)
+{
+    struct local_topic *topic = local_topic_find_stored(broker, id);
+    return topic != NULL && topic->is_known ? topic : NULL;
 }
 
 struct local_topic *local_topic_named(const struct broker *broker, struct slice name,
@@ -22,7 +28,7 @@ struct local_topic *local_topic_named(const struct broker *broker, struct slice 
 
 struct local_topic *local_topic_find_or_add(struct broker *broker, uint64_t id)
 {
-    struct local_topic *topic = local_topic_find(broker, id);
+    struct local_topic *topic = local_topic_find_stored(broker, id);
     if (topic != NULL)
         return topic;
 
@@ -43,15 +49,13 @@ struct local_topic *local_topic_find_or_add(struct broker *broker, uint64_t id)
     return topic;
 }
 
-void local_topic_pop_partition(struct local_topic *topic)
+void local_topic_free(struct local_topic *topic)
 {
-    partition_free(g_ptr_array_steal_index(topic->partitions, topic->partitions->len - 1));
-    if (topic->partitions->len > 0)
-        return;
-
     ASSERT(list_is_empty(&topic->tails));
     for (struct link *link; (link = list_pop(&topic->consumers)) != NULL;)
         local_consumer_free(CONTAINER_OF(link, struct local_consumer, in_topic));
+    for (uint32_t i = 0; i < topic->partitions->len; i++)
+        partition_free(local_topic_partition(topic, i));
     compiled_schema_clear(&topic->compiled);
     g_tree_destroy(topic->consumers_by_id);
     timer_stop(topic->broker->runtime, &topic->tail_timer);
@@ -60,6 +64,38 @@ void local_topic_pop_partition(struct local_topic *topic)
     g_hash_table_remove(topic->broker->topics, &topic->id);
     g_ptr_array_unref(topic->partitions);
     g_free(topic);
+}
+
+void local_topic_extend(struct local_topic *topic, uint32_t count)
+{
+    while (topic->partitions->len < count)
+        partition_add(topic);
+}
+
+bool local_topic_has_data(const struct local_topic *topic)
+{
+    for (uint32_t i = 0; i < topic->partitions->len; i++) {
+        if (local_topic_partition(topic, i)->custody != CUSTODY_NONE)
+            return true;
+    }
+    return false;
+}
+
+struct partition *local_topic_next_serving(const struct local_topic *topic, uint32_t index)
+{
+    for (; index < topic->partitions->len; index++) {
+        if (local_topic_partition(topic, index)->is_serving)
+            return local_topic_partition(topic, index);
+    }
+    return NULL;
+}
+
+void local_topic_note_rerouting(struct local_topic *topic)
+{
+    LIST_FOR_EACH_OF (struct local_consumer, in_polled, consumer, &topic->polled_consumers)
+        polls_wake(consumer);
+    if (!list_is_empty(&topic->tails))
+        timer_start_this_turn(topic->broker->runtime, &topic->tail_timer, TURN_DECIDE);
 }
 
 void local_topic_note_arrival(struct local_topic *topic, uint32_t index)
@@ -95,10 +131,18 @@ bool local_topic_check_partition(const struct local_topic *topic, uint32_t index
                      index, topic->partitions->len - 1);
 }
 
+bool local_topic_check_here(const struct local_topic *topic, uint32_t index, struct error *error)
+{
+    return !local_topic_is_elsewhere(topic, index) ||
+           error_set(error, ERROR_MOVED,
+                     "partition %" PRIu32 " is changing its owner; nothing was done, so try again",
+                     index);
+}
+
 uint64_t local_topic_held_bytes(const struct local_topic *topic, enum log_kind kind)
 {
     uint64_t bytes = 0;
-    for (uint32_t i = 0; i < topic->partitions->len; i++)
-        bytes += message_log_held_bytes(partition_log(local_topic_partition(topic, i), kind));
+    FOR_EACH_SERVING (partition, topic)
+        bytes += message_log_held_bytes(partition_log(partition, kind));
     return bytes;
 }

@@ -1,5 +1,6 @@
-/* local_topic.h: the partitions of one topic that this node holds, and what they share. It is known
- * by its id alone, so nothing of a deleted topic can reach a new one of the same name. */
+/* local_topic.h: one topic on this node: a row of all its partitions, of which those that other
+ * nodes hold are shadows, and what they share. It is known by its id alone, so nothing of a deleted
+ * topic can reach a new one of the same name. */
 #pragma once
 
 #include "broker/command.h"
@@ -29,6 +30,12 @@ struct local_topic {
     struct broker *broker;
     uint64_t id;
     GPtrArray *partitions;
+    uint32_t serving_count;
+
+    /* From the catalog. Until that has been taken up, only recovery has found the topic. */
+    bool is_known;
+    struct topic_settings settings;
+
     struct topic_totals totals;
     uint32_t produce_turn; /* where the last keyless message went */
     struct claim claim;    /* by the produce that is being checked */
@@ -59,8 +66,13 @@ struct local_topic {
 #define FOR_EACH_PUMP(item, topic)                                                                 \
     LIST_FOR_EACH_OF (struct local_consumer, in_pumps, item, &(topic)->pumps)
 
-/* NULL for none. */
+#define FOR_EACH_SERVING(item, topic)                                                              \
+    for (struct partition * (item) = local_topic_next_serving((topic), 0); (item) != NULL;         \
+         (item) = local_topic_next_serving((topic), (item)->index + 1))
+
+/* NULL for none. The first finds only those that the catalog knows. */
 struct local_topic *local_topic_find(const struct broker *broker, uint64_t id);
+struct local_topic *local_topic_find_stored(const struct broker *broker, uint64_t id);
 
 struct local_topic *local_topic_find_or_add(struct broker *broker, uint64_t id);
 
@@ -68,8 +80,20 @@ struct local_topic *local_topic_find_or_add(struct broker *broker, uint64_t id);
 struct local_topic *local_topic_named(const struct broker *broker, struct slice name,
                                       struct error *error);
 
-/* Frees the last partition, and with the last of all, the topic. */
-void local_topic_pop_partition(struct local_topic *topic);
+/* Frees the memory. Nothing waits on it. */
+void local_topic_free(struct local_topic *topic);
+
+/* Adds shadows until the row has `count`. */
+void local_topic_extend(struct local_topic *topic, uint32_t count);
+
+/* Whether anything of it is on this node's disk. */
+bool local_topic_has_data(const struct local_topic *topic);
+
+/* The first partition from `index` on that this node serves, or NULL. */
+struct partition *local_topic_next_serving(const struct local_topic *topic, uint32_t index);
+
+/* Says that a partition has changed its owner, or has begun or ceased to be served here. */
+void local_topic_note_rerouting(struct local_topic *topic);
 
 /* Says that more of a partition has become durable. */
 void local_topic_note_arrival(struct local_topic *topic, uint32_t index);
@@ -83,6 +107,10 @@ const char *local_topic_name(const struct local_topic *topic);
 bool local_topic_check_partition(const struct local_topic *topic, uint32_t index,
                                  struct error *error);
 
+/* Fails with ERROR_MOVED if local_topic_is_elsewhere. */
+bool local_topic_check_here(const struct local_topic *topic, uint32_t index, struct error *error);
+
+/* In the partitions that this node serves. */
 uint64_t local_topic_held_bytes(const struct local_topic *topic, enum log_kind kind);
 
 static inline struct partition *local_topic_partition(const struct local_topic *topic,
@@ -91,9 +119,19 @@ static inline struct partition *local_topic_partition(const struct local_topic *
     return g_ptr_array_index(topic->partitions, index);
 }
 
-/* A change of settings reaches all of the partitions in one batch, so they always agree. */
+static inline bool local_topic_is_all_here(const struct local_topic *topic)
+{
+    return topic->serving_count == topic->partitions->len;
+}
+
+/* Whether the topic has such a partition, and this node does not serve it. */
+static inline bool local_topic_is_elsewhere(const struct local_topic *topic, uint32_t index)
+{
+    return index < topic->partitions->len && !local_topic_partition(topic, index)->is_serving;
+}
+
 static inline uint64_t local_topic_setting(const struct local_topic *topic,
                                            enum topic_setting setting)
 {
-    return partition_setting(local_topic_partition(topic, 0), setting);
+    return topic->settings.values[setting];
 }

@@ -7,6 +7,7 @@
 #include "broker/catalog_follower.h"
 #include "broker/local_topic.h"
 #include "broker/proposals.h"
+#include "broker/routing/switchboard.h"
 #include "broker/schema_jobs.h"
 
 /* The messages that all commands together may hold on their way to an answer. */
@@ -28,6 +29,8 @@ struct broker {
     struct catalog *catalog;
     struct catalog_follower follower;
     struct proposals proposals;
+    struct switchboard switchboard;
+    struct list orphan_parts;
     struct audit audit;
     struct schema_jobs schema_jobs;
     struct schema_workspace *schema_workspace;
@@ -56,8 +59,14 @@ static inline bool broker_is_deciding(const struct broker *broker)
     return broker->phase == BROKER_SERVING || broker->phase == BROKER_DRAINING;
 }
 
+static inline bool broker_has_company(const struct broker *broker)
+{
+    return broker->options.peers != NULL && catalog_member_count(broker->catalog) > 1;
+}
+
 /* Each of these takes a command as far as it can go. It then finishes the command, or leaves its
- * waiter waiting, and is called again when that resumes. `topic` is the same every time. */
+ * waiter waiting, and is called again when that resumes. `topic` is the same every time. They use
+ * only the partitions that this node serves. */
 void produce_run(struct command *command, struct local_topic *topic);
 void consume_run(struct command *command, struct local_topic *topic);
 void settle_run(struct command *command, struct local_topic *topic);
@@ -68,6 +77,8 @@ void redrive_run(struct command *command, struct local_topic *topic);
 void pending_run(struct command *command, struct local_topic *topic);
 void tail_run(struct command *command, struct local_topic *topic);
 void administer_run(struct command *command);
+
+bool settle_check_size(const struct settle *settle, struct error *error);
 
 void describe_clear(struct describe *describe);
 
@@ -82,6 +93,15 @@ void consume_undo(struct command *command);
 
 /* Comes before any lapse, so that a lease which never reached a client is no failed delivery. */
 void consume_give_back_stale(struct local_consumer *consumer);
+
+/* Like broker_submit, for a part of another node's command, or of one of this node's. */
+void command_submit_part(struct broker *broker, struct command *command, uint64_t topic_id,
+                         uint64_t sender);
+
+static inline bool command_is_part(const struct command *command)
+{
+    return command->progress.sender != 0;
+}
 
 /* Starts a command, or takes it up again. */
 void command_run(struct command *command);

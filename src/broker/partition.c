@@ -26,28 +26,18 @@ static void on_commit(struct waiter *waiter)
 
 /* Its memory */
 
-struct partition *partition_add(struct local_topic *topic)
+static void init_shadow(struct partition *partition, struct local_topic *topic, uint32_t index)
 {
-    struct partition *partition = g_new0(struct partition, 1);
-    partition->topic = topic;
-    partition->index = topic->partitions->len;
-    partition->settings = topic_default_settings();
-    partition->commit.resume = on_commit;
-    chore_init(&partition->release_due, topic->broker, delays_release_due);
-    chore_init(&partition->forget_ids, topic->broker, duplicates_forget_lapsed);
+    *partition = (struct partition){.topic = topic, .index = index, .commit.resume = on_commit};
+    chore_init_in(&partition->release_due, partition, delays_release_due);
+    chore_init_in(&partition->forget_ids, partition, duplicates_forget_lapsed);
     for (enum log_kind kind = 0; kind < LOG_KIND_END; kind++)
         message_log_init(partition_log(partition, kind), topic->broker->store,
-                         (struct log_identity){topic->id, partition->index, kind, .salt = 0});
-    g_ptr_array_add(topic->partitions, partition);
-    FOR_EACH_CONSUMER (consumer, topic)
-        g_ptr_array_add(consumer->readings, reading_create(consumer, partition));
-    return partition;
+                         (struct log_identity){topic->id, index, kind, .salt = 0});
 }
 
-void partition_free(struct partition *partition)
+static void clear(struct partition *partition)
 {
-    FOR_EACH_CONSUMER (consumer, partition->topic)
-        reading_free(g_ptr_array_steal_index(consumer->readings, partition->index));
     chore_stop(&partition->release_due);
     chore_stop(&partition->forget_ids);
     waiter_cancel(&partition->commit);
@@ -56,13 +46,47 @@ void partition_free(struct partition *partition)
     message_log_close(&partition->delayed);
     schedule_clear(&partition->schedule);
     remembered_clear(&partition->ids);
+}
+
+struct partition *partition_add(struct local_topic *topic)
+{
+    struct partition *partition = g_new(struct partition, 1);
+    init_shadow(partition, topic, topic->partitions->len);
+    g_ptr_array_add(topic->partitions, partition);
+    FOR_EACH_CONSUMER (consumer, topic)
+        g_ptr_array_add(consumer->readings, reading_create(consumer, partition));
+    return partition;
+}
+
+void partition_free(struct partition *partition)
+{
+    clear(partition);
     g_free(partition);
+}
+
+void partition_vacate(struct partition *partition)
+{
+    uint64_t owner = partition->owner;
+    partition->topic->serving_count -= partition->is_serving;
+    clear(partition);
+    init_shadow(partition, partition->topic, partition->index);
+    partition->owner = owner;
+    FOR_EACH_CONSUMER (consumer, partition->topic)
+        reading_reset(local_consumer_reading(consumer, partition->index));
 }
 
 /* Journaling records */
 
+/* The other records may come at any time, since they only let go of things or change custody. */
+static bool needs_serving(enum record_type type)
+{
+    return type != RECORD_CREATE && type != RECORD_DELETE && type != RECORD_CUSTODY &&
+           type != RECORD_REMOVE_CONSUMER;
+}
+
 struct record_draft partition_begin_record(struct partition *partition, enum record_type type)
 {
+    ASSERT(partition->is_serving || !needs_serving(type));
     struct record_header header = {type, partition->topic->id, partition->index, partition->epoch,
                                    partition->sequence + 1};
     return record_begin(journal_batch(store_journal(partition->topic->broker->store)), &header);
@@ -83,18 +107,29 @@ static struct record_draft begin_in_log(struct partition *partition, enum record
     return draft;
 }
 
-void partition_create_logs(struct partition *partition)
+void partition_create(struct partition *partition, uint64_t epoch)
 {
+    struct runtime *runtime = partition->topic->broker->runtime;
+    partition->epoch = epoch;
     struct record_draft draft = partition_begin_record(partition, RECORD_CREATE);
+    wire_put_varint(draft.out, epoch > 0 ? runtime_random(runtime) : 0);
     for (enum log_kind kind = 0; kind < LOG_KIND_END; kind++)
-        wire_put_u64(draft.out, runtime_random(partition->topic->broker->runtime));
+        wire_put_u64(draft.out, runtime_random(runtime));
     partition_end_record(partition, &draft);
 }
 
-void partition_configure(struct partition *partition, const struct catalog_topic *topic)
+void partition_take_up(struct partition *partition, uint64_t revision)
 {
-    struct record_draft draft = partition_begin_record(partition, RECORD_CONFIGURE);
-    partition_encode_configuration(draft.out, topic->revision, &topic->settings);
+    struct record_draft draft = partition_begin_record(partition, RECORD_TAKE_UP);
+    wire_put_varint(draft.out, revision);
+    partition_end_record(partition, &draft);
+}
+
+void partition_set_custody(struct partition *partition, enum custody custody, uint64_t sealed_for)
+{
+    struct record_draft draft = partition_begin_record(partition, RECORD_CUSTODY);
+    wire_put_varint(draft.out, custody);
+    wire_put_varint(draft.out, sealed_for);
     partition_end_record(partition, &draft);
 }
 

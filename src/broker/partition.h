@@ -10,16 +10,30 @@
 #include "queue/schedule.h"
 #include "store/log_reader.h"
 
+/* These numbers are stored. */
+enum custody {
+    CUSTODY_NONE = 0, /* it is on another node, and here only an empty shadow with no records */
+    CUSTODY_OPEN = 1,
+    CUSTODY_SEALED = 2,   /* whole, and not to change */
+    CUSTODY_ARRIVING = 3, /* some of a sealed one's state has been journaled */
+    CUSTODY_END,
+};
+
 struct partition {
     struct local_topic *topic;
     uint32_t index;
 
+    /* These two follow the catalog (custody.h). */
+    uint64_t owner;
+    bool is_serving; /* only then may commands and chores use it */
+
     /* Durable, as are its consumers' readings. */
+    enum custody custody;
+    uint64_t sealed_for; /* the epoch that it is to have on its next node, or 0 */
     uint64_t epoch;
     uint64_t sequence; /* of its last record */
     uint64_t revision; /* of the catalog change that it last took up */
     uint64_t mark;     /* in the audit trail, the catalog revision that it has recorded up to */
-    struct topic_settings settings;
     struct message_log log;
     struct message_log delayed; /* whose offsets are the schedule's numbers */
     struct schedule schedule;
@@ -38,20 +52,24 @@ struct partition {
     bool may_have_dead_space[LOG_KIND_END];
 };
 
-/* An empty partition at the end of the topic's row, which no record has yet touched. */
+/* A shadow at the end of the topic's row. */
 struct partition *partition_add(struct local_topic *topic);
 
 /* Frees the memory of a partition that its topic has let go. */
 void partition_free(struct partition *partition);
+
+/* Makes it a shadow again, once its data has been deleted. */
+void partition_vacate(struct partition *partition);
 
 /* Every record is journaled so: begin it, append its body, and end it, which applies it. */
 struct record_draft partition_begin_record(struct partition *partition, enum record_type type);
 void partition_end_record(struct partition *partition, const struct record_draft *draft);
 
 /* Each of these journals a record and applies it. */
-void partition_create_logs(struct partition *partition);
-void partition_configure(struct partition *partition, const struct catalog_topic *topic);
-void partition_delete(struct partition *partition);
+void partition_create(struct partition *partition, uint64_t epoch);
+void partition_take_up(struct partition *partition, uint64_t revision);
+void partition_set_custody(struct partition *partition, enum custody custody, uint64_t sealed_for);
+void partition_delete(struct partition *partition); /* leaves a shadow */
 void partition_remove_segment(struct partition *partition, const struct segment *segment);
 void partition_replace_segment(struct partition *partition, enum log_kind kind,
                                struct slice description);
@@ -68,12 +86,6 @@ void partition_trim(struct partition *partition, enum log_kind kind, uint64_t of
 static inline struct message_log *partition_log(struct partition *partition, enum log_kind kind)
 {
     return kind == LOG_DELAYED ? &partition->delayed : &partition->log;
-}
-
-static inline uint64_t partition_setting(const struct partition *partition,
-                                         enum topic_setting setting)
-{
-    return partition->settings.values[setting];
 }
 
 static inline struct fingerprint partition_fingerprint(const struct partition *partition,

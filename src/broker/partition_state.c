@@ -15,27 +15,26 @@ struct state_key partition_state_key(const struct partition *partition, enum sta
     return (struct state_key){partition->topic->id, partition->index, kind, item};
 }
 
-/* Settings */
+/* Custody */
 
-void partition_encode_configuration(struct buffer *out, uint64_t revision,
-                                    const struct topic_settings *settings)
+static bool apply_create(struct partition *partition, struct wire_reader *reader,
+                         struct error *error)
 {
-    wire_put_varint(out, revision);
-    wire_put_varint(out, TOPIC_SETTING_COUNT);
-    for (size_t i = 0; i < TOPIC_SETTING_COUNT; i++)
-        wire_put_varint(out, settings->values[i]);
+    partition->custody = CUSTODY_OPEN;
+    partition->log.identity.stay = partition->delayed.identity.stay = wire_get_varint(reader);
+    partition->log.identity.salt = wire_get_u64(reader);
+    partition->delayed.identity.salt = wire_get_u64(reader);
+    return record_check_finished(reader, error);
 }
 
-/* A setting that is newer than the record keeps its default. */
-static bool apply_configuration(struct partition *partition, struct wire_reader *reader,
-                                struct error *error)
+static bool apply_custody(struct partition *partition, struct wire_reader *reader,
+                          struct error *error)
 {
-    partition->revision = wire_get_varint(reader);
-    uint64_t count = wire_get_varint(reader);
-    if (count > TOPIC_SETTING_COUNT)
-        return error_set(error, ERROR_NEWER_FORMAT, "a topic's settings need a newer Dray");
-    for (size_t i = 0; i < count; i++)
-        partition->settings.values[i] = wire_get_varint(reader);
+    uint64_t custody = wire_get_varint(reader);
+    partition->sealed_for = wire_get_varint(reader);
+    if (custody >= CUSTODY_END)
+        return error_set(error, ERROR_NEWER_FORMAT, "a partition's custody needs a newer Dray");
+    partition->custody = (enum custody)custody;
     return record_check_finished(reader, error);
 }
 
@@ -144,8 +143,10 @@ static bool apply_delete(struct partition *partition, struct error *error)
     for (uint64_t item; schedule_save_item(&partition->schedule, &item, &nothing);)
         store_delete_state(store, partition_state_key(partition, STATE_SCHEDULE, item));
     buffer_free(&nothing);
-    return message_log_trim(&partition->log, partition->log.end_offset, error) &&
-           message_log_trim(&partition->delayed, partition->delayed.end_offset, error);
+    bool trimmed = message_log_trim(&partition->log, partition->log.end_offset, error) &&
+                   message_log_trim(&partition->delayed, partition->delayed.end_offset, error);
+    partition_vacate(partition);
+    return trimmed;
 }
 
 static bool apply_body(struct partition *partition, enum record_type type, struct slice body,
@@ -154,11 +155,12 @@ static bool apply_body(struct partition *partition, enum record_type type, struc
     struct wire_reader reader = {.rest = body};
     switch (type) {
     case RECORD_CREATE:
-        partition->log.identity.salt = wire_get_u64(&reader);
-        partition->delayed.identity.salt = wire_get_u64(&reader);
+        return apply_create(partition, &reader, error);
+    case RECORD_CUSTODY:
+        return apply_custody(partition, &reader, error);
+    case RECORD_TAKE_UP:
+        partition->revision = wire_get_varint(&reader);
         return record_check_finished(&reader, error);
-    case RECORD_CONFIGURE:
-        return apply_configuration(partition, &reader, error);
     case RECORD_DELETE:
         return apply_delete(partition, error);
     case RECORD_APPEND:
@@ -218,7 +220,9 @@ void partition_save(struct partition *partition, struct buffer *entries)
     wire_put_varint(&value, partition->mark);
     message_log_save(&partition->log, &value);
     message_log_save(&partition->delayed, &value);
-    partition_encode_configuration(&value, partition->revision, &partition->settings);
+    wire_put_varint(&value, partition->revision);
+    wire_put_varint(&value, partition->custody);
+    wire_put_varint(&value, partition->sealed_for);
     state_put(entries, partition_state_key(partition, STATE_PARTITION, 0), buffer_slice(&value));
     buffer_free(&value);
 
@@ -239,7 +243,8 @@ bool partition_restore(struct partition *partition, struct state_key key, struct
         message_log_restore(&partition->log, &reader);
         message_log_restore(&partition->delayed, &reader);
         forget_for_consumers(partition, partition->log.start_offset);
-        return apply_configuration(partition, &reader, error);
+        partition->revision = wire_get_varint(&reader);
+        return apply_custody(partition, &reader, error);
     case STATE_SEGMENT:
         return message_log_restore_segment(&partition->log, value, error);
     case STATE_DELAYED_SEGMENT:

@@ -1,7 +1,7 @@
 /* partition_state.h: what records and checkpoint entries do to a partition. Nothing here decides.
  *
- * STATE_PARTITION holds its epoch, sequence and mark, each log's own numbers, and then the body of
- * a RECORD_CONFIGURE. */
+ * STATE_PARTITION holds its epoch, sequence and mark, each log's own numbers, its revision, and
+ * then the body of a RECORD_CUSTODY. */
 #pragma once
 
 #include "broker/partition.h"
@@ -9,9 +9,6 @@
 /* False if the record does not fit the state. */
 bool partition_apply(struct partition *partition, enum record_type type, struct slice body,
                      struct error *error);
-
-void partition_encode_configuration(struct buffer *out, uint64_t revision,
-                                    const struct topic_settings *settings);
 
 /* Lets go of the page of ids that lapses first. That takes no record, as a lapsed id counts for
  * nothing. */

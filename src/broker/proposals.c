@@ -32,6 +32,8 @@ void proposals_submit(struct broker *broker, struct catalog_change *change)
 {
     change->time_ms = runtime_wall_ms(broker->runtime);
     change->token = runtime_random(broker->runtime);
+    change->proposer = broker->options.node_id;
+    change->absences = calls_absences(broker);
     g_hash_table_add(broker->proposals.unapplied, g_memdup2(&change->token, sizeof change->token));
     struct buffer entry = {0};
     catalog_change_encode(change, &entry);

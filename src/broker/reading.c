@@ -25,7 +25,7 @@ struct reading *reading_create(struct local_consumer *consumer, struct partition
     reading->partition = partition;
     reading->state.cursor = partition->log.start_offset;
     reading->probe.offset = NO_OFFSET;
-    chore_init(&reading->chore, partition->topic->broker, run_chore);
+    chore_init_in(&reading->chore, partition, run_chore);
     list_init(&reading->pinned_polls);
     return reading;
 }
@@ -36,6 +36,16 @@ void reading_free(struct reading *reading)
     chore_stop(&reading->chore);
     consumer_clear(&reading->state);
     g_free(reading);
+}
+
+void reading_reset(struct reading *reading)
+{
+    chore_stop(&reading->chore);
+    consumer_clear(&reading->state);
+    reading->state.cursor = reading->partition->log.start_offset;
+    reading->probe.offset = NO_OFFSET;
+    reading->started_below = reading->pumped_below = reading->unreported_drops = 0;
+    reading->has_changed = reading->is_saved = false;
 }
 
 struct consumer_limits reading_limits(const struct reading *reading)
@@ -49,6 +59,8 @@ struct consumer_limits reading_limits(const struct reading *reading)
 
 uint64_t reading_next_offset(const struct reading *reading)
 {
+    if (!reading->partition->is_serving)
+        return NO_OFFSET;
     return consumer_next(&reading->state, reading->partition->high_watermark,
                          reading_limits(reading));
 }
@@ -93,6 +105,8 @@ void reading_settle(struct reading *reading, uint64_t from, uint64_t to)
 
 void reading_remove(struct reading *reading)
 {
+    if (!reading->has_changed && !reading->is_saved)
+        return; /* no record has touched it */
     struct record_draft draft = begin(reading, RECORD_REMOVE_CONSUMER);
     partition_end_record(reading->partition, &draft);
 }
@@ -133,8 +147,7 @@ bool reading_apply(struct partition *partition, enum record_type type, struct wi
     struct reading *reading = find_or_add(partition, wire_get_varint(body));
     if (type == RECORD_REMOVE_CONSUMER) {
         reading_delete_state(reading);
-        if (partition->index == 0)
-            local_consumer_free(reading->consumer);
+        reading_reset(reading);
         return record_check_finished(body, error);
     }
     reading->has_changed = true;
@@ -150,7 +163,7 @@ void reading_forget_below(struct reading *reading, uint64_t offset)
     if (dropped == 0)
         return;
     reading->has_changed |= reading->is_saved;
-    if (broker_is_deciding(reading->chore.broker))
+    if (reading->partition->is_serving)
         drops_count(reading, floor, dropped);
 }
 

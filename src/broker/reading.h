@@ -46,7 +46,7 @@ void reading_start_at(struct reading *reading, uint64_t offset);
 /* The tracked message at `from`, or else all from the cursor up to `to`. */
 void reading_settle(struct reading *reading, uint64_t from, uint64_t to);
 
-/* Go from the last partition to the first, whose record frees the consumer. */
+/* Leaves it as if no record had touched it. */
 void reading_remove(struct reading *reading);
 
 struct consumer_limits reading_limits(const struct reading *reading);
@@ -58,6 +58,7 @@ uint64_t reading_next_offset(const struct reading *reading);
 bool reading_apply(struct partition *partition, enum record_type type, struct wire_reader *body,
                    struct error *error);
 void reading_forget_below(struct reading *reading, uint64_t offset);
+void reading_reset(struct reading *reading);
 void reading_delete_state(struct reading *reading);
 void reading_save(struct reading *reading, struct buffer *entries);
 bool reading_restore(struct partition *partition, uint64_t consumer_id, struct slice value,

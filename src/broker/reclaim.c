@@ -157,8 +157,7 @@ static bool reclaim_log(struct partition *partition, enum log_kind kind)
 bool reclaim_topic(struct local_topic *topic, enum log_kind kind)
 {
     bool finished = true;
-    for (uint32_t i = 0; i < topic->partitions->len; i++) {
-        struct partition *partition = local_topic_partition(topic, i);
+    FOR_EACH_SERVING (partition, topic) {
         if (partition->may_have_dead_space[kind])
             partition->may_have_dead_space[kind] = !reclaim_log(partition, kind);
         finished &= !partition->may_have_dead_space[kind];

@@ -16,8 +16,8 @@
 
 /* These numbers are stored. Each is followed by its body; numbers are varints unless it says. */
 enum record_type {
-    RECORD_CREATE = 1,           /* each log's salt, in 8 bytes */
-    RECORD_CONFIGURE = 2,        /* catalog revision, number of settings, the settings */
+    RECORD_CREATE = 1,           /* the stay, and each log's salt in 8 bytes */
+    RECORD_TAKE_UP = 2,          /* a catalog revision */
     RECORD_DELETE = 3,           /* nothing */
     RECORD_APPEND = 4,           /* log kind, a message (store/message.h) */
     RECORD_START_SEGMENT = 5,    /* the same, as the first of a new segment */
@@ -30,6 +30,7 @@ enum record_type {
     RECORD_START_CONSUMER = 12,  /* consumer id, its new cursor; it forgets all else */
     RECORD_REMOVE_CONSUMER = 13, /* consumer id */
     RECORD_MARK = 14,            /* the partition's new mark */
+    RECORD_CUSTODY = 15,         /* the new custody, and the epoch that it is sealed for or 0 */
     RECORD_TYPE_END,
 };
 

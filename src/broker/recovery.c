@@ -5,16 +5,17 @@
 
 #include <inttypes.h>
 
-/* A topic's partitions come into being in order. NULL if this one does not fit. */
+/* NULL if the record or the entry does not fit what has come before. */
 static struct partition *find_partition(struct broker *broker, uint64_t topic_id, uint32_t index,
                                         bool is_new, struct error *error)
 {
-    struct local_topic *topic = local_topic_find(broker, topic_id);
-    guint count = topic != NULL ? topic->partitions->len : 0;
-    if (is_new && index == count)
-        return partition_add(local_topic_find_or_add(broker, topic_id));
-    if (!is_new && index < count)
-        return local_topic_partition(topic, index);
+    if (index < TOPIC_MAX_PARTITIONS) {
+        struct local_topic *topic = local_topic_find_or_add(broker, topic_id);
+        local_topic_extend(topic, index + 1);
+        struct partition *partition = local_topic_partition(topic, index);
+        if (is_new == (partition->custody == CUSTODY_NONE))
+            return partition;
+    }
     error_set(error, ERROR_CORRUPT, "it is out of place");
     return NULL;
 }
@@ -42,6 +43,8 @@ static bool replay_record(struct broker *broker, const struct record_header *hea
                                                  header->type == RECORD_CREATE, error);
     if (partition == NULL)
         return false;
+    if (header->type == RECORD_CREATE)
+        partition->epoch = header->epoch;
     if (header->sequence != partition->sequence + 1 || header->epoch != partition->epoch)
         return error_set(error, ERROR_CORRUPT, "record %" PRIu64 " follows record %" PRIu64,
                          header->sequence, partition->sequence);
@@ -49,8 +52,8 @@ static bool replay_record(struct broker *broker, const struct record_header *hea
         return false;
 
     partition->high_watermark = partition->log.end_offset;
-    if (header->type == RECORD_DELETE)
-        local_topic_pop_partition(partition->topic);
+    if (header->type == RECORD_DELETE && !local_topic_has_data(partition->topic))
+        local_topic_free(partition->topic);
     return true;
 }
 

@@ -44,7 +44,7 @@ static uint64_t pumped_offset(const struct partition *partition)
 /* NEVER if there is nothing that may be dropped. */
 static uint64_t oldest_time_ms(const struct partition *partition)
 {
-    if (message_log_is_empty(&partition->log) ||
+    if (!partition->is_serving || message_log_is_empty(&partition->log) ||
         pumped_offset(partition) <= partition->log.start_offset)
         return NEVER;
     return MAX(partition->oldest_time_ms, message_log_oldest_block(&partition->log).time_ms);
@@ -92,6 +92,23 @@ static void expire_by_age(struct local_topic *topic, uint64_t retention_ms)
 
 /* By size */
 
+/* This node's share of the topic's cap, by the partitions that it serves; 0 for no cap. */
+static uint64_t share_bytes(const struct local_topic *topic)
+{
+    uint64_t cap_bytes = local_topic_setting(topic, TOPIC_RETENTION_BYTES);
+    if (cap_bytes == 0 || local_topic_is_all_here(topic))
+        return cap_bytes;
+    return MAX(cap_bytes / topic->partitions->len * topic->serving_count, 1);
+}
+
+/* A share may be smaller than a message that the cap allows, so an empty one takes any such. */
+static bool fits_share(const struct local_topic *topic, uint64_t held_bytes, uint64_t new_bytes)
+{
+    return held_bytes + new_bytes <= (held_bytes > 0
+                                          ? share_bytes(topic)
+                                          : local_topic_setting(topic, TOPIC_RETENTION_BYTES));
+}
+
 uint64_t retention_segment_bytes(const struct local_topic *topic)
 {
     uint64_t usual_bytes = topic->broker->options.store.segment_bytes;
@@ -118,7 +135,7 @@ static struct partition *partition_with_oldest_block(const struct local_topic *t
 /* False if it stays above the cap because pumps hold all that is left. */
 static bool drop_down_to_cap(struct local_topic *topic)
 {
-    uint64_t cap_bytes = local_topic_setting(topic, TOPIC_RETENTION_BYTES);
+    uint64_t cap_bytes = share_bytes(topic);
     for (int drops = 0; cap_bytes > 0 && local_topic_held_bytes(topic, LOG_MESSAGES) > cap_bytes;
          drops++) {
         if (drops == DROPS_PER_TURN) {
@@ -136,9 +153,10 @@ static bool drop_down_to_cap(struct local_topic *topic)
 
 static bool has_room_among_unacked(const struct local_topic *topic, uint64_t record_bytes)
 {
-    return local_topic_held_bytes(topic, LOG_MESSAGES) +
-               local_topic_held_bytes(topic, LOG_DELAYED) + record_bytes <=
-           local_topic_setting(topic, TOPIC_RETENTION_BYTES);
+    return fits_share(topic,
+                      local_topic_held_bytes(topic, LOG_MESSAGES) +
+                          local_topic_held_bytes(topic, LOG_DELAYED),
+                      record_bytes);
 }
 
 static void reclaim(struct local_topic *topic)
@@ -167,9 +185,9 @@ static bool check_room_among_delayed(struct local_topic *topic, uint64_t record_
                                      struct error *error)
 {
     uint64_t cap_bytes = local_topic_setting(topic, TOPIC_RETENTION_BYTES);
-    if (local_topic_held_bytes(topic, LOG_DELAYED) + record_bytes > cap_bytes)
+    if (!fits_share(topic, local_topic_held_bytes(topic, LOG_DELAYED), record_bytes))
         reclaim(topic);
-    return local_topic_held_bytes(topic, LOG_DELAYED) + record_bytes <= cap_bytes ||
+    return fits_share(topic, local_topic_held_bytes(topic, LOG_DELAYED), record_bytes) ||
            error_set(error, ERROR_TOPIC_FULL,
                      "delayed messages would take more than the topic's retention_bytes of "
                      "%" PRIu64
@@ -207,8 +225,8 @@ const struct local_consumer *retention_find_holder(const struct local_topic *top
     FOR_EACH_CONSUMER (consumer, topic) {
         if (!local_consumer_holds_data(consumer) || local_consumer_is_pump(consumer))
             continue;
-        for (uint32_t i = 0; i < consumer->readings->len; i++) {
-            const struct reading *reading = local_consumer_reading(consumer, i);
+        FOR_EACH_SERVING (partition, topic) {
+            const struct reading *reading = local_consumer_reading(consumer, partition->index);
             uint64_t floor = consumer_floor(&reading->state);
             uint64_t time_ms = message_log_time_before(&reading->partition->log, floor);
             if (time_ms < oldest_ms ||

@@ -18,6 +18,7 @@ static enum access access_for(enum command_kind kind)
     case COMMAND_PENDING:
         return ACCESS_READ;
     case COMMAND_ADMINISTER:
+    case COMMAND_KIND_END:
         break;
     }
     UNREACHABLE();
@@ -42,8 +43,8 @@ void rights_review(struct broker *broker, uint64_t user_id)
     for (struct link *link = end->next; link != end;) {
         struct command *command = CONTAINER_OF(link, struct command, progress.membership);
         link = link->next;
-        if (command->caller.user_id != user_id || command->progress.has_decided ||
-            rights_check(command))
+        if ((user_id != EVERY_USER && command->caller.user_id != user_id) ||
+            command->progress.has_decided || rights_check(command))
             continue;
         if (command->kind == COMMAND_CONSUME)
             consume_undo(command);

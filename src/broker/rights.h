@@ -4,6 +4,8 @@
 
 #include "broker/command.h"
 
+#define EVERY_USER UINT64_MAX
+
 /* Fills the command's error if its caller may not give it. */
 bool rights_check(struct command *command);
 

@@ -47,11 +47,15 @@ static void settle_one(struct command *command, struct local_topic *topic, struc
 {
     item->settled = false;
     item->refusal = NULL;
+    struct error refusal;
+    if (!local_topic_check_here(topic, item->receipt.partition, &refusal)) {
+        refuse(command, item, &refusal);
+        return;
+    }
     struct lease lease = leases_find(topic, item->receipt, now_ms);
     if (lease.entry == NULL)
         return;
     struct local_consumer *consumer = lease.reading->consumer;
-    struct error refusal;
     if (item->action == SETTLE_REJECT && !check_reject(consumer, &refusal)) {
         refuse(command, item, &refusal);
         return;
@@ -86,14 +90,25 @@ static void note_workers(const struct settle *settle, const struct local_topic *
     }
 }
 
-static uint64_t hand_off_bytes(const struct settle *settle, size_t *count)
+static size_t count_hand_offs(const struct settle *settle)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < settle->count; i++)
+        count += settle->items[i].hand_off.count;
+    return count;
+}
+
+bool settle_check_size(const struct settle *settle, struct error *error)
 {
     uint64_t bytes = 0;
-    for (size_t i = 0; i < settle->count; i++) {
-        *count += settle->items[i].hand_off.count;
+    for (size_t i = 0; i < settle->count; i++)
         bytes += produce_content_bytes(&settle->items[i].hand_off);
-    }
-    return bytes;
+    return (bytes <= COMMAND_MAX_PRODUCE_BYTES && count_hand_offs(settle) <= COMMAND_MAX_ITEMS) ||
+           error_set(error, ERROR_TOO_LARGE,
+                     "the hand-offs are over the limit of %d messages or %" PRIu64
+                     " bytes in all, so "
+                     "nothing was settled; split the request",
+                     COMMAND_MAX_ITEMS, COMMAND_MAX_PRODUCE_BYTES);
 }
 
 /* False if the command must wait. */
@@ -109,13 +124,8 @@ static bool validate_hand_offs(struct command *command)
  * settled, and only the hand-offs get `no_room`. */
 static bool admit(struct command *command, struct error *no_room)
 {
-    size_t count = 0;
-    if (hand_off_bytes(&command->settle, &count) > COMMAND_MAX_PRODUCE_BYTES ||
-        count > COMMAND_MAX_ITEMS) {
-        error_set(&command->error, ERROR_TOO_LARGE,
-                  "the hand-offs are over the limit of %d messages or %" PRIu64 " bytes in all, so "
-                  "nothing was settled; split the request",
-                  COMMAND_MAX_ITEMS, COMMAND_MAX_PRODUCE_BYTES);
+    size_t count = count_hand_offs(&command->settle);
+    if (count > 0 && !settle_check_size(&command->settle, &command->error)) {
         command_finish(command);
         return false;
     }

@@ -1,6 +1,7 @@
 #include "broker/take_up.h"
 
 #include "broker/child_sink.h"
+#include "broker/custody.h"
 #include "broker/drops.h"
 #include "broker/events.h"
 #include "broker/leases.h"
@@ -25,11 +26,10 @@ static void update_consumer(struct local_topic *topic, const struct catalog_topi
     struct local_consumer *consumer = local_consumer_find_or_add(topic, entry->id);
     catalog_consumer_clear(&consumer->entry);
     consumer->entry = catalog_consumer_resolve(entry, topic_entry);
-    for (uint32_t i = 0; i < consumer->readings->len; i++) {
-        struct reading *reading = local_consumer_reading(consumer, i);
-        if (reading->partition->revision < entry->start_revision) {
-            reading_start_at(reading,
-                             start_offset(&reading->partition->log, entry->settings.start));
+    FOR_EACH_SERVING (partition, topic) {
+        struct reading *reading = local_consumer_reading(consumer, partition->index);
+        if (partition->revision < entry->start_revision) {
+            reading_start_at(reading, start_offset(&partition->log, entry->settings.start));
             reading->probe.offset = NO_OFFSET;
         }
         leases_watch(reading);
@@ -52,9 +52,10 @@ static void update_pump(struct local_topic *topic, const struct catalog_topic *c
     struct local_topic *local_child = local_topic_find(topic->broker, child->id);
     if (local_child != NULL)
         local_child->schema_version = schema_history_latest(child->schemas);
-    for (uint32_t i = 0; i < consumer->readings->len; i++) {
+    FOR_EACH_SERVING (partition, topic) {
+        uint32_t i = partition->index;
         struct reading *reading = local_consumer_reading(consumer, i);
-        if (reading->partition->revision < link->epoch)
+        if (partition->revision < link->epoch)
             reading_start_at(reading, i < link->offset_count ? link->offsets[i] : 0);
         pump_wake(reading);
     }
@@ -63,8 +64,9 @@ static void update_pump(struct local_topic *topic, const struct catalog_topic *c
 static void remove_consumer(struct local_consumer *consumer)
 {
     polls_end_all(consumer);
-    for (guint left = consumer->readings->len; left > 0; left--)
-        reading_remove(local_consumer_reading(consumer, left - 1));
+    for (uint32_t i = 0; i < consumer->readings->len; i++)
+        reading_remove(local_consumer_reading(consumer, i));
+    local_consumer_free(consumer);
 }
 
 static bool catalog_has(const struct local_consumer *consumer)
@@ -107,7 +109,7 @@ static void update_one_consumer(struct local_topic *topic, const struct catalog_
         return;
     }
     struct local_consumer *consumer = local_consumer_find(topic, verdict->consumer_id);
-    if (verdict->consumer_has_expired)
+    if (verdict->consumer_has_expired && verdict->proposer == topic->broker->options.node_id)
         events_note_expiry(consumer);
     remove_consumer(consumer);
 }
@@ -126,13 +128,11 @@ static bool has_durable_consumer(const struct local_topic *topic)
 /* This comes last, since what a partition has yet to take up goes by its revision. */
 static void update_partitions(struct local_topic *topic, const struct catalog_topic *entry)
 {
-    if (local_topic_partition(topic, 0)->revision < entry->purged_revision)
-        drops_purge(topic);
-    for (uint32_t i = 0; i < topic->partitions->len; i++) {
-        struct partition *partition = local_topic_partition(topic, i);
-        /* A system topic starts at revision 0, when its only record is its creation. */
-        if (partition->revision < entry->revision || partition->sequence == 1)
-            partition_configure(partition, entry);
+    FOR_EACH_SERVING (partition, topic) {
+        if (partition->revision < entry->purged_revision)
+            drops_purge(partition);
+        if (partition->revision < entry->revision)
+            partition_take_up(partition, entry->revision);
         partition->may_have_dead_space[LOG_MESSAGES] = true;
         partition->may_have_dead_space[LOG_DELAYED] = true;
         if (partition->schedule.count > 0)
@@ -147,8 +147,11 @@ static void update_partitions(struct local_topic *topic, const struct catalog_to
 static void update_topic(struct broker *broker, const struct catalog_topic *entry)
 {
     struct local_topic *topic = local_topic_find_or_add(broker, entry->id);
-    while (topic->partitions->len < entry->settings.values[TOPIC_PARTITIONS])
-        partition_create_logs(partition_add(topic));
+    topic->is_known = true;
+    topic->settings = entry->settings;
+    local_topic_extend(topic, (uint32_t)entry->settings.values[TOPIC_PARTITIONS]);
+    for (uint32_t i = 0; i < topic->partitions->len; i++)
+        custody_review(local_topic_partition(topic, i), &entry->placements[i]);
     topic->schema_version = schema_history_latest(entry->schemas);
     update_all_consumers(topic, entry);
     update_partitions(topic, entry);
@@ -157,27 +160,42 @@ static void update_topic(struct broker *broker, const struct catalog_topic *entr
 static void delete_topic(struct local_topic *topic)
 {
     local_topic_end_waits(topic);
-    for (guint left = topic->partitions->len; left > 0; left--) {
-        partition_delete(local_topic_partition(topic, left - 1));
-        local_topic_pop_partition(topic);
+    for (uint32_t i = 0; i < topic->partitions->len; i++) {
+        if (local_topic_partition(topic, i)->custody != CUSTODY_NONE)
+            partition_delete(local_topic_partition(topic, i));
     }
+    local_topic_free(topic);
 }
 
-/* Accepts 0. */
-static void take_up_topic(struct broker *broker, uint64_t topic_id)
+/* A folder that is restored from a backup may hold a topic whose tombstone has been forgotten. */
+static void review_unknown_topic(struct local_topic *topic)
+{
+    topic->is_known = false;
+    local_topic_end_waits(topic);
+    for (uint32_t i = 0; i < topic->partitions->len; i++)
+        custody_review(local_topic_partition(topic, i), NULL);
+    if (!local_topic_has_data(topic))
+        local_topic_free(topic);
+}
+
+void take_up_topic(struct broker *broker, uint64_t topic_id)
 {
     const struct catalog_topic *entry = catalog_find_id(broker->catalog, topic_id);
-    struct local_topic *topic = local_topic_find(broker, topic_id);
+    struct local_topic *topic = local_topic_find_stored(broker, topic_id);
     if (entry != NULL)
         update_topic(broker, entry);
     else if (topic != NULL && catalog_has_tombstone(broker->catalog, topic_id))
         delete_topic(topic);
+    else if (topic != NULL)
+        review_unknown_topic(topic);
 }
 
 void take_up_change(struct broker *broker, const struct catalog_verdict *verdict)
 {
     if (verdict->rejection.code != ERROR_NONE)
         return;
+    if (verdict->action == CATALOG_ABANDON_MEMBER)
+        take_up_everything(broker);
     if (verdict->user_id != 0)
         rights_review(broker, verdict->user_id);
     take_up_topic(broker, verdict->created_dead_letter_id);
@@ -197,8 +215,12 @@ void take_up_everything(struct broker *broker)
 {
     const struct catalog *catalog = broker->catalog;
     take_up_topic(broker, EVENTS_TOPIC_ID); /* before anything can write to it */
-    for (uint64_t id = 0; (id = catalog_next_tombstone(catalog, id)) != 0;)
-        take_up_topic(broker, id);
+    g_autoptr(GList) topics = g_hash_table_get_values(broker->topics);
+    for (GList *item = topics; item != NULL; item = item->next) {
+        const struct local_topic *topic = item->data;
+        if (catalog_find_id(catalog, topic->id) == NULL)
+            take_up_topic(broker, topic->id);
+    }
     for (const struct catalog_topic *entry = catalog_next(catalog, SLICE("")); entry != NULL;
          entry = catalog_next(catalog, slice_of_string(entry->name)))
         update_topic(broker, entry);

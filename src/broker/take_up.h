@@ -10,4 +10,7 @@
 /* For one entry, just after it has been applied. */
 void take_up_change(struct broker *broker, const struct catalog_verdict *verdict);
 
+/* Accepts 0, and may be called at any time. It may free the local_topic. */
+void take_up_topic(struct broker *broker, uint64_t topic_id);
+
 void take_up_everything(struct broker *broker);

@@ -234,6 +234,7 @@ static bool open_broker(struct node *node, struct error *error)
 {
     struct recovery recovery = {.job = {recover, on_recovered}, .error = error};
     recovery.options = (struct broker_options){
+        .node_id = FOUNDER_ID,
         .runtime = node->runtime,
         .disk = node->disk,
         .consensus = cluster_consensus(node->cluster),

@@ -96,6 +96,7 @@ static void remove_segments(struct message_log *log, guint index, guint count)
 void message_log_save(const struct message_log *log, struct buffer *out)
 {
     wire_put_u64(out, log->identity.salt);
+    wire_put_varint(out, log->identity.stay);
     wire_put_varint(out, log->start_offset);
     wire_put_varint(out, log->end_offset);
     wire_put_varint(out, log->gaps_below);
@@ -105,6 +106,7 @@ void message_log_save(const struct message_log *log, struct buffer *out)
 void message_log_restore(struct message_log *log, struct wire_reader *reader)
 {
     log->identity.salt = wire_get_u64(reader);
+    log->identity.stay = wire_get_varint(reader);
     log->start_offset = wire_get_varint(reader);
     log->end_offset = wire_get_varint(reader);
     log->gaps_below = wire_get_varint(reader);

@@ -29,6 +29,7 @@ struct log_identity {
     uint32_t partition;
     enum log_kind kind;
     uint64_t salt;
+    uint64_t stay; /* tells these files from those of the log's earlier stays on this node */
 };
 
 /* A block is a run of whole records, and the unit of reading. */

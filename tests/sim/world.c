@@ -66,6 +66,7 @@ void world_init(struct world *world, uint32_t seed, struct tally *tally, bool ve
     world->consensus.context = &world->model;
 
     world->options = (struct broker_options){
+        .node_id = FOUNDER_ID,
         .runtime = &world->runtime.runtime,
         .disk = &world->disk.disk,
         .consensus = &world->consensus.consensus,

@@ -10,6 +10,7 @@
 #include "base/list.h"
 #include "base/runtime.h"
 #include "catalog/member.h"
+#include "store/waiter.h"
 
 struct broker;
 
@@ -64,17 +65,18 @@ struct incoming_call {
     uint64_t from;
     struct slice question;
 
-    /* The handler may set these. `abandoned` runs at most once, if the asker has cancelled, its
-     * link has gone down or this node is stopping; the call should then be ended soon. */
+    /* The handler may set these. `abandoned` runs when the asker has cancelled or its link has gone
+     * down, which sets `is_abandoned`, and when this node begins to stop. A call that is only
+     * waiting for something to happen should then be ended. */
     void (*abandoned)(struct incoming_call *incoming);
     void *context;
 
-    uint64_t id;
-    enum call_kind kind;
-    uint64_t revision;
-    struct link in_peer; /* while its answer is wanted */
-    struct link in_held;
     bool is_abandoned;
+
+    uint64_t id; /* 0 for a notice */
+    uint64_t kind;
+    uint64_t revision;
+    struct link in_switchboard;
 };
 
 typedef void call_handler(void *context, struct incoming_call *incoming);
@@ -94,3 +96,9 @@ bool calls_can_reach(const struct broker *broker, uint64_t node);
 
 /* The members that cannot be reached. */
 struct absences calls_absences(const struct broker *broker);
+
+/* Resumes `waiter` once a node that cannot be reached can be. */
+void calls_await_reach(struct broker *broker, uint64_t node, struct waiter *waiter);
+
+/* Fills `error` with ERROR_OWNER_DOWN, and returns false. */
+bool calls_explain_absence(const struct broker *broker, uint64_t node, struct error *error);

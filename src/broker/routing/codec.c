@@ -1,0 +1,51 @@
+#include "broker/routing/codec.h"
+
+#include "broker/node.h"
+
+void *codec_array(struct codec *codec, void *items, size_t *count, size_t item_size, size_t max)
+{
+    *count =
+        codec_number(codec, *count, MIN(max, codec_is_reading(codec) ? codec->in.rest.size : max));
+    return codec_is_reading(codec) ? command_own(codec->owner, g_malloc0_n(*count, item_size))
+                                   : items;
+}
+
+void codec_error(struct codec *codec, const struct error **error)
+{
+    if (codec_number(codec, *error != NULL, 1) == 0) {
+        *error = NULL;
+        return;
+    }
+    if (!codec_is_reading(codec)) {
+        wire_put_bytes(codec->out, slice_of_string(error_code_name((*error)->code)));
+        wire_put_bytes(codec->out, slice_of_string((*error)->message));
+        return;
+    }
+    struct error *copy = command_own(codec->owner, g_new(struct error, 1));
+    enum error_code code = ERROR_UNANSWERED;
+    codec_require(codec, error_code_named(wire_get_bytes(&codec->in), &code) && code != ERROR_NONE);
+    struct slice message = wire_get_bytes(&codec->in);
+    error_set(copy, code, "%.*s", SLICE_FORMAT(message));
+    *error = copy;
+}
+
+void codec_message(struct codec *codec, struct message *message)
+{
+    codec_u64(codec, &message->offset, UINT64_MAX);
+    codec_u64(codec, &message->time_ms, UINT64_MAX);
+    codec_slice(codec, &message->payload, COMMAND_MAX_PRODUCE_BYTES);
+    codec_slice(codec, &message->key, COMMAND_MAX_PRODUCE_BYTES);
+    codec_slice(codec, &message->id, MESSAGE_MAX_ID_BYTES);
+    codec_slice(codec, &message->headers, COMMAND_MAX_PRODUCE_BYTES);
+    codec_u64(codec, &message->expires_ms, INT64_MAX);
+    codec_u64(codec, &message->due_ms, SCHEDULE_MAX_DUE_MS);
+    codec_u64(codec, &message->origin.topic_id, UINT64_MAX);
+    if (message->origin.topic_id != 0) {
+        codec_u64(codec, &message->origin.consumer_id, UINT64_MAX);
+        codec_u32(codec, &message->origin.partition, TOPIC_MAX_PARTITIONS - 1);
+    }
+    codec_bool(codec, &message->has_audience);
+    if (message->has_audience)
+        codec_u64(codec, &message->audience, UINT64_MAX);
+    codec_bool(codec, &message->is_json);
+}

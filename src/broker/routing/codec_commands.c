@@ -1,0 +1,164 @@
+/* How each kind of command travels as a part. */
+#include "broker/node.h"
+#include "broker/routing/codec.h"
+
+static void code_max(struct codec *codec, uint32_t *max)
+{
+    codec_u32(codec, max, COMMAND_MAX_ITEMS);
+    codec_require(codec, *max > 0);
+}
+
+static void code_receipt(struct codec *codec, struct receipt *receipt)
+{
+    codec_u32(codec, &receipt->partition, UINT32_MAX);
+    codec_u64(codec, &receipt->offset, UINT64_MAX);
+    codec_u64(codec, &receipt->nonce, UINT64_MAX);
+    codec_u64(codec, &receipt->consumer_id, UINT64_MAX);
+}
+
+/* Produces and hand-offs */
+
+static void code_new_message(struct codec *codec, struct new_message *message)
+{
+    codec_message(codec, &message->content);
+    codec_slice(codec, &message->topic, COMMAND_MAX_PRODUCE_BYTES);
+    codec_u32(codec, &message->partition, UINT32_MAX);
+    message->timing = (enum timing)codec_number(codec, message->timing, TIMING_AT);
+    codec_u64(codec, &message->timing_ms,
+              message->timing == TIMING_DELAY ? TOPIC_MAX_DELAY_MS : UINT64_MAX);
+    codec_u64(codec, &message->ttl_ms, TOPIC_MAX_TTL_MS);
+
+    /* A payload that has passed here is not validated again against the same version. */
+    struct schema_verdict passed =
+        message->verdict.fault == NULL ? message->verdict : (struct schema_verdict){0};
+    codec_u64(codec, &passed.topic_id, UINT64_MAX);
+    codec_u32(codec, &passed.version, UINT32_MAX);
+    if (codec_is_reading(codec))
+        message->verdict = passed;
+}
+
+static void code_messages(struct codec *codec, struct produce *produce)
+{
+    produce->messages = codec_array(codec, produce->messages, &produce->count,
+                                    sizeof *produce->messages, COMMAND_MAX_ITEMS);
+    for (size_t i = 0; i < produce->count; i++)
+        code_new_message(codec, &produce->messages[i]);
+    if (produce->count == 0)
+        return;
+    codec_bool(codec, &produce->replaces);
+    codec_error(codec, &produce->last_fault);
+}
+
+static void code_stored(struct codec *codec, struct produce *produce)
+{
+    if (produce->count == 0)
+        return;
+    codec_bool(codec, &produce->has_culprit);
+    produce->culprit = codec_number(codec, produce->culprit, produce->count - 1);
+    for (size_t i = 0; i < produce->count; i++) {
+        codec_bool(codec, &produce->messages[i].is_duplicate);
+        codec_u32(codec, &produce->messages[i].partition, UINT32_MAX);
+    }
+}
+
+static void produce_request(struct codec *codec, struct command *command)
+{
+    code_messages(codec, &command->produce);
+    codec_require(codec, command->produce.count > 0);
+}
+
+static void produce_results(struct codec *codec, struct command *command)
+{
+    code_stored(codec, &command->produce);
+}
+
+/* Settles */
+
+static void settle_request(struct codec *codec, struct command *command)
+{
+    struct settle *settle = &command->settle;
+    settle->items =
+        codec_array(codec, settle->items, &settle->count, sizeof *settle->items, COMMAND_MAX_ITEMS);
+    for (struct settlement *item = settle->items; item < settle->items + settle->count; item++) {
+        code_receipt(codec, &item->receipt);
+        item->action = (enum settle_action)codec_number(codec, item->action, SETTLE_REJECT);
+        codec_u64(codec, &item->lease_ms, COMMAND_MAX_LEASE_MS);
+        codec_bool(codec, &item->has_delay);
+        codec_u64(codec, &item->delay_ms, TOPIC_MAX_DELAY_MS);
+        codec_slice(codec, &item->reason, COMMAND_MAX_REASON_BYTES);
+        code_messages(codec, &item->hand_off);
+        codec_require(codec, item->hand_off.count == 0 || item->action == SETTLE_ACK);
+    }
+}
+
+static void settle_results(struct codec *codec, struct command *command)
+{
+    struct settle *settle = &command->settle;
+    for (struct settlement *item = settle->items; item < settle->items + settle->count; item++) {
+        codec_bool(codec, &item->settled);
+        codec_error(codec, &item->refusal);
+        code_stored(codec, &item->hand_off);
+    }
+}
+
+/* Reads */
+
+static void browse_request(struct codec *codec, struct command *command)
+{
+    struct browse *browse = &command->browse;
+    codec_u32(codec, &browse->partition, UINT32_MAX);
+    code_max(codec, &browse->max);
+    codec_u64(codec, &browse->offset, UINT64_MAX);
+    codec_bool(codec, &browse->by_time);
+    codec_u64(codec, &browse->since_ms, UINT64_MAX);
+    codec_bool(codec, &browse->exact);
+}
+
+static void browse_results(struct codec *codec, struct command *command)
+{
+    codec_u64(codec, &command->browse.next_offset, UINT64_MAX);
+}
+
+/* Any kind */
+
+static void code_deliveries(struct codec *codec, struct command *command)
+{
+    guint count = (guint)codec_number(codec, command_delivery_count(command), COMMAND_MAX_ITEMS);
+    if (codec_is_reading(codec) && count > 0) {
+        command->deliveries = g_array_sized_new(FALSE, TRUE, sizeof(struct delivery), count);
+        g_array_set_size(command->deliveries, count);
+    }
+    for (guint i = 0; i < count; i++) {
+        struct delivery *delivery = &g_array_index(command->deliveries, struct delivery, i);
+        codec_message(codec, &delivery->message);
+        code_receipt(codec, &delivery->receipt);
+        codec_u32(codec, &delivery->deliveries, UINT32_MAX);
+        codec_u64(codec, &delivery->lease_expires_at_ms, UINT64_MAX);
+        delivery->state =
+            (enum unsettled_state)codec_number(codec, delivery->state, UNSETTLED_EXHAUSTED);
+        codec_u64(codec, &delivery->next_attempt_at_ms, UINT64_MAX);
+    }
+}
+
+static const struct {
+    void (*request)(struct codec *codec, struct command *command); /* NULL if it is never a part */
+    void (*results)(struct codec *codec, struct command *command); /* NULL for only deliveries */
+} kinds[COMMAND_KIND_END] = {
+    [COMMAND_PRODUCE] = {produce_request, produce_results},
+    [COMMAND_SETTLE] = {settle_request, settle_results},
+    [COMMAND_BROWSE] = {browse_request, browse_results},
+};
+
+void codec_request(struct codec *codec, struct command *command)
+{
+    codec_require(codec, kinds[command->kind].request != NULL);
+    if (kinds[command->kind].request != NULL)
+        kinds[command->kind].request(codec, command);
+}
+
+void codec_results(struct codec *codec, struct command *command)
+{
+    code_deliveries(codec, command);
+    if (kinds[command->kind].results != NULL)
+        kinds[command->kind].results(codec, command);
+}

@@ -1,0 +1,94 @@
+/* Each owner settles the receipts of its own partitions, and checks and stores their hand-offs.
+ * What goes wrong with one owner becomes a refusal of only its receipts. */
+#include "broker/node.h"
+#include "broker/routing/route.h"
+
+static bool is_all_here(const struct settle *settle, const struct local_topic *topic)
+{
+    for (size_t i = 0; i < settle->count; i++) {
+        if (local_topic_is_elsewhere(topic, settle->items[i].receipt.partition))
+            return false;
+    }
+    return true;
+}
+
+static bool has_met_move(const struct settlement *item)
+{
+    return item->refusal != NULL && item->refusal->code == ERROR_MOVED;
+}
+
+static void add_to_part(struct command *command, const struct local_topic *topic, size_t place)
+{
+    const struct settlement *item = &command->settle.items[place];
+    uint32_t index = item->receipt.partition;
+    struct part *part = part_for(command, local_topic_is_elsewhere(topic, index)
+                                              ? local_topic_partition(topic, index)->owner
+                                              : topic->broker->options.node_id);
+    struct settle *share = &part->command.settle;
+    if (share->count == 0) {
+        size_t most = command->settle.count - place;
+        share->items = command_own(&part->command, g_new(struct settlement, most));
+        part->places = g_new(size_t, most);
+    }
+    part->places[share->count] = place;
+    share->items[share->count++] = *item;
+}
+
+static void take_results(struct command *command, const struct part *part)
+{
+    const struct error *failure = NULL;
+    if (part->command.error.code != ERROR_NONE)
+        failure = command_own(command, g_memdup2(&part->command.error, sizeof *failure));
+    for (size_t i = 0; i < part->command.settle.count; i++) {
+        struct settlement *item = &command->settle.items[part->places[i]];
+        *item = part->command.settle.items[i];
+        item->settled &= failure == NULL;
+        if (failure != NULL)
+            item->refusal = failure;
+        else if (item->refusal != NULL)
+            item->refusal = command_own(command, g_memdup2(item->refusal, sizeof *item->refusal));
+    }
+}
+
+/* False if no part was out. */
+static bool take_all_results(struct command *command)
+{
+    bool has_taken = false;
+    for (struct part *part; (part = parts_take(command)) != NULL; has_taken = true) {
+        take_results(command, part);
+        part_free(part);
+    }
+    return has_taken;
+}
+
+static void finish_unless_moving(struct command *command)
+{
+    bool is_moving = false;
+    for (size_t i = 0; i < command->settle.count; i++)
+        is_moving |= has_met_move(&command->settle.items[i]);
+    if (!is_moving || !parts_await_move(command))
+        command_finish(command);
+}
+
+void route_settle(struct command *command, struct local_topic *topic)
+{
+    bool is_first_round = !command->progress.is_routed;
+    if (is_first_round && (command->progress.has_decided || is_all_here(&command->settle, topic))) {
+        settle_run(command, topic);
+        return;
+    }
+    if (is_first_round && !settle_check_size(&command->settle, &command->error)) {
+        command_finish(command);
+        return;
+    }
+    command->progress.has_decided = true;
+    if (take_all_results(command)) {
+        finish_unless_moving(command);
+        return;
+    }
+    for (size_t i = 0; i < command->settle.count; i++) {
+        if (is_first_round || has_met_move(&command->settle.items[i]))
+            add_to_part(command, topic, i);
+    }
+    parts_send_all(command, PART_TIMEOUT_MS);
+}
