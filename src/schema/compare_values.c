@@ -1,25 +1,43 @@
 /* The rules for keywords whose values hold no subschema. */
 #include "base/assert.h"
 #include "schema/compare_proof.h"
+#include "schema/digest.h"
 #include "schema/number.h"
 
-static guint hash_value(const void *value)
+enum {
+    STEPS_PER_ELEMENT = 16,
+};
+
+static int order_forms(const void *left, const void *right, G_GNUC_UNUSED void *context)
 {
-    return (guint)tree_hash(value);
+    return g_bytes_compare(left, right);
 }
 
-static gboolean values_equal(const void *left, const void *right)
+static void free_form(void *form)
 {
-    return tree_equal(left, right);
+    g_bytes_unref(form);
 }
 
-/* `array` may be NULL. */
-static GHashTable *set_of(const struct tree_node *array)
+static void set_add(GTree *set, const struct tree_node *value)
 {
-    GHashTable *set = g_hash_table_new(hash_value, values_equal);
+    g_tree_insert(set, digest_form(value), (void *)value);
+}
+
+static bool set_has(GTree *set, const struct tree_node *value)
+{
+    g_autoptr(GBytes) form = digest_form(value);
+    return g_tree_lookup(set, form) != NULL;
+}
+
+/* `array` may be NULL. A set is ordered, since values can be chosen so that their hashes collide.
+ */
+static GTree *set_of(struct proof *proof, const struct tree_node *array)
+{
+    GTree *set = g_tree_new_full(order_forms, NULL, free_form, NULL);
     if (array != NULL) {
+        proof_spend(proof, (uint64_t)array->count * STEPS_PER_ELEMENT);
         TREE_EACH (element, array)
-            g_hash_table_add(set, (void *)element);
+            set_add(set, element);
     }
     return set;
 }
@@ -64,7 +82,7 @@ bool rule_type(struct proof *proof, const struct keyword_pair *pair)
 }
 
 /* What `enum` and `const` allow together. NULL if the subschema has neither. */
-static GHashTable *allowed_values(struct proof *proof, const struct tree_node *schema)
+static GTree *allowed_values(struct proof *proof, const struct tree_node *schema)
 {
     const struct tree_node *list = proof_member(schema, "enum");
     const struct tree_node *only =
@@ -73,31 +91,34 @@ static GHashTable *allowed_values(struct proof *proof, const struct tree_node *s
         return NULL;
 
     proof_spend(proof, proof_value_steps(list) + proof_value_steps(only));
-    GHashTable *set = set_of(list);
+    GTree *set = set_of(proof, list);
     if (only != NULL) {
-        bool is_listed = list == NULL || g_hash_table_contains(set, only);
-        g_hash_table_remove_all(set);
+        bool is_listed = list == NULL || set_has(set, only);
+        g_tree_remove_all(set);
         if (is_listed)
-            g_hash_table_add(set, (void *)only);
+            set_add(set, only);
     }
     return set;
 }
 
-static gboolean is_missing_from(void *value, G_GNUC_UNUSED void *same, void *set)
+static bool is_subset(GTree *part, GTree *whole)
 {
-    return !g_hash_table_contains(set, value);
+    for (GTreeNode *node = g_tree_node_first(part); node != NULL; node = g_tree_node_next(node)) {
+        if (g_tree_lookup(whole, g_tree_node_key(node)) == NULL)
+            return false;
+    }
+    return true;
 }
 
 bool rule_values(struct proof *proof, const struct keyword_pair *pair)
 {
     if (pair->new == NULL)
         return true;
-    g_autoptr(GHashTable) old = allowed_values(proof, pair->old_schema);
+    g_autoptr(GTree) old = allowed_values(proof, pair->old_schema);
     if (old == NULL)
         return rule_kept(proof, pair);
-    g_autoptr(GHashTable) new = allowed_values(proof, pair->new_schema);
-    return g_hash_table_find(old, is_missing_from, new) == NULL ||
-           proof_refuse(proof, pair, "leaves out a value that was allowed");
+    g_autoptr(GTree) new = allowed_values(proof, pair->new_schema);
+    return is_subset(old, new) || proof_refuse(proof, pair, "leaves out a value that was allowed");
 }
 
 /* `direction` is the sign of a change that tightens the bound. */
@@ -161,9 +182,9 @@ bool rule_required(struct proof *proof, const struct keyword_pair *pair)
 {
     if (pair->new == NULL)
         return true;
-    g_autoptr(GHashTable) old = set_of(pair->old);
+    g_autoptr(GTree) old = set_of(proof, pair->old);
     TREE_EACH (name, pair->new) {
-        if (!g_hash_table_contains(old, name)) {
+        if (!set_has(old, name)) {
             proof_refuse(proof, pair, "was added; a property can only become optional");
             proof->subject = "required property";
             proof->named = name;

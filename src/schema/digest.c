@@ -6,6 +6,8 @@
  *   array               [, the elements, ]
  *   object              {, each name and its value, in the order of the names' bytes, }
  */
+#include "schema/digest.h"
+
 #include "base/assert.h"
 #include "base/compare.h"
 #include "schema/compare.h"
@@ -73,12 +75,17 @@ static void append_value(struct buffer *out, const struct tree_node *value)
     buffer_append_byte(out, is_object ? '}' : ']');
 }
 
-char *schema_digest(const struct schema *schema)
+GBytes *digest_form(const struct tree_node *value)
 {
     struct buffer form = {0};
-    append_value(&form, schema_root(schema));
-    char *digest =
-        g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)form.data, form.size);
+    append_value(&form, value);
+    GBytes *bytes = g_bytes_new(form.data, form.size);
     buffer_free(&form);
-    return digest;
+    return bytes;
+}
+
+char *schema_digest(const struct schema *schema)
+{
+    g_autoptr(GBytes) form = digest_form(schema_root(schema));
+    return g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, form);
 }

@@ -12,13 +12,14 @@ struct format {
 /* RFC 4122, of any version and variant. */
 static bool is_uuid(struct slice text)
 {
-    static const size_t sizes[] = {8, 4, 4, 4, 12};
-    for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
-        if ((i > 0 && !grammar_take(&text, '-')) ||
-            grammar_take_run(&text, G_ASCII_XDIGIT, "").size != sizes[i])
+    static const char form[] = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
+    if (text.size != strlen(form))
+        return false;
+    for (size_t i = 0; i < text.size; i++) {
+        if (form[i] == '-' ? text.data[i] != '-' : !g_ascii_isxdigit(text.data[i]))
             return false;
     }
-    return text.size == 0;
+    return true;
 }
 
 /* RFC 6901. */

@@ -29,7 +29,9 @@ bool format_is_uri_template(struct slice text);
 
 static inline bool grammar_is_one_of(char byte, const char *set)
 {
-    return byte != '\0' && strchr(set, byte) != NULL;
+    while (*set != '\0' && *set != byte)
+        set++;
+    return *set != '\0';
 }
 
 static inline bool grammar_take(struct slice *text, char byte)

@@ -64,8 +64,12 @@ bool number_parse(struct slice text, struct number *number)
 
 bool number_is_in_range(struct slice text)
 {
-    struct number number;
-    return number_parse(text, &number);
+    const char *end = text.data + text.size;
+    const char *at = end;
+    while (at > text.data && at[-1] <= '9' && at[-1] != '.')
+        at--;
+    int64_t exponent;
+    return at == text.data || at[-1] == '.' || parse_exponent(at, end, &exponent);
 }
 
 static bool is_short(const struct number *number)
@@ -196,18 +200,18 @@ static bool limbs_subtract(uint64_t *limbs, const uint64_t *amount, size_t count
 static bool long_divides(const struct number *divisor, const struct number *number, size_t zeros)
 {
     size_t count = limb_count(divisor);
-    g_autofree uint64_t *limbs = g_new0(uint64_t, 2 * count);
+    g_autofree uint64_t *amount = g_new0(uint64_t, 2 * count);
     const char *at = divisor->digits.data;
     for (size_t i = divisor->digit_count; i-- > 0;) {
-        uint64_t *limb = &limbs[count - 1 - i / NUMBER_SHORT_DIGITS];
+        uint64_t *limb = &amount[count - 1 - i / NUMBER_SHORT_DIGITS];
         *limb = *limb * 10 + take_digit(&at);
     }
 
-    uint64_t *rest = limbs + count;
+    uint64_t *rest = amount + count;
     at = number->digits.data;
     for (size_t i = 0; i < number->digit_count + zeros; i++) {
         limbs_push_digit(rest, count, i < number->digit_count ? take_digit(&at) : 0);
-        while (limbs_subtract(rest, limbs, count))
+        while (limbs_subtract(rest, amount, count))
             continue;
     }
 

@@ -24,6 +24,7 @@ enum {
 
 struct pattern {
     pcre2_code *code;
+    bool is_machine_code;
     uint64_t tests_per_character;
     uint64_t tests_per_callout;
 };
@@ -75,11 +76,10 @@ struct pattern *pattern_compile(struct slice source, struct error *error)
     buffer_free(&translation.text);
     if (code == NULL)
         return NULL;
-    /* Where this fails, pcre2_match interprets the pattern. */
-    pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
 
     struct pattern *pattern = g_new(struct pattern, 1);
     pattern->code = code;
+    pattern->is_machine_code = pcre2_jit_compile(code, PCRE2_JIT_COMPLETE) == 0;
     pattern->tests_per_character = 1 + translation.largest_class / CLASS_ITEMS_PER_TEST;
     pattern->tests_per_callout =
         TESTS_PER_CALLOUT + translation.longest_run * pattern->tests_per_character +
@@ -163,8 +163,9 @@ enum pattern_outcome pattern_match(const struct pattern *pattern, struct slice t
 
     int result = PCRE2_ERROR_CALLOUT;
     if (scratch->tests <= scratch->max_tests)
-        result = pcre2_match(pattern->code, (PCRE2_SPTR)(text.size > 0 ? text.data : ""), text.size,
-                             0, PCRE2_NO_UTF_CHECK, scratch->data, scratch->context);
+        result = (pattern->is_machine_code ? pcre2_jit_match : pcre2_match)(
+            pattern->code, (PCRE2_SPTR)(text.size > 0 ? text.data : ""), text.size, 0,
+            PCRE2_NO_UTF_CHECK, scratch->data, scratch->context);
     if (result == PCRE2_ERROR_CALLOUT) {
         *steps = 0;
         return PATTERN_TOO_COSTLY;

@@ -159,8 +159,7 @@ static bool check_bound(struct run *run, const struct check *check, const struct
     const struct bound *bound = check->details;
     if (!run_spend(run, number_steps(value->text.size)))
         return false;
-    struct number number = tree_number(value);
-    int order = number_compare(&number, &bound->limit);
+    int order = number_compare(run_number(run, value), &bound->limit);
     if (order == 0 ? !bound->is_exclusive : (order < 0) != (bound->refused_side < 0))
         return true;
     static const char *const wants[2][2] = {{"at least", "more than"}, {"at most", "less than"}};
@@ -182,11 +181,11 @@ static bool compile_multiple(const struct site *site)
 static bool check_multiple(struct run *run, const struct check *check,
                            const struct tree_node *value, size_t marks G_GNUC_UNUSED)
 {
-    struct number number = tree_number(value);
+    const struct number *number = run_number(run, value);
     if (!run_spend(run,
-                   number_steps(value->text.size) + number_multiple_steps(&number, check->details)))
+                   number_steps(value->text.size) + number_multiple_steps(number, check->details)))
         return false;
-    return number_is_multiple(&number, check->details) ||
+    return number_is_multiple(number, check->details) ||
            run_fail(run, value, "multipleOf: got %.*s%s, want a multiple of %.*s%s",
                     EXCERPT(value->text), EXCERPT(check->keyword->text));
 }

@@ -69,8 +69,7 @@ static bool has_type(struct run *run, const struct rule *rule, const struct tree
     if ((rule->kinds & 1U << value->kind) != 0)
         return true;
     if (rule->admits_integers && value->kind == JSON_KIND_NUMBER) {
-        struct number number = tree_number(value);
-        if (number_is_integer(&number))
+        if (number_is_integer(run_number(run, value)))
             return run_spend(run, number_steps(value->text.size));
         run_spend(run, number_steps(value->text.size));
     }

@@ -38,6 +38,10 @@ struct run {
     const struct scope *scope;
     bool is_reporting;
 
+    /* The number that was read last, since a type and its bounds all ask for the same. */
+    const struct tree_node *number_node;
+    struct number number;
+
     /* After a halt, the results of checks mean nothing. */
     enum run_halt halt;
     const struct tree_node *halted_at; /* in the schema */
@@ -52,6 +56,15 @@ static inline bool run_spend(struct run *run, uint64_t steps)
         return run_halt(run, RUN_OUT_OF_STEPS);
     run->steps_left -= steps;
     return true;
+}
+
+/* `value` must be a number. The result lasts until the next call. */
+static inline const struct number *run_number(struct run *run, const struct tree_node *value)
+{
+    if (run->number_node != value)
+        number_parse(value->text, &run->number);
+    run->number_node = value;
+    return &run->number;
 }
 
 /* Folds one result into `*is_valid`, and says whether there is a reason to look further. */

@@ -22,16 +22,19 @@ static struct tree_node *node_at(const struct parser *parser, size_t index)
     return (struct tree_node *)(void *)parser->tree->nodes.data + index;
 }
 
-static struct slice characters_of(struct parser *parser, struct json_span string)
+static struct slice unescape(struct parser *parser, struct json_span string)
 {
-    if (!parser->has_escapes)
-        return json_span_inside(string);
     struct buffer *unescaped = &parser->tree->unescaped;
     char *room = unescaped->data + unescaped->size;
     struct slice characters = json_span_string(string, room);
     if (characters.data == room)
         unescaped->size += characters.size;
     return characters;
+}
+
+static inline struct slice characters_of(struct parser *parser, struct json_span string)
+{
+    return parser->has_escapes ? unescape(parser, string) : json_span_inside(string);
 }
 
 /* Unlinks the members that are marked as having no kind. */
@@ -135,7 +138,7 @@ static void settle_names(struct parser *parser, struct tree_node *object)
         drop_shadowed(object);
 }
 
-static bool parse_scalar(struct parser *parser, struct tree_node *node)
+static inline bool parse_scalar(struct parser *parser, struct tree_node *node)
 {
     struct json_span span;
     if (!json_scan_value(&parser->scanner, &span))

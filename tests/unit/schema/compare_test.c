@@ -30,6 +30,7 @@ TEST(a_keyword_may_be_relaxed_and_not_tightened_again)
         {"{'type':'string'}", "true"},
         {"{'const':10}", "{'enum':[1e1,2]}"},
         {"{'enum':[1,2,3],'const':2}", "{'enum':[2,4]}"},
+        {"{'enum':[{'a':[1.0],'b':''},'1']}", "{'enum':['1',1,{'b':'','a':[1]}]}"},
         {"{'minimum':9007199254740993}", "{'minimum':9007199254740992}"},
         {"{'exclusiveMaximum':1}", "{'exclusiveMaximum':1e400}"},
         {"{'maximum':1}", "{}"},
@@ -183,6 +184,17 @@ static char *ladder(int levels, int maximum)
     }
     g_string_append_printf(text, "'%d':{'maximum':%d}}}", levels, maximum);
     return g_string_free(text, false);
+}
+
+TEST(the_longest_enums_can_be_compared)
+{
+    g_autoptr(GString) values = g_string_new("0");
+    for (int i = 1; i < 45000; i++)
+        g_string_append_printf(values, ",%d", i);
+    g_autofree char *fewer = g_strdup_printf("{'enum':[%s]}", values->str);
+    g_autofree char *more = g_strdup_printf("{'enum':[null,%s]}", values->str);
+    expect_relation(fewer, more, SCHEMA_WIDER);
+    expect_refused(more, fewer, "enum leaves out a value");
 }
 
 TEST(the_work_of_a_comparison_is_bounded)

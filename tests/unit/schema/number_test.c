@@ -58,6 +58,9 @@ TEST(an_exponent_beyond_a_thousand_is_out_of_range)
 {
     EXPECT(number_is_in_range(SLICE("1e1000")));
     EXPECT(number_is_in_range(SLICE("1E-000000000000000000000001000")));
+    EXPECT(number_is_in_range(SLICE("-1001")));
+    EXPECT(number_is_in_range(SLICE("0.1001")));
+    EXPECT(!number_is_in_range(SLICE("-1.5E+1001")));
     EXPECT(!number_is_in_range(SLICE("1e1001")));
     EXPECT(!number_is_in_range(SLICE("0e-1001")));
     EXPECT(!number_is_in_range(SLICE("1e18446744073709551617")));

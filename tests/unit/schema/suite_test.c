@@ -139,15 +139,20 @@ static struct tally run_folder(const char *draft, const char *part, const char *
     return suite.tally;
 }
 
+static bool has_suite(const char *draft)
+{
+    g_autofree char *folder =
+        g_build_filename(g_getenv("DRAY_TEST_DATA"), "json-schema-suite", draft, NULL);
+    return g_file_test(folder, G_FILE_TEST_IS_DIR);
+}
+
 static void run_draft(const char *draft, const char *dialect)
 {
     if (g_getenv("DRAY_TEST_DATA") == NULL) {
         printf("DRAY_TEST_DATA does not name the folder of sample data\n");
         skip();
     }
-    g_autofree char *folder =
-        g_build_filename(g_getenv("DRAY_TEST_DATA"), "json-schema-suite", draft, NULL);
-    if (!g_file_test(folder, G_FILE_TEST_IS_DIR)) {
+    if (!has_suite(draft)) {
         printf("the sample data has no json-schema-suite/%s\n", draft);
         skip();
     }

@@ -1,4 +1,4 @@
-/* What sets drafts 4, 6 and 2019-09 apart from the two that the suite covers. */
+/* What sets drafts 4, 6 and 2019-09 apart from 7 and 2020-12. */
 #include "validate_fixture.h"
 
 TEST(draft_4_makes_a_bound_exclusive_with_a_flag)
