@@ -126,6 +126,7 @@ def test_only_root_makes_admins_and_nobody_touches_root_or_their_own_rights(brok
         caller.delete(f"/v1/users/{name}").error(403)
 
     admin.set_grants(user.name, produce=["*"])
+    client.set_grants(user.name, admin=[])
     set_password(admin, user.name, "chosen").expect(204)
     assert admits(broker, Login(user.name, "chosen"))
     admin.delete(f"/v1/users/{user.name}").expect(204)
