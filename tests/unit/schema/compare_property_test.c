@@ -47,7 +47,7 @@ static const char *const keywords[][3] = {
 
 /* The stated exception is an open object that gains a property. So the properties above are in no
  * message, and those that are come only in these rows, at the root of both schemas of a pair. So do
- * the references that would make a cycle elsewhere. */
+ * the references that would make a cycle elsewhere, and branches that no other keyword hides. */
 static const char *const root_keywords[][3] = {
     {"'properties':{'a':@,'b':@}", "'properties':{'a':@,'b':@},'additionalProperties':@",
      "'properties':{'a':@,'b':@,'z':@}"},
@@ -58,6 +58,7 @@ static const char *const root_keywords[][3] = {
      "'properties':{'a':@,'b':@},'patternProperties':{'b':@}", "'properties':{'a':@,'b':@}"},
     {"'required':['a']", "'required':['a'],'properties':{'a':@}",
      "'required':['a'],'allOf':[{'properties':{'a':@}},{'minProperties':1}]"},
+    {"'anyOf':[{'type':^}]", "'anyOf':[{'type':^},{'type':^}]", "'anyOf':[{'maximum':~},false]"},
     {"'not':{'$ref':'#/$defs/d'}", "'oneOf':[@,{'$ref':'#/$defs/d'}]",
      "'allOf':[{'$ref':'#/$defs/d'}]"},
 };
