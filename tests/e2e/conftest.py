@@ -3,7 +3,8 @@
 Most tests need only `topic`, `make_topic` or `client`, which share one broker. A module that sets
 BROKER_FLAGS shares one that has those flags, and one that sets IS_SECURED shares one with security
 on, where `client` is root. A test that stops a broker or looks at the whole node takes its own from
-`start_broker` or `start_tls_broker`.
+`start_broker` or `start_tls_broker`. Likewise `cluster` is three nodes that a module shares, and
+`start_cluster` gives a test its own.
 
 A first start writes and syncs a whole journal, which takes ten times as long as a restart and holds
 up every other broker on that disk. So all of these begin on a sparse copy of one new data folder.
@@ -12,6 +13,7 @@ For a true first start, use `make_broker`.
 
 import fcntl
 import os
+import socket
 import subprocess
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -21,9 +23,10 @@ from typing import Any
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "wire")
+pytest.register_assert_rewrite("cluster_harness", "harness", "wire")
 
-from harness import BINARY, Broker, Certificates  # noqa: E402
+from cluster_harness import CLUSTER_PORT, SECRET, Cluster, new_host  # noqa: E402
+from harness import BINARY, Broker, Certificates, eventually  # noqa: E402
 from wire import HOUR_MS, Client, Json, Topic  # noqa: E402
 
 
@@ -39,19 +42,53 @@ def copy_sparsely(source: Path, target: Path) -> None:
     subprocess.run(["cp", "--recursive", "--sparse=always", source, target], check=True)
 
 
-@pytest.fixture(scope="session")
-def new_data_dir(tmp_path_factory: pytest.TempPathFactory, worker_id: str) -> Path:
-    """What a first start and a stop leave. The first test process to ask makes it for all."""
+def make_once(
+    tmp_path_factory: pytest.TempPathFactory,
+    worker_id: str,
+    name: str,
+    make: Callable[[Path], None],
+) -> Path:
+    """The first test process to ask makes the folder for all."""
     base = tmp_path_factory.getbasetemp()
-    original = (base if worker_id == "master" else base.parent) / "new-data"
+    original = (base if worker_id == "master" else base.parent) / name
     with original.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not original.exists():
-            with closing(Broker(tmp_path_factory.mktemp("first-broker"))) as broker:
-                broker.start()
-                broker.stop()
-                copy_sparsely(broker.data_dir, original)
+            make(original)
     return original
+
+
+@pytest.fixture(scope="session")
+def new_data_dir(tmp_path_factory: pytest.TempPathFactory, worker_id: str) -> Path:
+    """What a first start and a stop leave."""
+
+    def make(original: Path) -> None:
+        with closing(Broker(tmp_path_factory.mktemp("first-broker"))) as broker:
+            broker.start()
+            broker.stop()
+            copy_sparsely(broker.data_dir, original)
+
+    return make_once(tmp_path_factory, worker_id, "new-data", make)
+
+
+@pytest.fixture(scope="session")
+def blank_data_dir(tmp_path_factory: pytest.TempPathFactory, worker_id: str) -> Path:
+    """The store of a node that has never managed to join, and nothing that says who it is."""
+
+    def make(original: Path) -> None:
+        folder = tmp_path_factory.mktemp("first-joiner")
+        with socket.socket() as deaf:
+            deaf.bind((new_host(), CLUSTER_PORT))
+            flags = ["--addr", new_host(), "--join", f"{deaf.getsockname()[0]}:{CLUSTER_PORT}"]
+            with closing(Broker(folder, flags, {"DRAY_CLUSTER_SECRET": SECRET})) as broker:
+                broker.launch()
+                eventually((broker.data_dir / "state").exists)
+                broker.stop()
+                original.mkdir()
+                for name in ("journal", "segments", "state"):
+                    copy_sparsely(broker.data_dir / name, original)
+
+    return make_once(tmp_path_factory, worker_id, "blank-data", make)
 
 
 @contextmanager
@@ -152,6 +189,47 @@ def start_broker(make_broker: Callable[..., Broker], new_data_dir: Path) -> Call
         return broker
 
     return start
+
+
+@contextmanager
+def cluster_starter(
+    tmp_path_factory: pytest.TempPathFactory, new_data_dir: Path, blank_data_dir: Path
+) -> Iterator[Callable[..., Cluster]]:
+    with ExitStack() as nodes:
+
+        def make_node(is_founder: bool, *flags: str, **options: Any) -> Broker:
+            node = Broker(tmp_path_factory.mktemp("node"), flags, **options)
+            copy_sparsely(new_data_dir if is_founder else blank_data_dir, node.data_dir)
+            return nodes.enter_context(closing(node))
+
+        def start(size: int = 3, *flags: str, **options: Any) -> Cluster:
+            cluster = Cluster(make_node, flags, **options)
+            cluster.grow(size)
+            return cluster
+
+        yield start
+
+
+@pytest.fixture
+def start_cluster(
+    tmp_path_factory: pytest.TempPathFactory, new_data_dir: Path, blank_data_dir: Path
+) -> Iterator[Callable[..., Cluster]]:
+    """`start_cluster(size, *flags, environment=, is_secured=)` has settled."""
+    with cluster_starter(tmp_path_factory, new_data_dir, blank_data_dir) as start:
+        yield start
+
+
+@pytest.fixture(scope="module")
+def cluster(
+    request: pytest.FixtureRequest,
+    tmp_path_factory: pytest.TempPathFactory,
+    new_data_dir: Path,
+    blank_data_dir: Path,
+) -> Iterator[Cluster]:
+    """Leave its three nodes running, and touch no topic of another test."""
+    with cluster_starter(tmp_path_factory, new_data_dir, blank_data_dir) as start:
+        flags = getattr(request.module, "BROKER_FLAGS", ())
+        yield start(3, *flags, is_secured=getattr(request.module, "IS_SECURED", False))
 
 
 @pytest.fixture

@@ -158,6 +158,11 @@ class Broker:
         return self._process
 
     @property
+    def is_running(self) -> bool:
+        """Whether it has been started, and not since waited for."""
+        return self._process is not None
+
+    @property
     def log(self) -> str:
         """All that the latest run has printed."""
         return self._log_path().read_text(errors="replace")
