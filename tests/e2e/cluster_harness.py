@@ -93,7 +93,7 @@ class Cluster:
         return self.named(eventually(find)[0])
 
     def settle(self) -> None:
-        """Waits until the running nodes all reach one another and vote, and no move is under way."""
+        """Waits until the running nodes reach one another and vote, and no move is under way."""
 
         def is_settled() -> bool:
             names = [self.name(node) for node in self.running()]
