@@ -21,8 +21,9 @@ struct broker_options {
     uint64_t node_id; /* among the catalog's members */
 
     struct store_options store;
-    uint32_t max_unsettled;      /* a consumer with this many in a partition takes no new ones */
-    uint64_t max_remembered_ids; /* in all partitions together */
+    uint32_t max_unsettled;         /* a consumer with this many in a partition takes no new ones */
+    uint64_t max_remembered_ids;    /* in all partitions together */
+    uint64_t move_bytes_per_second; /* that all moves to this node copy; 0 for no limit */
 
     void *context;
 
