@@ -183,6 +183,7 @@ static void receive_records(struct stream *stream, struct slice input)
 
 static void receive(struct stream *stream, struct slice input)
 {
+    stream->received_bytes += input.size;
     if (stream->is_ending)
         return;
     if (stream->tls != NULL)
@@ -211,6 +212,12 @@ static void await_handshake_step(struct stream *stream)
     handshake_queue_add(stream->handshakes, &stream->handshake_step, stream->peer_address);
 }
 
+static void break_for(struct stream *stream, int failure)
+{
+    stream->failure = failure;
+    stream->events->broken(stream);
+}
+
 static void run_handshake_step(struct handshake_step *step)
 {
     struct stream *stream = CONTAINER_OF(step, struct stream, handshake_step);
@@ -218,11 +225,11 @@ static void run_handshake_step(struct handshake_step *step)
     uv_buf_t room = stream->events->room(stream);
     ssize_t size = recv(descriptor_of(stream), room.base, room.len, 0);
     if (size > 0)
-        receive_records(stream, slice_of(room.base, (size_t)size));
+        receive(stream, slice_of(room.base, (size_t)size));
     else if (size == 0)
         end_input(stream);
     else if (errno != EAGAIN && errno != EINTR)
-        stream->events->broken(stream);
+        break_for(stream, uv_translate_sys_error(errno));
 }
 
 static void on_read(uv_stream_t *socket, ssize_t result, const uv_buf_t *room)
@@ -235,11 +242,11 @@ static void on_read(uv_stream_t *socket, ssize_t result, const uv_buf_t *room)
     else if (result == UV_EOF)
         end_input(stream);
     else if (result < 0)
-        stream->events->broken(stream);
+        break_for(stream, (int)result);
 }
 
-bool stream_accept(struct stream *stream, uv_stream_t *listener, const struct tls_context *tls,
-                   struct handshake_queue *handshakes, const struct stream_events *events)
+static void prepare(struct stream *stream, uv_loop_t *loop, const struct tls_context *tls,
+                    struct handshake_queue *handshakes, const struct stream_events *events)
 {
     *stream = (struct stream){
         .events = events,
@@ -247,8 +254,13 @@ bool stream_accept(struct stream *stream, uv_stream_t *listener, const struct tl
         .handshakes = handshakes,
         .handshake_step.run = run_handshake_step,
     };
-    uv_tcp_init(listener->loop, &stream->socket);
+    uv_tcp_init(loop, &stream->socket);
+}
 
+bool stream_accept(struct stream *stream, uv_stream_t *listener, const struct tls_context *tls,
+                   struct handshake_queue *handshakes, const struct stream_events *events)
+{
+    prepare(stream, listener->loop, tls, handshakes, events);
     struct sockaddr_storage peer;
     int peer_size = sizeof peer;
     if (uv_accept(listener, (uv_stream_t *)&stream->socket) != 0 ||
@@ -258,6 +270,46 @@ bool stream_accept(struct stream *stream, uv_stream_t *listener, const struct tl
         return false;
     stream_set_reading(stream, true);
     return true;
+}
+
+static void on_connected(uv_connect_t *request, int status)
+{
+    struct stream *stream = stream_of(request->handle);
+    g_free(request);
+    if (!stream_is_open(stream))
+        return;
+    struct buffer hello = {0};
+    if (status == 0)
+        tls_session_begin(stream->tls, &hello);
+    if (status == 0 && send_records(stream, &hello))
+        stream_set_reading(stream, true);
+    else
+        break_for(stream, status);
+}
+
+bool stream_connect(struct stream *stream, uv_loop_t *loop, const struct sockaddr *address,
+                    const struct tls_context *tls, struct handshake_queue *handshakes,
+                    const struct stream_events *events)
+{
+    prepare(stream, loop, tls, handshakes, events);
+    uv_ip_name(address, stream->peer_address, INET6_ADDRSTRLEN);
+    uv_tcp_nodelay(&stream->socket, 1);
+    uv_connect_t *request = g_new(uv_connect_t, 1);
+    stream->failure = uv_tcp_connect(request, &stream->socket, address, on_connected);
+    if (stream->failure != 0)
+        g_free(request);
+    return stream->failure == 0;
+}
+
+void stream_export_key(const struct stream *stream, const char *label, unsigned char *key,
+                       size_t size)
+{
+    tls_session_export_key(stream->tls, label, key, size);
+}
+
+const char *stream_tls_failure(const struct stream *stream)
+{
+    return tls_session_failure(stream->tls);
 }
 
 struct slice stream_certified_name(const struct stream *stream)
@@ -280,8 +332,19 @@ uint64_t stream_unsent_bytes(const struct stream *stream)
 {
     int in_kernel = 0;
     ioctl(descriptor_of(stream), SIOCOUTQ, &in_kernel);
-    return (uint64_t)in_kernel +
-           uv_stream_get_write_queue_size((const uv_stream_t *)&stream->socket);
+    return (uint64_t)in_kernel + stream_queued_bytes(stream);
+}
+
+size_t stream_queued_bytes(const struct stream *stream)
+{
+    return uv_stream_get_write_queue_size((const uv_stream_t *)&stream->socket);
+}
+
+size_t stream_unread_bytes(const struct stream *stream)
+{
+    int in_kernel = 0;
+    ioctl(descriptor_of(stream), SIOCINQ, &in_kernel);
+    return (size_t)in_kernel;
 }
 
 void stream_end(struct stream *stream)

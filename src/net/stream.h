@@ -1,4 +1,4 @@
-/* stream.h: the bytes of one accepted connection. Protocols reach their sockets only through this,
+/* stream.h: the bytes of one connection. Protocols reach their sockets only through this,
  * and see the same bytes with TLS as without. No event runs inside a call. */
 #pragma once
 
@@ -32,7 +32,9 @@ struct stream {
     struct tls_session *tls; /* NULL for none */
     struct handshake_queue *handshakes;
     struct handshake_step handshake_step;
+    uint64_t received_bytes; /* from the wire */
     uint32_t queued_sends;
+    int failure;    /* libuv's code for why it could not connect or read, or 0 */
     bool is_ending; /* we will send no more */
     bool is_reading;
     bool has_ended;
@@ -43,6 +45,17 @@ struct stream {
  * stream must be closed. `tls` is NULL for a plain stream, which does not use `handshakes`. */
 bool stream_accept(struct stream *stream, uv_stream_t *listener, const struct tls_context *tls,
                    struct handshake_queue *handshakes, const struct stream_events *events);
+
+/* Connects to `address` and begins a TLS handshake. If that cannot be done, it returns false or
+ * `broken` follows. Either way the stream must be closed. */
+bool stream_connect(struct stream *stream, uv_loop_t *loop, const struct sockaddr *address,
+                    const struct tls_context *tls, struct handshake_queue *handshakes,
+                    const struct stream_events *events);
+
+/* These two are for a stream with TLS: see tls_session.h. */
+void stream_export_key(const struct stream *stream, const char *label, unsigned char *key,
+                       size_t size);
+const char *stream_tls_failure(const struct stream *stream);
 
 /* The common name of the peer's verified certificate, or empty. It lasts as long as the stream. */
 struct slice stream_certified_name(const struct stream *stream);
@@ -65,6 +78,12 @@ enum stream_outcome stream_queue(struct stream *stream, struct slice head, struc
 
 /* What the peer has yet to receive, the kernel's part included. */
 uint64_t stream_unsent_bytes(const struct stream *stream);
+
+/* The part of that which the kernel has had no room for. It costs no system call. */
+size_t stream_queued_bytes(const struct stream *stream);
+
+/* What has arrived and waits to be read. */
+size_t stream_unread_bytes(const struct stream *stream);
 
 /* Tells the peer that no more is coming, once what is queued has gone. Later input is dropped. */
 void stream_end(struct stream *stream);

@@ -16,6 +16,7 @@ struct tls_session {
     SSL *ssl; /* NULL until the first byte, so that a silent peer costs nothing */
     bool is_established;
     bool can_send;
+    const char *failure;
     unsigned char *name;
     size_t name_size;
 
@@ -62,13 +63,13 @@ static void *create_wire_method(G_GNUC_UNUSED void *unused)
     return method;
 }
 
-static void begin_handshake(struct tls_session *session)
+static void begin_handshake(struct tls_session *session, SSL *ssl)
 {
     static GOnce method = G_ONCE_INIT;
     BIO *wire = BIO_new(g_once(&method, create_wire_method, NULL));
     ASSERT(wire != NULL);
     BIO_set_data(wire, session);
-    session->ssl = tls_context_accept(session->context);
+    session->ssl = ssl;
     SSL_set_bio(session->ssl, wire, wire);
 }
 
@@ -95,9 +96,10 @@ static enum tls_outcome outcome_of(struct tls_session *session, int result, stru
         return TLS_ENDED;
 
     session->can_send = false;
-    error_set(error, ERROR_INVALID, "%s", pem_take_reason());
+    session->failure = pem_take_reason();
+    error_set(error, ERROR_INVALID, "%s", session->failure);
     long verdict = SSL_get_verify_result(session->ssl);
-    if (verdict != X509_V_OK)
+    if (verdict != X509_V_OK && SSL_get_verify_mode(session->ssl) != SSL_VERIFY_NONE)
         error_set(error, ERROR_INVALID, "its certificate is refused: %s",
                   X509_verify_cert_error_string(verdict));
     return TLS_FAILED;
@@ -110,6 +112,14 @@ struct tls_session *tls_session_create(const struct tls_context *context)
     return session;
 }
 
+void tls_session_begin(struct tls_session *session, struct buffer *output)
+{
+    begin_handshake(session, tls_context_connect(session->context));
+    session->output = output;
+    ERR_clear_error();
+    SSL_do_handshake(session->ssl);
+}
+
 enum tls_outcome tls_session_receive(struct tls_session *session, struct slice input,
                                      struct buffer *content, struct buffer *output,
                                      struct error *error)
@@ -120,7 +130,7 @@ enum tls_outcome tls_session_receive(struct tls_session *session, struct slice i
         return TLS_ABSENT;
     }
     if (session->ssl == NULL)
-        begin_handshake(session);
+        begin_handshake(session, tls_context_accept(session->context));
     session->input = input;
     session->output = output;
     ERR_clear_error();
@@ -178,6 +188,20 @@ void tls_session_end(struct tls_session *session, struct buffer *output)
 bool tls_session_is_established(const struct tls_session *session)
 {
     return session->is_established;
+}
+
+const char *tls_session_failure(const struct tls_session *session)
+{
+    return session->failure;
+}
+
+void tls_session_export_key(const struct tls_session *session, const char *label,
+                            unsigned char *key, size_t size)
+{
+    ASSERT(session->is_established);
+    int result =
+        SSL_export_keying_material(session->ssl, key, size, label, strlen(label), NULL, 0, 0);
+    ASSERT(result == 1);
 }
 
 struct slice tls_session_certified_name(const struct tls_session *session)

@@ -1,4 +1,4 @@
-/* tls_session.h: TLS for one accepted connection, as bytes in and bytes out. It knows no socket,
+/* tls_session.h: TLS for one connection, as bytes in and bytes out. It knows no socket,
  * and between calls it holds no data but the start of a record whose end has yet to come. */
 #pragma once
 
@@ -9,6 +9,9 @@ struct tls_session;
 
 /* `context` must outlive the result. */
 struct tls_session *tls_session_create(const struct tls_context *context);
+
+/* Makes this the client's end, and appends its first words. Otherwise it is the server's. */
+void tls_session_begin(struct tls_session *session, struct buffer *output);
 
 enum tls_outcome {
     TLS_OPEN,
@@ -32,6 +35,13 @@ void tls_session_end(struct tls_session *session, struct buffer *output);
 
 /* Whether the handshake has succeeded. It stays true. */
 bool tls_session_is_established(const struct tls_session *session);
+
+/* OpenSSL's reason for TLS_FAILED, or NULL. */
+const char *tls_session_failure(const struct tls_session *session);
+
+/* Bytes that only the two ends of this established session can know (RFC 8446, section 7.5). */
+void tls_session_export_key(const struct tls_session *session, const char *label,
+                            unsigned char *key, size_t size);
 
 /* The common name in the peer's verified certificate. Empty unless there is exactly one. */
 struct slice tls_session_certified_name(const struct tls_session *session);

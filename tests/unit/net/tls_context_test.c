@@ -9,7 +9,8 @@ static void expect_refusal(const char *certificate_file, const char *key_file, c
                            const char *culprit, const char *cause)
 {
     struct tls_options options = {certificate_file, key_file, ca_file,
-                                  ca_file != NULL ? TLS_CLIENT_AUTH_REQUIRED : TLS_CLIENT_AUTH_OFF};
+                                  ca_file != NULL ? TLS_CLIENT_AUTH_REQUIRED : TLS_CLIENT_AUTH_OFF,
+                                  false};
     struct error error = {0};
     EXPECT(tls_context_open(&options, &error) == NULL);
     EXPECT_CONTAINS(error.message, culprit);

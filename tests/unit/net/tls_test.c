@@ -20,7 +20,7 @@ static struct site site_open_with(enum tls_client_auth client_auth, struct http_
     site.node =
         identity_create((struct identity_options){.name = "node", .issuer = site.authority});
     struct tls_options options = {site.node->certificate_file, site.node->key_file,
-                                  site.authority->certificate_file, client_auth};
+                                  site.authority->certificate_file, client_auth, false};
     site.tls = tls_context_open(&options, &(struct error){0});
     EXPECT(site.tls != NULL);
     site.fixture = fixture_open_secured("127.0.0.1", limits, site.tls);
