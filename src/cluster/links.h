@@ -18,16 +18,21 @@ enum {
     PEER_PROTOCOL_NEWEST = 1,
 };
 
+enum {
+    LINKS_MIN_SECRET_BYTES = 16,
+};
+
 struct links;
 
-/* Both share a link, so they go up and down together. */
+/* Both share a link, so they go down together. Each is linked once both ends have started it. */
 enum link_channel {
     CHANNEL_BROKER,
     CHANNEL_CLUSTER,
     CHANNEL_END,
 };
 
-/* A question from a node that is no member yet. It lasts until it is answered. */
+/* A question from a node that is no member yet. It lasts until it is answered, which it must
+ * be, even after the links are closed. */
 struct join_request;
 
 struct links_options {
@@ -36,7 +41,7 @@ struct links_options {
     struct runtime *runtime;
 
     const char *host; /* to listen on */
-    uint16_t port;
+    uint16_t port;    /* 0 for any that is free */
     struct slice secret;
     const char *former_secret; /* is proved and accepted too, during a rotation; NULL for none */
 
@@ -55,7 +60,7 @@ struct links_options {
     /* libraft's stream from a member. The callee owns `socket`, one end of a socket pair. */
     void (*raft_accepted)(void *context, uint64_t node, int socket);
 
-    /* A member of our own cluster has refused us as one that has been removed. */
+    /* A member of our own cluster has refused us as one that has been removed. Comes once. */
     void (*disowned)(void *context, uint64_t node);
 };
 
@@ -63,8 +68,11 @@ struct links_options {
  * returns NULL. */
 struct links *links_open(const struct links_options *options, struct error *error);
 
-/* Accepts NULL. No callback follows. The loop needs one more turn to let go of the memory. */
+/* Accepts NULL, and may be called from a callback. No callback follows. The loop needs one more
+ * turn to let go of the memory, and longer if a name is being resolved. */
 void links_close(struct links *links);
+
+uint16_t links_port(const struct links *links);
 
 /* Says which cluster this node belongs to. A node of any other is refused. */
 void links_enter(struct links *links, uint64_t cluster_id);
@@ -76,18 +84,22 @@ struct link_target {
 
 /* Keeps a link to each of these, by dialling it or by being dialled, and dials no others. A node of
  * this cluster that is not among them may still link, as it may have joined more lately than we
- * know, unless it is among `removed`. Copies both. */
+ * know, unless it is among `removed`, which also ends its libraft streams. Copies both. */
 void links_set_members(struct links *links, const struct link_target *members, size_t member_count,
                        const uint64_t *removed, size_t removed_count);
 
 struct peers *links_channel(struct links *links, enum link_channel channel);
 
-/* Since anything came from the node, or since it was first a target if nothing has. */
+/* Since anything came from the node, or since it was first a target if nothing has. A pause of
+ * this process counts for half a second at most. */
 uint64_t links_silence_ms(const struct links *links, uint64_t node);
+
+/* Whether either channel is linked. */
 bool links_is_up(const struct links *links, uint64_t node);
 
 /* Opens libraft's stream to a member, and calls `done` once, unless the links are closed first.
- * `socket` is -1 after a failure, and otherwise the callee's. */
+ * `socket` is -1 after a failure, and otherwise the callee's. While the link is up this works even
+ * if we lack the member's address, or only it can reach us. */
 void links_dial_raft(struct links *links, uint64_t node, void (*done)(void *context, int socket),
                      void *context);
 
