@@ -3,14 +3,16 @@
 #pragma once
 
 #include "broker/broker.h"
+#include "broker/overview.h"
 #include "net/http_request.h"
 
 struct api;
 
 struct api_options {
-    /* These three must outlive the API. */
+    /* These four must outlive the API. */
     struct runtime *runtime;
     struct broker *broker;
+    struct overview *overview; /* NULL stands for a lone node that leads */
     const char *node_id;
 
     struct topic_settings topic_defaults;

@@ -48,8 +48,8 @@ static struct stream_call *stream_call_of(struct call *call)
 static bool prepare(struct call *call, const struct query *query, struct error *error)
 {
     struct stream_call *self = stream_call_of(call);
-    uint32_t starts = PARAMETER_BIT(PARAMETER_OFFSET) | PARAMETER_BIT(PARAMETER_SINCE_MS);
-    uint32_t leasing = PARAMETER_BIT(PARAMETER_CONSUMER) | PARAMETER_BIT(PARAMETER_MAX_IN_FLIGHT) |
+    uint64_t starts = PARAMETER_BIT(PARAMETER_OFFSET) | PARAMETER_BIT(PARAMETER_SINCE_MS);
+    uint64_t leasing = PARAMETER_BIT(PARAMETER_CONSUMER) | PARAMETER_BIT(PARAMETER_MAX_IN_FLIGHT) |
                        PARAMETER_BIT(PARAMETER_LEASE) | PARAMETER_BIT(PARAMETER_MAX_PER_KEY) |
                        PARAMETER_BIT(PARAMETER_PARTITION);
     uint64_t max_in_flight = DEFAULT_MAX_IN_FLIGHT;

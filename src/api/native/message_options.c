@@ -147,7 +147,7 @@ bool message_options_read_shared(const struct http_request *request, const struc
                              SLICE_FORMAT(header.name));
     }
     add_traces(request, headers);
-    uint32_t options = PARAMETER_BIT(PARAMETER_ID) | PARAMETER_BIT(PARAMETER_TTL) |
+    uint64_t options = PARAMETER_BIT(PARAMETER_ID) | PARAMETER_BIT(PARAMETER_TTL) |
                        PARAMETER_BIT(PARAMETER_DELAY) | PARAMETER_BIT(PARAMETER_DELIVER_AT_MS);
     return query_forbid(query, options, IN_EACH_MESSAGE, error);
 }

@@ -31,6 +31,9 @@ static const struct slice names[PARAMETER_COUNT] = {
     [PARAMETER_PEEK] = {SLICE_PARTS("peek")},
     [PARAMETER_SYSTEM] = {SLICE_PARTS("system")},
     [PARAMETER_TO] = {SLICE_PARTS("to")},
+    [PARAMETER_DETAIL] = {SLICE_PARTS("detail")},
+    [PARAMETER_DRY_RUN] = {SLICE_PARTS("dry_run")},
+    [PARAMETER_TARGET] = {SLICE_PARTS("target")},
     [PARAMETER_DELAY_MS] = {SLICE_PARTS("delay_ms")},
     [PARAMETER_TTL_MS] = {SLICE_PARTS("ttl_ms")},
     [PARAMETER_ACTION] = {SLICE_PARTS("action")},
@@ -221,10 +224,10 @@ bool query_consume(const struct query *query, struct consume *consume, struct er
            error_set(error, ERROR_INVALID, "consumer is empty: give a name, or leave it out");
 }
 
-bool query_forbid(const struct query *query, uint32_t parameters, const char *why,
+bool query_forbid(const struct query *query, uint64_t parameters, const char *why,
                   struct error *error)
 {
-    uint32_t found = query->present & parameters;
+    uint64_t found = query->present & parameters;
     return found == 0 ||
-           error_set(error, ERROR_INVALID, "%s %s", names[__builtin_ctz(found)].data, why);
+           error_set(error, ERROR_INVALID, "%s %s", names[__builtin_ctzll(found)].data, why);
 }

@@ -33,6 +33,9 @@ enum parameter {
     PARAMETER_PEEK,
     PARAMETER_SYSTEM,
     PARAMETER_TO,
+    PARAMETER_DETAIL,
+    PARAMETER_DRY_RUN,
+    PARAMETER_TARGET,
 
     /* Fields of bodies, known only so that one in the wrong place is not ignored. */
     PARAMETER_DELAY_MS,
@@ -42,13 +45,13 @@ enum parameter {
 };
 
 /* Sets of parameters have a bit for each. */
-#define PARAMETER_BIT(parameter) (UINT32_C(1) << (parameter))
+#define PARAMETER_BIT(parameter) (UINT64_C(1) << (parameter))
 #define EVERY_PARAMETER (PARAMETER_BIT(PARAMETER_COUNT) - 1)
 
 struct query {
-    uint32_t present;
-    uint32_t repeated;
-    uint32_t badly_encoded;
+    uint64_t present;
+    uint64_t repeated;
+    uint64_t badly_encoded;
     struct slice values[PARAMETER_COUNT]; /* only those present are set */
 };
 
@@ -79,7 +82,7 @@ bool query_encoding(const struct query *query, bool *is_base64, struct error *er
 bool query_consume(const struct query *query, struct consume *consume, struct error *error);
 
 /* Fails if any of `parameters` is present, with a message of its name and then `why`. */
-bool query_forbid(const struct query *query, uint32_t parameters, const char *why,
+bool query_forbid(const struct query *query, uint64_t parameters, const char *why,
                   struct error *error);
 
 /* Decodes one segment of a path. The result points into `text` or into the empty `decoded`. */
