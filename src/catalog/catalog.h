@@ -51,6 +51,16 @@ enum catalog_action {
     CATALOG_SWITCH_MOVE, /* the target, which has all of the sealed copy, becomes the owner */
     CATALOG_FINISH_MOVE, /* the new owner serves it, so the old copy may go */
     CATALOG_END_REBALANCE,
+    CATALOG_CREATE_REMOTE,
+    CATALOG_ALTER_REMOTE,
+    CATALOG_RESEAL_REMOTE, /* its password, under a new key */
+    CATALOG_DELETE_REMOTE,
+    CATALOG_ATTACH_REMOTE, /* creates the stub, with the spare id; a detach deletes it */
+    CATALOG_PAUSE_LINK,
+    CATALOG_RESUME_LINK,
+    CATALOG_SKIP_RECORD,
+    CATALOG_READ_REMOTES, /* these two change nothing, and are only for the audit trail */
+    CATALOG_TEST_REMOTE,
 };
 
 /* Its stable snake_case name, as in entries and audit records. */
@@ -117,6 +127,7 @@ struct catalog_change {
     struct user_change user;
     struct member_change member;
     struct move_change move;
+    struct remote_change remote;
 
     /* The broker fills these in. */
     uint64_t topic_id;    /* so a change that is held up cannot touch a namesake */
@@ -157,6 +168,16 @@ static inline bool action_is_about_move(enum catalog_action action)
     return action >= CATALOG_START_MOVE && action <= CATALOG_FINISH_MOVE;
 }
 
+static inline bool action_is_about_remote(enum catalog_action action)
+{
+    return action >= CATALOG_CREATE_REMOTE && action <= CATALOG_DELETE_REMOTE;
+}
+
+static inline bool action_is_about_stub(enum catalog_action action)
+{
+    return action >= CATALOG_ATTACH_REMOTE && action <= CATALOG_SKIP_RECORD;
+}
+
 struct catalog_verdict {
     uint64_t token;
     uint64_t proposer;
@@ -178,6 +199,7 @@ struct catalog_verdict {
     uint64_t created_dead_letter_id;
     uint64_t former_or_new_parent_id; /* of a child that it created or deleted */
     uint64_t child_id;                /* of an attach or a detach */
+    bool has_deleted_stubs;           /* along with their parent */
     bool is_about_consumer;           /* it touched that consumer, and no other */
     bool consumer_has_expired;
     uint64_t consumer_id; /* of any change to a consumer, even one that altered the topic */
@@ -273,6 +295,10 @@ uint32_t catalog_level_in_use(const struct catalog *catalog);
 /* From a join until CATALOG_END_REBALANCE. */
 bool catalog_is_rebalancing(const struct catalog *catalog);
 uint64_t catalog_rebalance_epoch(const struct catalog *catalog); /* the last join's, or 0 */
+
+/* NULL for none. It is lent like its topic. */
+const struct placement *catalog_find_placement(const struct catalog *catalog,
+                                               struct partition_id id);
 
 /* Steps `place` on to the next partition that has a target or a former owner, by topic id and
  * index. A zeroed one comes before all. False at the end. */

@@ -161,6 +161,14 @@ uint64_t catalog_rebalance_epoch(const struct catalog *catalog)
     return catalog->rebalance_epoch;
 }
 
+const struct placement *catalog_find_placement(const struct catalog *catalog,
+                                               struct partition_id id)
+{
+    const struct catalog_topic *topic = catalog_find_id(catalog, id.topic_id);
+    return topic != NULL && id.index < topic_partition_count(topic) ? &topic->placements[id.index]
+                                                                    : NULL;
+}
+
 bool catalog_next_move(const struct catalog *catalog, struct partition_id *place)
 {
     GTreeNode *node = g_tree_upper_bound(catalog->moves, place);
