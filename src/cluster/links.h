@@ -65,7 +65,7 @@ struct links_options {
 };
 
 /* Listens, and serves nobody until links_enter. Copies `options`. On failure, fills `error` and
- * returns NULL. */
+ * returns NULL. The loop does nothing for the links until the runtime runs its timers. */
 struct links *links_open(const struct links_options *options, struct error *error);
 
 /* Accepts NULL, and may be called from a callback. No callback follows. The loop needs one more
@@ -84,7 +84,7 @@ struct link_target {
 
 /* Keeps a link to each of these, by dialling it or by being dialled, and dials no others. A node of
  * this cluster that is not among them may still link, as it may have joined more lately than we
- * know, unless it is among `removed`, which also ends its libraft streams. Copies both. */
+ * know, unless it is among `removed`. Copies both. */
 void links_set_members(struct links *links, const struct link_target *members, size_t member_count,
                        const uint64_t *removed, size_t removed_count);
 
@@ -99,7 +99,7 @@ bool links_is_up(const struct links *links, uint64_t node);
 
 /* Opens libraft's stream to a member, and calls `done` once, unless the links are closed first.
  * `socket` is -1 after a failure, and otherwise the callee's. While the link is up this works even
- * if we lack the member's address, or only it can reach us. */
+ * if we lack the member's address, or only it can reach us. Streams end when the link goes down. */
 void links_dial_raft(struct links *links, uint64_t node, void (*done)(void *context, int socket),
                      void *context);
 

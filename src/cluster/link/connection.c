@@ -176,6 +176,14 @@ struct connection *connection_dial(struct links *links, const struct sockaddr *a
     return connection;
 }
 
+bool connection_serves(const struct connection *connection, enum purpose purpose, uint64_t node)
+{
+    if (connection->is_dialled)
+        return connection->ours.purpose == purpose && connection->ours.meant_node == node;
+    return connection->is_proven && connection->theirs.purpose == purpose &&
+           connection->theirs.node == node;
+}
+
 void connection_adopt(struct connection *connection, const struct connection_events *events,
                       void *owner)
 {

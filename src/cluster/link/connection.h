@@ -58,6 +58,9 @@ struct connection *connection_accept(struct links *links, uv_stream_t *listener)
 struct connection *connection_dial(struct links *links, const struct sockaddr *address,
                                    enum purpose purpose, uint64_t node);
 
+/* Whether it is with `node` for `purpose`. A caller is with nobody until it is proven. */
+bool connection_serves(const struct connection *connection, enum purpose purpose, uint64_t node);
+
 void connection_adopt(struct connection *connection, const struct connection_events *events,
                       void *owner);
 

@@ -54,19 +54,28 @@ static void on_turn_end(struct timer *timer)
     links->door.knocks_this_turn = 0;
 }
 
+/* Until the runtime runs its timers another thread may be starting some, so callers must wait. */
+static void begin_accepting(struct timer *timer)
+{
+    struct door *door = CONTAINER_OF(timer, struct door, opener);
+    int status = uv_listen((uv_stream_t *)&door->listener, SOMAXCONN, on_knock);
+    ASSERT(status == 0);
+}
+
 void door_open(struct links *links, int descriptor)
 {
     struct door *door = &links->door;
     list_init(&door->waiting);
+    door->opener.fire = begin_accepting;
     door->turn_end.fire = on_turn_end;
     door->listener.data = links;
     links->open_handles++;
 
     /* None of this can fail for a socket that already listens. */
     bool is_open = uv_tcp_init(links->options.loop, &door->listener) == 0 &&
-                   uv_tcp_open(&door->listener, descriptor) == 0 &&
-                   uv_listen((uv_stream_t *)&door->listener, SOMAXCONN, on_knock) == 0;
+                   uv_tcp_open(&door->listener, descriptor) == 0;
     ASSERT(is_open);
+    timer_start_this_turn(links->options.runtime, &door->opener, TURN_DECIDE);
 }
 
 void door_release(struct door *door, struct connection *connection)
@@ -85,6 +94,7 @@ static void on_closed(uv_handle_t *listener)
 
 void door_close(struct links *links)
 {
+    timer_stop(links->options.runtime, &links->door.opener);
     timer_stop(links->options.runtime, &links->door.turn_end);
     uv_close((uv_handle_t *)&links->door.listener, on_closed);
 }

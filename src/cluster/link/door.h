@@ -17,6 +17,7 @@ struct connection;
 
 struct door {
     uv_tcp_t listener;
+    struct timer opener;
     struct timer turn_end;
     size_t knocks_this_turn;
 

@@ -1,4 +1,5 @@
 #include "cluster/link/dial.h"
+#include "cluster/link/raft_streams.h"
 #include "cluster/link/state.h"
 #include "net/listener.h"
 
@@ -163,14 +164,11 @@ void links_set_members(struct links *links, const struct link_target *members, s
     g_array_set_size(links->removed, 0);
     g_array_append_vals(links->removed, removed, (unsigned)removed_count);
     mesh_set_targets(links, members, member_count);
-
-    LIST_FOR_EACH_OF (struct connection, among_all, connection, &links->connections) {
-        const struct greeting *hello =
-            connection->is_dialled ? &connection->ours : &connection->theirs;
-        uint64_t node = connection->is_dialled ? hello->meant_node : hello->node;
-        if ((connection->is_dialled || connection->is_proven) && hello->purpose != PURPOSE_JOIN &&
-            links_is_removed(links, node))
-            connection_doom(connection, "it has been removed from the cluster");
+    for (size_t i = 0; i < removed_count; i++) {
+        const struct neighbour *neighbour = mesh_find(&links->mesh, removed[i]);
+        if (neighbour != NULL && neighbour->connection != NULL)
+            connection_doom(neighbour->connection, "it has been removed from the cluster");
+        raft_streams_end(links, removed[i]);
     }
 }
 

@@ -54,6 +54,7 @@ static void on_lost(void *owner, const struct error *cause)
         log_write(runtime_of(neighbour)->logger, LOG_WARN,
                   "the link to node %" PRIu64 " is down: %s", neighbour->node, cause->message);
     redial_later(neighbour);
+    raft_streams_end(neighbour->links, neighbour->node);
     channels_unlink(neighbour);
     for (struct dial *dial; (dial = dial_find_waiting(neighbour->links, neighbour->node)) != NULL;)
         dial_finish(dial, NULL);

@@ -48,6 +48,15 @@ void raft_streams_accept_call_back(struct connection *connection)
         connection_close(connection);
 }
 
+void raft_streams_end(struct links *links, uint64_t node)
+{
+    LIST_FOR_EACH_OF (struct connection, among_all, connection, &links->connections) {
+        if (connection_serves(connection, PURPOSE_RAFT, node) ||
+            connection_serves(connection, PURPOSE_RAFT_BACK, node))
+            connection_doom(connection, "its link is down");
+    }
+}
+
 static void on_dialled(void *context, struct connection *connection,
                        G_GNUC_UNUSED const struct error *failure)
 {

@@ -12,3 +12,6 @@ void raft_streams_accept(struct connection *connection);
 void raft_streams_call_back(struct neighbour *neighbour);
 
 void raft_streams_accept_call_back(struct connection *connection);
+
+/* Ends every stream to or from the node, at the end of this turn. */
+void raft_streams_end(struct links *links, uint64_t node);

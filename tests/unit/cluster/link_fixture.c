@@ -73,7 +73,7 @@ static void on_stream(void *context, int socket)
 static void on_raft_accepted(void *context, uint64_t from, int socket)
 {
     struct rig_node *node = context;
-    EXPECT(from != node->id && node->rig->nodes[from] != NULL);
+    EXPECT(from != node->id && from > 0 && from <= RIG_MAX_NODES);
     on_stream(&node->accepted_stream, socket);
 }
 

@@ -142,11 +142,11 @@ TEST(a_peer_that_reads_nothing_delays_no_other_and_is_dropped_at_the_bound)
     rig_link(quick, one);
     slow->is_paused = true;
 
-    g_autofree char *zeros = g_malloc0(8 * MIB);
+    g_autofree char *noise = make_noise(8 * MIB);
     uint64_t largest_bytes = 0;
     for (size_t round = 1; links_is_up(one->links, 2); round++) {
         EXPECT(round < 64);
-        rig_send(one, CHANNEL_BROKER, 2, slice_of(zeros, 8 * MIB));
+        rig_send(one, CHANNEL_BROKER, 2, slice_of(noise, 8 * MIB));
         EXPECT(one->ears[CHANNEL_BROKER].is_linked[2]);
         largest_bytes = MAX(largest_bytes, rig_backlog_bytes(one, 2));
         rig_send(one, CHANNEL_BROKER, 3, SLICE("prompt"));

@@ -1,4 +1,4 @@
-#include "unit/cluster/link_fixture.h"
+#include "unit/cluster/link_actor.h"
 
 #include <errno.h>
 
@@ -94,6 +94,34 @@ TEST(a_stream_that_is_not_read_pushes_back_and_loses_nothing)
     }
     expect_passage(&rig, dialled.socket, accepted);
     rig_outcome_clear(&dialled);
+}
+
+TEST(streams_end_with_their_link)
+{
+    RIG(rig);
+    struct rig_node *one = RIG_START(&rig, .id = 1);
+    ACTOR link = actor_dial(one);
+    ACTOR stream = actor_dial(one);
+    struct greeting hello = actor_hello(one);
+    actor_greet(&link, actor_prove(&link, hello));
+    hello.purpose = PURPOSE_RAFT;
+    actor_greet(&stream, actor_prove(&stream, hello));
+    RIG_AWAIT(&rig, one->accepted_stream.is_done);
+    EXPECT_EQUAL(actor_hear_verdict(&link), VERDICT_WELCOME);
+    SSL_shutdown(link.ssl);
+    RIG_AWAIT(&rig, has_ended(one->accepted_stream.socket) && actor_is_cut_off(&stream));
+}
+
+TEST(a_stream_with_no_link_ends_when_its_peer_goes_silent)
+{
+    RIG(rig);
+    struct rig_node *one = RIG_START(&rig, .id = 1);
+    ACTOR stream = actor_dial(one);
+    struct greeting hello = actor_hello(one);
+    hello.purpose = PURPOSE_RAFT;
+    actor_greet(&stream, actor_prove(&stream, hello));
+    RIG_AWAIT(&rig, one->accepted_stream.is_done);
+    RIG_AWAIT_WITHIN(&rig, PEERS_SILENCE_MS + 300, has_ended(one->accepted_stream.socket));
 }
 
 TEST(a_stream_ends_when_its_peer_goes_silent_or_is_removed)
