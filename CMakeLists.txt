@@ -50,6 +50,13 @@ install(TARGETS dray)
 if(BUILD_TESTING)
     target_sources(unit_cluster PRIVATE tests/unit/net/certificate_fixture.c)
 
+    # The steward's tests bring a broker of their own, so they cannot link the real one.
+    file(GLOB steward CONFIGURE_DEPENDS src/cluster/balance*.c tests/unit/steward/*.c)
+    add_executable(unit_steward tests/unit/test.c src/cluster/steward.c ${steward})
+    target_include_directories(unit_steward PRIVATE tests)
+    target_link_libraries(unit_steward catalog PkgConfig::cmocka)
+    add_test(NAME unit_steward COMMAND unit_steward)
+
     file(GLOB simulation CONFIGURE_DEPENDS tests/sim/*.c)
     add_executable(dray_sim ${simulation})
     target_include_directories(dray_sim PRIVATE src tests)

@@ -15,6 +15,10 @@ enum {
     BUSY_TICK_MS = 20,
     IDLE_TICK_MS = 250,
     STATUS_INTERVAL_MS = 250,
+
+    /* A plan may look at every partition, so the loop then gets this many times as long without
+     * one. */
+    CALM_PER_PLANNING = 9,
 };
 
 struct watched_move {
@@ -41,7 +45,7 @@ struct steward {
     struct timer tick;
     struct request *request;  /* NULL for none */
     uint64_t paused_until_ms; /* after a refusal, for all requests */
-    uint64_t calm_until_ms;   /* after an abort, for new moves, which may well fail likewise */
+    uint64_t calm_until_ms;   /* for new moves: after a plan, and after an abort, lest it spin */
 
     /* Every node keeps these, so that an abort still holds after a change of leader. */
     GHashTable *watched; /* of struct watched_move */
@@ -236,7 +240,10 @@ static void start_next_move(struct steward *steward)
     steward->planned_revision = catalog_revision(catalog);
     steward->replan_at_ms = now + REPLAN_MS;
 
+    uint64_t began_us = runtime_steady_us(steward->options.runtime);
     struct balance_plan plan = balance_plan(catalog, &steward->absences, steward->resting);
+    uint64_t took_us = runtime_steady_us(steward->options.runtime) - began_us;
+    steward->calm_until_ms = now_ms(steward) + CALM_PER_PLANNING * took_us / 1000;
     if (plan.verdict == BALANCE_MOVE)
         request_change(steward, CATALOG_START_MOVE, plan.partition, plan.target, 0);
     else if (plan.verdict == BALANCE_SETTLED && catalog_is_rebalancing(catalog))
