@@ -1,7 +1,10 @@
 /* Starting and stopping the broker. */
+#include "broker/moves/moves.h"
 #include "broker/node.h"
 #include "broker/recovery.h"
 #include "broker/routing/parts.h"
+#include "broker/status.h"
+#include "broker/routing/watches.h"
 
 static struct command *command_of_membership(struct link *link)
 {
@@ -76,8 +79,14 @@ static struct broker *create(const struct broker_options *options)
     list_init(&broker->finished_commands);
     switchboard_init(broker);
     parts_init(broker);
+    moves_init(broker);
+    watches_serve(broker);
+    window_counts_init(broker);
+    expiry_serve(broker);
+    outboxes_init(broker);
     catalog_follower_init(&broker->follower);
-    proposals_init(&broker->proposals);
+    proposals_init(broker);
+    status_init(broker);
     schema_jobs_init(&broker->schema_jobs);
     broker->schema_workspace = schema_workspace_create();
 
@@ -124,11 +133,14 @@ void broker_close(struct broker *broker)
     ASSERT(list_is_empty(&broker->running_commands) && list_is_empty(&broker->finished_commands));
     g_autoptr(GList) topics = g_hash_table_get_values(broker->topics);
     broker->phase = BROKER_STOPPED;
+    moves_clear(broker);
     for (GList *item = topics; item != NULL; item = item->next)
         local_topic_free(item->data);
     parts_clear(broker);
+    window_counts_clear(broker);
+    outboxes_clear(broker);
     catalog_follower_clear(broker);
-    proposals_clear(&broker->proposals);
+    proposals_clear(broker);
     audit_clear(&broker->audit);
     switchboard_clear(broker);
     schema_workspace_free(broker->schema_workspace);
@@ -142,6 +154,11 @@ void broker_close(struct broker *broker)
 uint64_t broker_node_id(const struct broker *broker)
 {
     return broker->options.node_id;
+}
+
+struct absences broker_absences(const struct broker *broker)
+{
+    return calls_absences(broker);
 }
 
 bool broker_is_ready(const struct broker *broker)

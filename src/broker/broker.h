@@ -47,6 +47,10 @@ void broker_submit(struct broker *broker, struct command *command);
  * ERROR_CANCELLED. A consume gives back its leases; anything else may still take effect. */
 void broker_cancel(struct broker *broker, struct command *command);
 
+/* Gives back leases that no client has seen. If that fails, they lapse in their own time. */
+void broker_release(struct broker *broker, struct slice topic, const struct receipt *receipts,
+                    size_t count);
+
 /* A window bounds the leases that a run of consumes, one at a time and all for one consumer, holds
  * between them. While it is open, that consumer counts as in use. */
 struct lease_window *lease_window_open(uint32_t max_leases);
@@ -66,6 +70,9 @@ void broker_audit_refusal(struct broker *broker, struct caller caller, enum cata
                           struct slice target, enum error_code code);
 
 uint64_t broker_node_id(const struct broker *broker);
+
+/* The other members that cannot be reached, or that do not serve. */
+struct absences broker_absences(const struct broker *broker);
 
 bool broker_is_ready(const struct broker *broker);
 

@@ -269,6 +269,8 @@ void command_clear(struct command *command)
     free_deliveries(command);
     g_clear_pointer(&command->progress.notes, g_free);
     g_clear_pointer(&command->progress.owned, g_ptr_array_unref);
+    if (command->kind == COMMAND_TAIL && command->tail.owns_offsets)
+        g_clear_pointer(&command->tail.offsets, g_array_unref);
     if (command->kind == COMMAND_DESCRIBE)
         describe_clear(&command->describe);
     if (command->kind == COMMAND_ADMINISTER) {

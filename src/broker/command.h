@@ -4,6 +4,7 @@
 
 #include "base/list.h"
 #include "base/runtime.h"
+#include "broker/partition_set.h"
 #include "broker/report.h"
 #include "catalog/catalog.h"
 #include "queue/fingerprint.h"
@@ -62,6 +63,9 @@ struct message_notes {
     struct local_topic *topic;
     struct partition *remembered_in; /* NULL if its id is not checked */
     struct fingerprint fingerprint;
+    bool keeps_partition; /* even while that one's owner is down */
+    bool skips_outbox;    /* it need not go behind what this node's outbox still holds */
+    bool checks_id_later; /* when it leaves the outbox */
 };
 
 /* The broker's note on how a payload stands to one version of a topic's schema. */
@@ -101,6 +105,17 @@ struct produce {
     size_t culprit;
 };
 
+/* The broker's own, in a part of a consume. */
+struct consume_share {
+    uint64_t consumer_id;
+    uint64_t held_bytes; /* by the whole */
+    uint64_t window_id;  /* 0 for none */
+    uint64_t ready;      /* result: about how many messages its node has left */
+
+    uint64_t asked_steady_ms;    /* on the node that sends it */
+    struct lease_holder *holder; /* on the node that runs it: the window's stand-in */
+};
+
 /* Leases what is ready, or waits for something to be. Finding nothing is no error. */
 struct consume {
     struct slice consumer; /* empty for the default one */
@@ -110,6 +125,7 @@ struct consume {
     uint64_t wait_ms;
     uint64_t lease_ms;           /* 0 for the consumer's */
     struct lease_window *window; /* NULL for none */
+    struct consume_share share;
 };
 
 enum settle_action {
@@ -164,6 +180,7 @@ struct tail {
     uint64_t topic_id; /* 0 at first; after that, the one that the last tail left here */
     uint32_t max;      /* 1 to COMMAND_MAX_ITEMS */
     uint64_t wait_ms;
+    bool owns_offsets; /* the broker's own, in a part */
 };
 
 /* Delivers, or cancels, a message that is not yet due. ERROR_NOT_FOUND if there is none. */
@@ -183,17 +200,21 @@ struct redrive {
     /* Results. */
     uint64_t moved;
     uint64_t remaining;
+    bool is_partial; /* an owner did not answer, so both may be too low */
 };
 
 /* Delivers a consumer's oldest unsettled messages, with their keys and no other content. */
 struct pending {
     struct slice consumer;
     uint32_t max; /* 1 to COMMAND_MAX_ITEMS */
+
+    bool is_partial; /* result: an owner did not answer */
 };
 
-/* Finishes once all that it saw is durable. */
+/* Asks every member, and finishes once all that they saw is durable. */
 struct describe {
-    bool at_once; /* for monitoring, which need not wait for that */
+    /* For monitoring: only this node's share, and with no wait for that or for other nodes. */
+    bool at_once;
 
     /* With neither of these, it reports on the default consumer if there is one. */
     struct slice consumer; /* ERROR_CONSUMER_NOT_FOUND if there is no such */
@@ -206,11 +227,16 @@ struct describe {
     GArray *children;                    /* of struct child_report, in the order of attaching */
     struct topic_totals totals;
     uint64_t scheduled; /* messages that are not yet due */
+    uint64_t outbox_messages; /* accepted, and on their way to their partitions' owners */
     char *holder; /* the consumer that keeps the oldest message of an acked topic; NULL for none */
+
+    bool is_partial;  /* a partition is not reported */
+    bool is_complete; /* all are, and every member has given its totals and its outboxes' depths */
 };
 
-/* Changes the catalog, and finishes once the change has taken effect here. A topic that it creates
- * takes its name from the command's `topic`. */
+/* Changes the catalog, and finishes once the change has taken effect here and, unless it is the
+ * nodes' own bookkeeping, on the members that can be reached. A topic that it creates takes its name
+ * from the command's `topic`. If that is empty, the change may give a topic's id. */
 struct administer {
     struct catalog_change change;
 
@@ -249,6 +275,7 @@ struct command_progress {
     bool has_decided; /* it has had an effect, which its answer must report */
     bool parked;
     bool wait_is_over;
+    bool has_leased_here;
     bool is_cautious;       /* a consume that takes one message, and so holds none across a wait */
     struct buffer gathered; /* the bytes that `deliveries` point into */
     void *notes;            /* whatever else its kind needs, in one allocation */
@@ -283,6 +310,7 @@ struct command {
         struct administer administer;
     };
     void (*done)(struct command *command);
+    struct partition_set share; /* the broker's own (routing/shares.h) */
 
     /* Results. The command owns them until command_clear. */
     struct error error; /* ERROR_NONE on success */

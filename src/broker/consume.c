@@ -1,9 +1,12 @@
 /* COMMAND_CONSUME. A message is read before it is leased, so a failed read leaves no lease. The
  * answer does not wait for the leases' commit, since losing one only brings a redelivery forward.
  * On an ordered topic it does wait: a lost lease there could give a key to two workers. */
+#include "broker/consume.h"
+
 #include "broker/leases.h"
 #include "broker/node.h"
 #include "broker/polls.h"
+#include "broker/routing/window_counts.h"
 #include "broker/scan.h"
 #include "broker/window.h"
 
@@ -28,13 +31,29 @@ static struct taker taker_of(const struct command *command)
 {
     const struct consume *consume = &command->consume;
     return (struct taker){command->progress.taker, MAX(consume->max_per_key, 1),
-                          consume->window != NULL ? &consume->window->holder : NULL};
+                          consume->window != NULL ? &consume->window->holder
+                                                  : consume->share.holder};
+}
+
+static uint32_t most_to_take(const struct command *command)
+{
+    return command->progress.is_cautious ? 1 : command->consume.max;
 }
 
 static bool wants_more(const struct command *command)
 {
-    return command_can_gather(command, command->progress.is_cautious ? 1 : command->consume.max) &&
-           !window_is_full(command->consume.window) && command->progress.passed < MAX_PASSED;
+    const struct command_progress *progress = &command->progress;
+    return command_can_gather(command, most_to_take(command)) &&
+           progress->gathered.size + command->consume.share.held_bytes < COMMAND_GATHER_BYTES &&
+           window_room(command->consume.window) > 0 && progress->passed < MAX_PASSED;
+}
+
+uint32_t consume_room(const struct command *command)
+{
+    if (!wants_more(command))
+        return 0;
+    uint32_t room = window_room(command->consume.window);
+    return MIN(room, most_to_take(command) - command_delivery_count(command));
 }
 
 static struct receipt receipt_at(const struct command *command, guint index)
@@ -49,10 +68,11 @@ static uint64_t next_offset(const struct command *command, const struct reading 
     if (command->consume.max_per_key > 1 && count > 0) {
         struct receipt last = receipt_at(command, count - 1);
         struct taker taker = taker_of(command);
-        uint64_t offset = last.partition == reading->partition->index
-                              ? consumer_next_in_run(&reading->state, last.offset, &taker,
-                                                     reading_limits(reading))
-                              : NO_OFFSET;
+        uint64_t offset =
+            last.partition == reading->partition->index && reading->partition->is_serving
+                ? consumer_next_in_run(&reading->state, last.offset, &taker,
+                                       reading_limits(reading))
+                : NO_OFFSET;
         if (offset != NO_OFFSET)
             return offset;
     }
@@ -77,6 +97,7 @@ static void lease_or_block(struct visit *visit, const struct message *message)
     }
     reading_decide(reading, &event);
     reading->consumer->totals.delivered++;
+    visit->command->progress.has_leased_here = true;
 
     struct delivery delivery = {
         .message = *message,
@@ -125,8 +146,7 @@ static bool take_from(struct command *command, struct reading *reading, uint64_t
     return status != READ_PENDING;
 }
 
-/* Goes on round the partitions from where it left off. False if take_from was. */
-static bool go_round(struct command *command, struct local_consumer *consumer)
+bool consume_take_here(struct command *command, struct local_consumer *consumer)
 {
     struct command_progress *progress = &command->progress;
     uint32_t count = command->consume.partition == ANY_PARTITION ? consumer->readings->len : 1;
@@ -135,9 +155,22 @@ static bool go_round(struct command *command, struct local_consumer *consumer)
         uint32_t turn = progress->first_partition + progress->partitions_visited;
         struct reading *reading = local_consumer_reading(consumer, turn % consumer->readings->len);
         uint64_t offset = next_offset(command, reading);
-        if (offset != NO_OFFSET && !take_from(command, reading, offset))
+        if (offset != NO_OFFSET && !take_from(command, reading, offset)) {
+            consume_note_wait(command, consumer);
             return false;
+        }
     }
+    return true;
+}
+
+/* A node that reads its answers slowly must not fill this one's memory with more of them. */
+static bool start_part(struct command *command)
+{
+    struct peers *peers = command->progress.broker->options.peers;
+    if (peers->backlog_bytes(peers, command->progress.sender) >= BROKER_GATHER_BYTES)
+        return error_set(&command->error, ERROR_BUSY,
+                         "too many messages are on their way between two nodes; try again");
+    stand_in_enter(command);
     return true;
 }
 
@@ -151,6 +184,8 @@ static bool start(struct command *command, struct local_consumer *consumer)
                          "max_per_key is for ordered topics, and this one is not: leave it out");
     if (consume->window != NULL && !window_attach(consume->window, consumer))
         return consumer_not_found(slice_of_string(consumer->entry.name), &command->error);
+    if (command_is_part(command) && !start_part(command))
+        return false;
 
     progress->taker = ++progress->broker->consumes;
     consumer->last_poll_at_ms = runtime_wall_ms(progress->broker->runtime);
@@ -158,18 +193,22 @@ static bool start(struct command *command, struct local_consumer *consumer)
         progress->first_partition = consume->partition;
         return local_topic_check_partition(consumer->topic, consume->partition, &command->error);
     }
-    progress->first_partition = consumer->consume_turn;
-    consumer->consume_turn = (consumer->consume_turn + 1) % consumer->readings->len;
+    uint32_t *turn = command_is_part(command) ? &consumer->part_turn : &consumer->consume_turn;
+    progress->first_partition = *turn;
+    *turn = (*turn + 1) % consumer->readings->len;
     return true;
 }
 
-/* Leases that were taken before a wait for the store may have ended during it. Then the command
- * gives back the rest and settles for a single message. */
+/* Leases that were taken before a wait may have ended during it. Then the command gives
+ * back the rest and settles for a single message. */
 static void drop_if_stale(struct command *command, struct local_consumer *consumer)
 {
     uint64_t now_ms = runtime_wall_ms(command->progress.broker->runtime);
     for (guint i = 0; i < command_delivery_count(command); i++) {
-        if (leases_find(consumer->topic, receipt_at(command, i), now_ms).entry == NULL) {
+        struct receipt receipt = receipt_at(command, i);
+        if (receipt.partition < consumer->readings->len &&
+            !local_topic_is_elsewhere(consumer->topic, receipt.partition) &&
+            leases_find(consumer->topic, receipt, now_ms).entry == NULL) {
             consume_undo(command);
             command_drop_deliveries(command);
             command->progress.is_cautious = true;
@@ -180,9 +219,11 @@ static void drop_if_stale(struct command *command, struct local_consumer *consum
     }
 }
 
-static void answer(struct command *command, struct local_consumer *consumer)
+void consume_answer(struct command *command, struct local_consumer *consumer)
 {
     if (command_delivery_count(command) == 0) {
+        if (command_is_part(command))
+            local_topic_check_here(consumer->topic, command->consume.partition, &command->error);
         if (command->error.code == ERROR_NONE && polls_park(command, consumer))
             return;
         command_explain_nothing(command);
@@ -190,7 +231,8 @@ static void answer(struct command *command, struct local_consumer *consumer)
         return;
     }
     command->error.code = ERROR_NONE; /* one failed read does not spoil what others gave */
-    if (local_topic_setting(consumer->topic, TOPIC_ORDERED) == 0) {
+    if (!command->progress.has_leased_here ||
+        local_topic_setting(consumer->topic, TOPIC_ORDERED) == 0) {
         command_finish(command);
         return;
     }
@@ -198,21 +240,54 @@ static void answer(struct command *command, struct local_consumer *consumer)
     command_finish_when_durable(command);
 }
 
-void consume_run(struct command *command, struct local_topic *topic)
+struct local_consumer *consume_resume(struct command *command, struct local_topic *topic)
 {
+    struct command_progress *progress = &command->progress;
+    if (command_is_part(command)) {
+        progress->has_consumer = true;
+        progress->consumer_id = command->consume.share.consumer_id;
+    }
     struct local_consumer *consumer =
         command_find_consumer(command, topic, command->consume.consumer);
-    if (consumer == NULL || (!command->progress.started && !start(command, consumer))) {
+    if (consumer == NULL || (!progress->started && !start(command, consumer))) {
         command_finish(command);
-        return;
+        return NULL;
     }
-    link_remove(&command->progress.in_gatherers);
+    link_remove(&progress->in_gatherers);
     if (command_delivery_count(command) > 0)
         drop_if_stale(command, consumer);
-    if (go_round(command, consumer))
-        answer(command, consumer);
-    else if (command_delivery_count(command) > 0)
+    return consumer;
+}
+
+void consume_note_wait(struct command *command, struct local_consumer *consumer)
+{
+    if (command_delivery_count(command) > 0)
         list_append(&consumer->gatherers, &command->progress.in_gatherers);
+}
+
+void consume_run(struct command *command, struct local_topic *topic)
+{
+    struct local_consumer *consumer = consume_resume(command, topic);
+    if (consumer != NULL && consume_take_here(command, consumer))
+        consume_answer(command, consumer);
+}
+
+static uint64_t count_ready(const struct reading *reading)
+{
+    if (reading_next_offset(reading) == NO_OFFSET)
+        return 0;
+    uint64_t ready = consumer_ready_count(&reading->state, reading->partition->high_watermark);
+    return MIN(ready, reading_limits(reading).max_leased - reading->state.leased.count);
+}
+
+uint64_t consume_count_ready(const struct local_consumer *consumer, uint32_t partition)
+{
+    uint64_t ready = 0;
+    FOR_EACH_SERVING (served, consumer->topic) {
+        if (partition == ANY_PARTITION || partition == served->index)
+            ready += count_ready(local_consumer_reading(consumer, served->index));
+    }
+    return ready;
 }
 
 void consume_give_back_stale(struct local_consumer *consumer)
@@ -228,10 +303,16 @@ void consume_undo(struct command *command)
     if (topic == NULL || !broker_is_deciding(broker) || !store_can_overrun(broker->store))
         return; /* the leases will lapse */
     uint64_t now_ms = runtime_wall_ms(broker->runtime);
+    g_autofree struct receipt *elsewhere = g_new(struct receipt, command_delivery_count(command));
+    size_t elsewhere_count = 0;
     for (guint i = 0; i < command_delivery_count(command); i++) {
         /* At time 0 it finds those too that have run out and are yet to be seen to. */
-        struct lease lease = leases_find(topic, receipt_at(command, i), 0);
+        struct receipt receipt = receipt_at(command, i);
+        struct lease lease = leases_find(topic, receipt, 0);
         if (lease.entry != NULL)
             leases_settle(lease, &(struct settlement){.action = SETTLE_RELEASE}, now_ms);
+        else if (local_topic_is_elsewhere(topic, receipt.partition))
+            elsewhere[elsewhere_count++] = receipt;
     }
+    broker_release(broker, command->topic, elsewhere, elsewhere_count);
 }

@@ -1,6 +1,8 @@
 #include "broker/custody.h"
 
+#include "broker/moves/moves.h"
 #include "broker/node.h"
+#include "broker/window.h"
 #include "store/compactor.h"
 
 #include <inttypes.h>
@@ -54,6 +56,7 @@ void custody_seal(struct partition *partition, uint64_t target_epoch)
 {
     ASSERT(partition->is_serving);
     set_serving(partition, false);
+    window_uncount_leases(partition);
     partition_set_custody(partition, CUSTODY_SEALED, target_epoch);
 }
 
@@ -96,4 +99,7 @@ void custody_review(struct partition *partition, const struct placement *placeme
     if (placement != NULL && owner == own_id(partition))
         review_own(partition, placement);
     set_serving(partition, partition->custody == CUSTODY_OPEN && is_current(partition, placement));
+    if (custody_is_stray(partition, placement))
+        moves_note_stray(partition);
+    moves_review(partition->topic->broker);
 }

@@ -2,6 +2,7 @@
  * share. A child's link is a consumer too, with the link's epoch as id and a pump as worker. */
 #pragma once
 
+#include "broker/expiry.h"
 #include "broker/pump.h"
 #include "broker/reading.h"
 #include "broker/report.h"
@@ -25,14 +26,20 @@ struct local_consumer {
     struct list windows;
     struct list gatherers; /* consumes that hold leases while they wait for a read */
     uint64_t poll_count;
-    struct link in_polled; /* while that is above 0 */
+    struct list watches;   /* by other nodes */
+    struct link in_polled; /* while it has polls or watches */
     struct timer wake_timer;
-    uint32_t consume_turn; /* where the next consume looks first */
+    struct list sources;
+
+    /* Where the next consume, part of one and wake-up look first. If they shared a turn, a steady
+     * rhythm among them could pass over a partition for good. */
+    uint32_t consume_turn;
+    uint32_t part_turn;
+    uint32_t wake_turn;
 
     uint64_t last_poll_at_ms;
     uint64_t last_used_steady_ms; /* 0 if it has not been */
-    uint64_t known_since_steady_ms;
-    struct timer idle_timer;
+    struct expiry expiry;
 };
 
 /* NULL for none. */
@@ -44,14 +51,16 @@ struct local_consumer *local_consumer_find_or_add(struct local_topic *topic, uin
 struct local_consumer *local_consumer_named(const struct local_topic *topic, struct slice name,
                                             struct error *error);
 
+/* How a question to another node names one. The second gives NULL if there is no such. */
+void local_consumer_write(const struct local_consumer *consumer, struct buffer *question);
+struct local_consumer *local_consumer_read(const struct broker *broker,
+                                           struct wire_reader *question);
+
 /* Frees the memory. It has no waiting polls. */
 void local_consumer_free(struct local_consumer *consumer);
 
 /* Says that a worker has shown up. */
 void local_consumer_note_use(struct local_consumer *consumer);
-
-/* Makes sure that it is deleted once it has gone unused for its `inactive_ms`. */
-void local_consumer_watch_use(struct local_consumer *consumer);
 
 static inline struct reading *local_consumer_reading(const struct local_consumer *consumer,
                                                      uint32_t partition)

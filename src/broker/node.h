@@ -6,8 +6,10 @@
 #include "broker/broker.h"
 #include "broker/catalog_follower.h"
 #include "broker/local_topic.h"
+#include "broker/outbox/outbox.h"
 #include "broker/proposals.h"
 #include "broker/routing/switchboard.h"
+#include "broker/routing/window_counts.h"
 #include "broker/schema_jobs.h"
 
 /* The messages that all commands together may hold on their way to an answer. */
@@ -31,6 +33,9 @@ struct broker {
     struct proposals proposals;
     struct switchboard switchboard;
     struct list orphan_parts;
+    struct window_counts window_counts;
+    struct outboxes outboxes;
+    struct mover *mover;
     struct audit audit;
     struct schema_jobs schema_jobs;
     struct schema_workspace *schema_workspace;
@@ -77,6 +82,8 @@ void redrive_run(struct command *command, struct local_topic *topic);
 void pending_run(struct command *command, struct local_topic *topic);
 void tail_run(struct command *command, struct local_topic *topic);
 void administer_run(struct command *command);
+
+void administer_note_verdict(struct command *command, const struct catalog_verdict *verdict);
 
 bool settle_check_size(const struct settle *settle, struct error *error);
 

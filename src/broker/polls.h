@@ -1,6 +1,7 @@
 /* polls.h: consumes that found nothing and are waiting. Waking goes by the state and not by the
  * event: after any change, a consumer's polls are served for as long as a partition has something
- * for them. So no wake-up can be lost, and a message wakes one poll of each consumer. */
+ * for them. So no wake-up can be lost, and a message wakes one poll of each consumer.
+ * What other nodes have is known from routing/sources.h. */
 #pragma once
 
 #include "broker/command.h"
@@ -14,6 +15,9 @@ void polls_requeue(struct command *command, struct local_consumer *consumer);
 
 /* For a consume that is finishing, whether or not it is parked. */
 void polls_leave(struct command *command);
+
+/* Says that it has gained or lost a poll or a watch. */
+void polls_note_waiters(struct local_consumer *consumer);
 
 /* Says that something may have become deliverable. */
 void polls_wake(struct local_consumer *consumer);

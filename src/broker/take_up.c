@@ -5,6 +5,7 @@
 #include "broker/drops.h"
 #include "broker/events.h"
 #include "broker/leases.h"
+#include "broker/moves/moves.h"
 #include "broker/node.h"
 #include "broker/polls.h"
 #include "broker/retention.h"
@@ -34,7 +35,7 @@ static void update_consumer(struct local_topic *topic, const struct catalog_topi
         }
         leases_watch(reading);
     }
-    local_consumer_watch_use(consumer);
+    expiry_watch(consumer);
     polls_wake(consumer);
 }
 
@@ -154,6 +155,7 @@ static void update_topic(struct broker *broker, const struct catalog_topic *entr
         custody_review(local_topic_partition(topic, i), &entry->placements[i]);
     topic->schema_version = schema_history_latest(entry->schemas);
     update_all_consumers(topic, entry);
+    outbox_review_topic(topic);
     update_partitions(topic, entry);
 }
 
@@ -164,6 +166,8 @@ static void delete_topic(struct local_topic *topic)
         if (local_topic_partition(topic, i)->custody != CUSTODY_NONE)
             partition_delete(local_topic_partition(topic, i));
     }
+    outbox_delete_topic(topic);
+    moves_review(topic->broker);
     local_topic_free(topic);
 }
 
@@ -174,6 +178,7 @@ static void review_unknown_topic(struct local_topic *topic)
     local_topic_end_waits(topic);
     for (uint32_t i = 0; i < topic->partitions->len; i++)
         custody_review(local_topic_partition(topic, i), NULL);
+    outbox_review_topic(topic);
     if (!local_topic_has_data(topic))
         local_topic_free(topic);
 }

@@ -20,7 +20,7 @@ enum call_kind {
     CALL_CATCH_UP = 2,    /* is answered once the sender's revision has been durably taken up */
     CALL_DELIVER = 3,     /* messages from an outbox */
     CALL_WATCH = 4,       /* is answered once a consumer has something to deliver */
-    CALL_NOTE_USE = 5,    /* a consumer has a worker */
+    CALL_ASK_USE = 5,     /* for how long a consumer has had no worker */
     CALL_NOTE_WINDOW = 6, /* how many of a window's leases an owner still holds */
     CALL_MOVE = 7,        /* from a move's target to its source */
     CALL_STATUS = 8,      /* how a node is doing */
@@ -33,7 +33,7 @@ enum call_kind {
 struct call {
     /* `answer` and `failure` are lent for the call, and `failure` is NULL if there is an answer. It
      * is ERROR_OWNER_DOWN if the question was not sent or not heard, ERROR_UNANSWERED if it may
-     * have been acted on, or else what the other node gave to call_fail. */
+     * have been acted on, or else what the other node gave to incoming_call_fail. */
     void (*done)(struct call *call, struct slice answer, const struct error *failure);
 
     struct broker *broker; /* NULL unless it is under way */
@@ -85,8 +85,8 @@ typedef void call_handler(void *context, struct incoming_call *incoming);
 void calls_serve(struct broker *broker, enum call_kind kind, call_handler *handler, void *context);
 
 /* Both free `incoming`. The first copies `answer`. */
-void call_answer(struct incoming_call *incoming, struct slice answer);
-void call_fail(struct incoming_call *incoming, const struct error *failure);
+void incoming_call_answer(struct incoming_call *incoming, struct slice answer);
+void incoming_call_fail(struct incoming_call *incoming, const struct error *failure);
 
 /* For a question that cannot be read. */
 void call_fail_malformed(struct incoming_call *incoming);

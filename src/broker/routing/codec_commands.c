@@ -1,6 +1,7 @@
 /* How each kind of command travels as a part. */
 #include "broker/node.h"
 #include "broker/routing/codec.h"
+#include "broker/routing/codec_reports.h"
 
 static void code_max(struct codec *codec, uint32_t *max)
 {
@@ -72,6 +73,26 @@ static void produce_results(struct codec *codec, struct command *command)
     code_stored(codec, &command->produce);
 }
 
+/* Consumes */
+
+static void consume_request(struct codec *codec, struct command *command)
+{
+    struct consume *consume = &command->consume;
+    codec_slice(codec, &consume->consumer, TOPIC_MAX_NAME_BYTES);
+    codec_u32(codec, &consume->partition, UINT32_MAX);
+    code_max(codec, &consume->max);
+    codec_u32(codec, &consume->max_per_key, UINT32_MAX);
+    codec_u64(codec, &consume->lease_ms, COMMAND_MAX_LEASE_MS);
+    codec_u64(codec, &consume->share.consumer_id, UINT64_MAX);
+    codec_u64(codec, &consume->share.held_bytes, COMMAND_GATHER_BYTES - 1);
+    codec_u64(codec, &consume->share.window_id, UINT64_MAX);
+}
+
+static void consume_results(struct codec *codec, struct command *command)
+{
+    codec_u64(codec, &command->consume.share.ready, UINT64_MAX);
+}
+
 /* Settles */
 
 static void settle_request(struct codec *codec, struct command *command)
@@ -119,6 +140,26 @@ static void browse_results(struct codec *codec, struct command *command)
     codec_u64(codec, &command->browse.next_offset, UINT64_MAX);
 }
 
+static void tail_results(struct codec *codec, struct command *command)
+{
+    struct tail *tail = &command->tail;
+    if (codec_is_reading(codec)) {
+        tail->offsets = g_array_new(FALSE, TRUE, sizeof(uint64_t));
+        tail->owns_offsets = true;
+    }
+    g_array_set_size(tail->offsets,
+                     (guint)codec_number(codec, tail->offsets->len, TOPIC_MAX_PARTITIONS));
+    for (guint i = 0; i < tail->offsets->len; i++)
+        codec_u64(codec, &g_array_index(tail->offsets, uint64_t, i), UINT64_MAX);
+}
+
+static void tail_request(struct codec *codec, struct command *command)
+{
+    code_max(codec, &command->tail.max);
+    codec_u64(codec, &command->tail.wait_ms, DAY_MS);
+    tail_results(codec, command);
+}
+
 /* Any kind */
 
 static void code_deliveries(struct codec *codec, struct command *command)
@@ -145,8 +186,14 @@ static const struct {
     void (*results)(struct codec *codec, struct command *command); /* NULL for only deliveries */
 } kinds[COMMAND_KIND_END] = {
     [COMMAND_PRODUCE] = {produce_request, produce_results},
+    [COMMAND_CONSUME] = {consume_request, consume_results},
+    [COMMAND_TAIL] = {tail_request, tail_results},
     [COMMAND_SETTLE] = {settle_request, settle_results},
     [COMMAND_BROWSE] = {browse_request, browse_results},
+    [COMMAND_DESCRIBE] = {codec_describe_request, codec_describe_results},
+    [COMMAND_SCHEDULED] = {codec_scheduled_request, NULL},
+    [COMMAND_REDRIVE] = {codec_redrive_request, codec_redrive_results},
+    [COMMAND_PENDING] = {codec_pending_request, NULL},
 };
 
 void codec_request(struct codec *codec, struct command *command)

@@ -52,7 +52,7 @@ static void on_answer(struct call *call, struct slice answer, const struct error
     if (part->whole == NULL) {
         part->orphan_done(part->broker, part);
         part_free(part);
-    } else if (--part->whole->progress.parts_out == 0) {
+    } else if (--part->whole->progress.parts_out == 0 || part->is_awaited_alone) {
         command_run(part->whole);
     }
 }
@@ -194,7 +194,7 @@ static void send_answer(struct command *command)
     const struct error *error = command->error.code != ERROR_NONE ? &command->error : NULL;
     codec_error(&codec, &error);
     codec_results(&codec, command);
-    call_answer(served->incoming, buffer_slice(&answer));
+    incoming_call_answer(served->incoming, buffer_slice(&answer));
     buffer_free(&answer);
     command_clear(command);
     g_free(served);

@@ -18,7 +18,8 @@ struct part {
     /* Its `error` is the other node's, or a call's failure. Results point into the part. */
     struct command command;
     uint64_t node;
-    size_t *places; /* the router's own: where its items are in the whole */
+    size_t *places;        /* the router's own: where its items are in the whole */
+    bool is_awaited_alone; /* its coming back runs the whole, even if others are still out */
 
     struct command *whole; /* NULL once it has been detached */
     void (*orphan_done)(struct broker *broker, struct part *part);

@@ -8,15 +8,15 @@ static const struct {
     command_step *run;
     command_step *route;
 } kinds[COMMAND_KIND_END] = {
-    [COMMAND_PRODUCE] = {produce_run, produce_run},
-    [COMMAND_CONSUME] = {consume_run, consume_run},
+    [COMMAND_PRODUCE] = {produce_run, route_produce},
+    [COMMAND_CONSUME] = {consume_run, route_consume},
     [COMMAND_SETTLE] = {settle_run, route_settle},
     [COMMAND_BROWSE] = {browse_run, route_browse},
-    [COMMAND_DESCRIBE] = {describe_run, describe_run},
-    [COMMAND_SCHEDULED] = {scheduled_run, scheduled_run},
-    [COMMAND_REDRIVE] = {redrive_run, redrive_run},
-    [COMMAND_PENDING] = {pending_run, pending_run},
-    [COMMAND_TAIL] = {tail_run, tail_run},
+    [COMMAND_DESCRIBE] = {describe_run, route_describe},
+    [COMMAND_SCHEDULED] = {scheduled_run, route_scheduled},
+    [COMMAND_REDRIVE] = {redrive_run, route_redrive},
+    [COMMAND_PENDING] = {pending_run, route_pending},
+    [COMMAND_TAIL] = {tail_run, route_tail},
 };
 
 void route_command(struct command *command, struct local_topic *topic)

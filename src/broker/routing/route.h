@@ -9,5 +9,15 @@
 /* Takes any command on a topic as far as it can go. */
 void route_command(struct command *command, struct local_topic *topic);
 
+void route_produce(struct command *command, struct local_topic *topic);
+void route_consume(struct command *command, struct local_topic *topic);
+void route_tail(struct command *command, struct local_topic *topic);
 void route_settle(struct command *command, struct local_topic *topic);
 void route_browse(struct command *command, struct local_topic *topic);
+void route_describe(struct command *command, struct local_topic *topic);
+void route_scheduled(struct command *command, struct local_topic *topic);
+void route_redrive(struct command *command, struct local_topic *topic);
+void route_pending(struct command *command, struct local_topic *topic);
+
+/* Stops a consume waiting for its part, if one is out. Whatever that leases is given back. */
+void route_consume_give_up(struct command *command);

@@ -116,6 +116,7 @@ static void on_unlinked(void *context, uint64_t node)
 {
     struct peer *peer = switchboard_peer(context, node);
     peer->is_linked = peer->is_serving = false;
+    peer->unlinked_steady_ms = runtime_steady_ms(((struct broker *)context)->runtime);
     calls_give_up_on(peer);
     incoming_calls_abandon_all(peer);
 }

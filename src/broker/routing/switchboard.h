@@ -26,6 +26,7 @@ struct peer {
     uint64_t node;
     bool is_linked;
     bool is_serving;
+    uint64_t unlinked_steady_ms; /* 0 if that has not happened */
     struct list calls;    /* those that it has been sent */
     GHashTable *incoming; /* its questions whose answers are wanted, by id */
     struct list reach_waiters;
