@@ -1,8 +1,13 @@
 #include "broker/partition_state.h"
 
 #include "broker/node.h"
+#include "queue/consumer_format.h"
 
 #include <inttypes.h>
+
+enum {
+    UNSETTLED_PER_LISTED_ENTRY = 32,
+};
 
 static struct broker *broker_of(const struct partition *partition)
 {
@@ -127,12 +132,51 @@ static bool restore_ids(struct partition *partition, uint64_t page, struct slice
     return true;
 }
 
+/* Arriving */
+
+/* Its epoch, its sequence and its stay are this node's own. */
+static bool apply_arrive(struct partition *partition, struct wire_reader *reader,
+                         struct error *error)
+{
+    uint64_t epoch = partition->epoch;
+    uint64_t sequence = partition->sequence;
+    uint64_t stay = wire_get_varint(reader);
+    bool restored = partition_restore(partition, partition_state_key(partition, STATE_PARTITION, 0),
+                                      reader->rest, error);
+    partition->epoch = epoch;
+    partition->sequence = sequence;
+    partition->log.identity.stay = partition->delayed.identity.stay = stay;
+    partition->custody = CUSTODY_ARRIVING;
+    partition->sealed_for = 0;
+    partition->high_watermark = partition->log.end_offset;
+    return restored;
+}
+
+/* What is restored counts as saved, so the next checkpoint has to be told of it. */
+static bool apply_entry(struct partition *partition, struct wire_reader *reader,
+                        struct error *error)
+{
+    enum state_kind kind = wire_get_varint32(reader);
+    struct state_key key = partition_state_key(partition, kind, wire_get_varint(reader));
+    if (reader->failed || reader->rest.size == 0 || kind == STATE_PARTITION)
+        return error_set(error, ERROR_CORRUPT, "an arriving entry is malformed");
+    if (!partition_restore(partition, key, reader->rest, error))
+        return false;
+    if (kind == STATE_CONSUMER) /* which may be only a part */
+        local_consumer_reading(local_consumer_find(partition->topic, key.item), partition->index)
+            ->has_changed = true;
+    else
+        store_put_state(broker_of(partition)->store, key, reader->rest);
+    return true;
+}
+
 /* Records */
 
 static bool apply_delete(struct partition *partition, struct error *error)
 {
     struct store *store = broker_of(partition)->store;
     store_delete_state(store, partition_state_key(partition, STATE_PARTITION, 0));
+    store_delete_state(store, partition_state_key(partition, STATE_SENDERS, 0));
     FOR_EACH_CONSUMER (consumer, partition->topic)
         reading_delete_state(local_consumer_reading(consumer, partition->index));
     while (partition->ids.count > 0)
@@ -158,6 +202,10 @@ static bool apply_body(struct partition *partition, enum record_type type, struc
         return apply_create(partition, &reader, error);
     case RECORD_CUSTODY:
         return apply_custody(partition, &reader, error);
+    case RECORD_ARRIVE:
+        return apply_arrive(partition, &reader, error);
+    case RECORD_ENTRY:
+        return apply_entry(partition, &reader, error);
     case RECORD_TAKE_UP:
         partition->revision = wire_get_varint(&reader);
         return record_check_finished(&reader, error);
@@ -177,13 +225,11 @@ static bool apply_body(struct partition *partition, enum record_type type, struc
         return apply_remember(partition, &reader, error);
     case RECORD_UNSCHEDULE:
         return apply_unschedule(partition, &reader, error);
-    case RECORD_MARK:
-        partition->mark = wire_get_varint(&reader);
-        return record_check_finished(&reader, error);
-    case RECORD_TYPE_END:
-        break;
+    case RECORD_DELIVERED:
+        return senders_apply(&partition->senders, body, error);
+    default:
+        UNREACHABLE(); /* the others are not about a partition */
     }
-    UNREACHABLE();
 }
 
 bool partition_apply(struct partition *partition, enum record_type type, struct slice body,
@@ -212,20 +258,28 @@ static void save_pages(struct partition *partition, struct buffer *entries)
     buffer_free(&value);
 }
 
-void partition_save(struct partition *partition, struct buffer *entries)
+/* Those that every checkpoint of it repeats. */
+static void put_small_entries(const struct partition *partition, struct buffer *entries)
 {
     struct buffer value = {0};
     wire_put_varint(&value, partition->epoch);
     wire_put_varint(&value, partition->sequence);
-    wire_put_varint(&value, partition->mark);
     message_log_save(&partition->log, &value);
     message_log_save(&partition->delayed, &value);
     wire_put_varint(&value, partition->revision);
     wire_put_varint(&value, partition->custody);
     wire_put_varint(&value, partition->sealed_for);
     state_put(entries, partition_state_key(partition, STATE_PARTITION, 0), buffer_slice(&value));
+    value.size = 0;
+    senders_save(&partition->senders, &value);
+    if (value.size > 0)
+        state_put(entries, partition_state_key(partition, STATE_SENDERS, 0), buffer_slice(&value));
     buffer_free(&value);
+}
 
+void partition_save(struct partition *partition, struct buffer *entries)
+{
+    put_small_entries(partition, entries);
     FOR_EACH_CONSUMER (consumer, partition->topic)
         reading_save(local_consumer_reading(consumer, partition->index), entries);
     save_pages(partition, entries);
@@ -239,7 +293,6 @@ bool partition_restore(struct partition *partition, struct state_key key, struct
     case STATE_PARTITION:
         partition->epoch = wire_get_varint(&reader);
         partition->sequence = wire_get_varint(&reader);
-        partition->mark = wire_get_varint(&reader);
         message_log_restore(&partition->log, &reader);
         message_log_restore(&partition->delayed, &reader);
         forget_for_consumers(partition, partition->log.start_offset);
@@ -253,6 +306,8 @@ bool partition_restore(struct partition *partition, struct state_key key, struct
         return reading_restore(partition, key.item, value, error);
     case STATE_IDS:
         return restore_ids(partition, key.item, value, error);
+    case STATE_SENDERS:
+        return senders_apply(&partition->senders, value, error);
     case STATE_SCHEDULE:
         return schedule_restore_item(&partition->schedule, key.item, value) ||
                error_set(error, ERROR_CORRUPT, "a page of the schedule is malformed");
@@ -260,4 +315,57 @@ bool partition_restore(struct partition *partition, struct state_key key, struct
         return error_set(error, ERROR_NEWER_FORMAT, "entry kind %" PRIu32 " needs a newer Dray",
                          key.kind);
     }
+}
+
+/* Listing */
+
+struct state_list {
+    const struct partition *partition;
+    enum state_kind kind;
+    struct buffer *entries;
+};
+
+static void list_item(void *context, uint64_t item, struct slice value)
+{
+    const struct state_list *list = context;
+    state_put(list->entries, partition_state_key(list->partition, list->kind, item), value);
+}
+
+static void list_segments(const struct message_log *log, struct buffer *entries)
+{
+    struct buffer description = {0};
+    for (guint i = 0; i < log->segments->len; i++, description.size = 0) {
+        const struct segment *segment = message_log_segment(log, i);
+        segment_describe(segment, &description);
+        state_put(entries, segment_state_key(segment), buffer_slice(&description));
+    }
+    buffer_free(&description);
+}
+
+static void list_reading(const struct reading *reading, struct buffer *entries)
+{
+    if (!reading->has_changed && !reading->is_saved)
+        return; /* no record has touched it */
+    struct state_key key =
+        partition_state_key(reading->partition, STATE_CONSUMER, reading->consumer->id);
+    struct buffer value = {0};
+    for (uint64_t offset = 0; offset != UINT64_MAX; value.size = 0) {
+        wire_put_varint(&value, reading->started_below);
+        offset = consumer_save_part(&reading->state, offset, UNSETTLED_PER_LISTED_ENTRY, &value);
+        state_put(entries, key, buffer_slice(&value));
+    }
+    buffer_free(&value);
+}
+
+void partition_list_state(const struct partition *partition, struct buffer *entries)
+{
+    put_small_entries(partition, entries);
+    list_segments(&partition->log, entries);
+    list_segments(&partition->delayed, entries);
+    FOR_EACH_CONSUMER (consumer, partition->topic)
+        list_reading(local_consumer_reading(consumer, partition->index), entries);
+    remembered_list_pages(&partition->ids, list_item,
+                          &(struct state_list){partition, STATE_IDS, entries});
+    schedule_list_items(&partition->schedule, list_item,
+                        &(struct state_list){partition, STATE_SCHEDULE, entries});
 }

@@ -1,6 +1,6 @@
 /* partition_state.h: what records and checkpoint entries do to a partition. Nothing here decides.
  *
- * STATE_PARTITION holds its epoch, sequence and mark, each log's own numbers, its revision, and
+ * STATE_PARTITION holds its epoch and sequence, each log's own numbers, its revision, and
  * then the body of a RECORD_CUSTODY. */
 #pragma once
 
@@ -16,6 +16,10 @@ void partition_forget_ids(struct partition *partition);
 
 /* Adds an entry for all that has changed since it was last saved. */
 void partition_save(struct partition *partition, struct buffer *entries);
+
+/* Adds entries from which partition_restore brings all of it back, STATE_PARTITION first. A
+ * consumer may take several, so that each fits a batch. Nothing counts as saved for this. */
+void partition_list_state(const struct partition *partition, struct buffer *entries);
 
 bool partition_restore(struct partition *partition, struct state_key key, struct slice value,
                        struct error *error);

@@ -42,16 +42,25 @@ static void save_entry(const struct unsettled *entry, struct buffer *out)
     }
 }
 
-void consumer_save(const struct consumer *consumer, struct buffer *out)
+uint64_t consumer_save_part(const struct consumer *consumer, uint64_t offset, size_t max,
+                            struct buffer *out)
 {
     wire_put_varint(out, consumer->cursor);
     uint64_t previous_offset = 0;
-    struct unsettled_walk walk = unsettled_walk_from(&consumer->unsettled, 0);
-    for (const struct unsettled *entry; (entry = unsettled_walk_next(&walk)) != NULL;) {
+    struct unsettled_walk walk = unsettled_walk_from(&consumer->unsettled, offset);
+    for (const struct unsettled *entry; (entry = unsettled_walk_next(&walk)) != NULL; max--) {
+        if (max == 0)
+            return entry->offset;
         wire_put_varint(out, entry->offset - previous_offset);
         save_entry(entry, out);
         previous_offset = entry->offset;
     }
+    return UINT64_MAX;
+}
+
+void consumer_save(const struct consumer *consumer, struct buffer *out)
+{
+    consumer_save_part(consumer, 0, SIZE_MAX, out);
 }
 
 bool consumer_restore(struct consumer *consumer, struct slice saved, struct error *error)

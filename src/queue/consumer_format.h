@@ -20,5 +20,11 @@ bool consumer_event_decode(struct wire_reader *reader, struct consumer_event *ev
 
 void consumer_save(const struct consumer *consumer, struct buffer *out);
 
-/* Into a zeroed consumer, which the caller clears either way. */
+/* The cursor, and up to `max` unsettled messages from `offset` on. Returns the offset of the next
+ * one, or UINT64_MAX if there is none. */
+uint64_t consumer_save_part(const struct consumer *consumer, uint64_t offset, size_t max,
+                            struct buffer *out);
+
+/* Into a zeroed consumer, or one that has had the earlier parts. The caller clears it either way.
+ */
 bool consumer_restore(struct consumer *consumer, struct slice saved, struct error *error);

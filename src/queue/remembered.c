@@ -109,6 +109,14 @@ uint64_t remembered_forget_page(struct remembered *ids)
     return page->number;
 }
 
+static void write_page(const struct page *page, struct buffer *out)
+{
+    for (const struct entry *entry = page->entries; entry < page->entries + page->count; entry++) {
+        fingerprint_put(out, entry->id);
+        wire_put_u64(out, entry->until_ms);
+    }
+}
+
 bool remembered_save_page(struct remembered *ids, uint64_t *number, struct buffer *out)
 {
     if (ids->first_changed == NULL)
@@ -116,11 +124,20 @@ bool remembered_save_page(struct remembered *ids, uint64_t *number, struct buffe
     const struct page *page = ids->first_changed->data;
     ids->first_changed = ids->first_changed->next;
     *number = page->number;
-    for (const struct entry *entry = page->entries; entry < page->entries + page->count; entry++) {
-        fingerprint_put(out, entry->id);
-        wire_put_u64(out, entry->until_ms);
-    }
+    write_page(page, out);
     return true;
+}
+
+void remembered_list_pages(const struct remembered *ids, item_visitor *visit, void *context)
+{
+    struct buffer saved = {0};
+    for (const GList *place = ids->pages.head; place != NULL; place = place->next) {
+        const struct page *page = place->data;
+        saved.size = 0;
+        write_page(page, &saved);
+        visit(context, page->number, buffer_slice(&saved));
+    }
+    buffer_free(&saved);
 }
 
 bool remembered_restore_page(struct remembered *ids, uint64_t number, struct slice saved)

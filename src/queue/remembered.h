@@ -8,6 +8,7 @@
 #include "base/heap.h"
 #include "base/wire.h"
 #include "queue/id_index.h"
+#include "queue/item_visitor.h"
 
 #include <glib.h>
 
@@ -38,6 +39,9 @@ uint64_t remembered_forget_page(struct remembered *ids);
 
 /* Appends the bytes of a page that has changed since it was last saved. False if none has. */
 bool remembered_save_page(struct remembered *ids, uint64_t *number, struct buffer *out);
+
+/* Every page in order, as it would be saved now. None counts as saved for that. */
+void remembered_list_pages(const struct remembered *ids, item_visitor *visit, void *context);
 
 /* Pages come back in the order of their numbers. False if this one is malformed. */
 bool remembered_restore_page(struct remembered *ids, uint64_t number, struct slice saved);

@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "queue/fingerprint.h"
+#include "queue/item_visitor.h"
 
 #include <glib.h>
 
@@ -49,6 +50,9 @@ GArray *schedule_list_between(const struct schedule *schedule, uint64_t from, ui
 /* The saved form is a set of numbered items. This appends the bytes of one that has changed since
  * it was last saved, or none if that item is to be deleted. False if none has changed. */
 bool schedule_save_item(struct schedule *schedule, uint64_t *item, struct buffer *out);
+
+/* Items that would bring all of it back, in order. None counts as saved for that. */
+void schedule_list_items(const struct schedule *schedule, item_visitor *visit, void *context);
 
 /* Items come back in the order of their numbers. False if this one is malformed. */
 bool schedule_restore_item(struct schedule *schedule, uint64_t item, struct slice saved);

@@ -86,6 +86,19 @@ bool schedule_save_item(struct schedule *schedule, uint64_t *item, struct buffer
     return page != NULL;
 }
 
+void schedule_list_items(const struct schedule *schedule, item_visitor *visit, void *context)
+{
+    struct buffer roll = {0};
+    GTreeNode *node = schedule->count > 0 ? g_tree_node_first(schedule->parts->by_number) : NULL;
+    for (; node != NULL; node = g_tree_node_next(node)) {
+        const struct page *page = g_tree_node_value(node);
+        roll.size = 0;
+        schedule_page_write_roll(&page->held, &roll);
+        visit(context, roll_item(page), buffer_slice(&roll));
+    }
+    buffer_free(&roll);
+}
+
 static void add_page(struct schedule *schedule, uint64_t number, const struct schedule_page *roll)
 {
     for (uint32_t i = 0; schedule->parts != NULL && i < roll->count; i++) {

@@ -32,6 +32,12 @@ static uint64_t cost_of(const struct cached_block *block)
     return sizeof *block + block->records.capacity;
 }
 
+static struct list *use_list_of(const struct segment *segment)
+{
+    enum log_kind kind = segment->log.kind == LOG_DELAYED ? LOG_DELAYED : LOG_MESSAGES;
+    return &segment->store->cache.by_use[kind];
+}
+
 static void keep(struct cached_block *block)
 {
     struct store *store = block->segment->store;
@@ -39,7 +45,7 @@ static void keep(struct cached_block *block)
     if (block->segment->log.kind == LOG_DELAYED)
         store->cache.delayed_bytes += cost_of(block);
     block->loaded = true;
-    list_append(&store->cache.by_use[block->segment->log.kind], &block->in_cache);
+    list_append(use_list_of(block->segment), &block->in_cache);
 }
 
 static void evict(struct cached_block *block)
@@ -212,7 +218,7 @@ enum read_status block_cache_read(struct segment *segment, uint64_t offset, stru
         return READ_FAILED;
     }
     link_remove(&block->in_cache);
-    list_append(&segment->store->cache.by_use[segment->log.kind], &block->in_cache);
+    list_append(use_list_of(segment), &block->in_cache);
     *run = record_run_from(segment, &block->records, block->start, block->end, offset);
     return READ_DONE;
 }

@@ -182,7 +182,7 @@ static void on_batch_durable(struct waiter *waiter)
 static void note_changes(struct store *store)
 {
     struct checkpoint *checkpoint = &store->checkpoint;
-    checkpoint->entries = buffer_take(&checkpoint->deletions);
+    checkpoint->entries = buffer_take(&checkpoint->early_entries);
     checkpoint->segments = g_ptr_array_new_with_free_func(unref_segment);
     put_mark(&checkpoint->entries, checkpoint->mark);
     store->owner.save(store->owner.context, &checkpoint->entries);
@@ -301,5 +301,5 @@ void checkpoint_clear(struct checkpoint *checkpoint)
 {
     waiter_cancel(&checkpoint->waiter);
     release_notes(checkpoint);
-    buffer_free(&checkpoint->deletions);
+    buffer_free(&checkpoint->early_entries);
 }

@@ -17,7 +17,7 @@ struct checkpoint {
     /* For the next one. */
     struct list changed_segments;
     uint64_t changed_count; /* removals are not taken off */
-    struct buffer deletions;
+    struct buffer early_entries;
 
     /* The one under way. */
     GPtrArray *segments; /* NULL between checkpoints */

@@ -8,6 +8,7 @@ enum {
     FLAGS_POSITION = 24,
     FIXED_BYTES = 25,
     FLAG_JSON = 1,
+    FLAG_CHECKS_ID = 2,
 };
 
 /* These numbers are stored. */
@@ -117,7 +118,8 @@ void message_encode(const struct message *message, uint64_t salt, struct buffer 
     wire_store_u32(record + 4, (uint32_t)size);
     wire_store_u64(record + 8, message->offset);
     wire_store_u64(record + 16, message->time_ms);
-    record[FLAGS_POSITION] = message->is_json ? FLAG_JSON : 0;
+    record[FLAGS_POSITION] =
+        (char)((message->is_json ? FLAG_JSON : 0) | (message->checks_id ? FLAG_CHECKS_ID : 0));
     wire_store_u32(record, checksum(slice_of(record, size), salt));
 }
 
@@ -180,6 +182,7 @@ bool message_decode(struct slice record, struct message *message, struct error *
         .key = key,
         .payload = reader.rest,
         .is_json = (record.data[FLAGS_POSITION] & FLAG_JSON) != 0,
+        .checks_id = (record.data[FLAGS_POSITION] & FLAG_CHECKS_ID) != 0,
     };
     return read_fields(fields, message, error);
 }
@@ -214,5 +217,17 @@ size_t message_drop_damage(struct buffer *records, uint64_t salt)
         position += size;
     }
     records->size = kept;
+    return damage_end;
+}
+
+size_t message_find_damage(struct slice records, uint64_t salt)
+{
+    size_t damage_end = 0;
+    for (size_t position = 0; position < records.size;) {
+        size_t size = good_record_size(slice_after(records, position), salt);
+        position += size;
+        if (size == 0)
+            damage_end = ++position;
+    }
     return damage_end;
 }

@@ -5,7 +5,7 @@
  *        4     4  size of the whole record
  *        8     8  offset
  *       16     8  commit time, Unix milliseconds
- *       24     1  flags; bit 0 says that the payload is JSON
+ *       24     1  flags; bit 0 says that the payload is JSON, and bit 1 is `checks_id`
  *       25        key, as a byte string
  *                 optional fields, as a byte string of (varint tag, byte string) pairs
  *                 payload, to the end
@@ -48,7 +48,8 @@ struct message {
     struct origin origin;
     uint64_t audience; /* the id of the only consumer that gets it, if `has_audience` */
     bool has_audience;
-    bool is_json; /* the payload is known to be one JSON text; false says nothing */
+    bool checks_id; /* in an outbox: its partition is to drop it if the id is a repeat */
+    bool is_json;   /* the payload is known to be one JSON text; false says nothing */
 };
 
 /* The size of all that a client sent for it. */
@@ -67,6 +68,9 @@ bool message_decode(struct slice record, struct message *message, struct error *
 /* Removes from `records` every byte that is not part of a record with a good checksum. Returns
  * where the last damage ended, or 0 if there was none. */
 size_t message_drop_damage(struct buffer *records, uint64_t salt);
+
+/* The same answer, for records that are to stay as they are. */
+size_t message_find_damage(struct slice records, uint64_t salt);
 
 /* These read a record that is known to be whole. */
 

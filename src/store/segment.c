@@ -12,6 +12,26 @@ enum {
     DELAYED_BLOCK_DIVISOR = 8,
 };
 
+static const struct {
+    const char *suffix;
+    enum state_kind state_kind;
+} kinds[] = {
+    [LOG_MESSAGES] = {".seg", STATE_SEGMENT},
+    [LOG_DELAYED] = {".delayed.seg", STATE_DELAYED_SEGMENT},
+    [LOG_OUTBOX] = {".outbox.seg", STATE_OUTBOX_SEGMENT},
+};
+
+static char *make_path(struct log_identity log, uint64_t first_offset, uint64_t generation)
+{
+    GString *path = g_string_new(SEGMENT_DIRECTORY);
+    g_string_append_printf(path, "/%016" PRIx64 "-%" PRIu32 "-%" PRIu64 "-%" PRIu64, log.topic_id,
+                           log.partition, first_offset, generation);
+    if (log.stay != 0)
+        g_string_append_printf(path, "-%016" PRIx64, log.stay);
+    g_string_append(path, kinds[log.kind].suffix);
+    return g_string_free(path, FALSE);
+}
+
 struct segment *segment_create(struct log_identity log, uint64_t first_offset, uint64_t generation,
                                uint64_t time_ms)
 {
@@ -19,9 +39,7 @@ struct segment *segment_create(struct log_identity log, uint64_t first_offset, u
     segment->log = log;
     segment->first_offset = first_offset;
     segment->generation = generation;
-    segment->path = g_strdup_printf(
-        SEGMENT_DIRECTORY "/%016" PRIx64 "-%" PRIu32 "-%" PRIu64 "-%" PRIu64 "%s.seg", log.topic_id,
-        log.partition, first_offset, generation, log.kind == LOG_DELAYED ? ".delayed" : "");
+    segment->path = make_path(log, first_offset, generation);
     segment->last_time_ms = time_ms;
     segment->written = segment->handed = (struct segment_edge){first_offset, 0};
     segment->end = (struct segment_edge){first_offset, FILE_HEADER_BYTES};
@@ -77,7 +95,7 @@ void segment_note_record(struct segment *segment, struct slice record, uint64_t 
 
 struct state_key segment_state_key(const struct segment *segment)
 {
-    enum state_kind kind = segment->log.kind == LOG_DELAYED ? STATE_DELAYED_SEGMENT : STATE_SEGMENT;
+    enum state_kind kind = kinds[segment->log.kind].state_kind;
     return (struct state_key){segment->log.topic_id, segment->log.partition, kind,
                               segment->first_offset};
 }

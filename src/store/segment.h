@@ -3,7 +3,7 @@
  * The file is segments/<topic id>-<partition>-<first offset>-<generation>.seg, or for delayed
  * messages the same with .delayed.seg. Its header (format.h) repeats the first three, and message
  * records (message.h) follow in offset order. The compactor writes a later generation, whose
- * offsets have gaps.
+ * offsets have gaps. A stay other than 0 comes after the generation, as -<stay>.
  *
  * Only the state log says how much of the file counts. Its entry for the segment is all varints:
  *
@@ -17,11 +17,12 @@
 
 #define SEGMENT_DIRECTORY "segments"
 
-/* A partition has one of each. These numbers are stored. */
+/* A partition has one of each up to LOG_KIND_END. These numbers are stored. */
 enum log_kind {
     LOG_MESSAGES = 0,
     LOG_DELAYED = 1, /* those that are not yet due; it is read one message at a time */
     LOG_KIND_END,
+    LOG_OUTBOX, /* on another node, those that are on their way to the partition */
 };
 
 struct log_identity {

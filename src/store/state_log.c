@@ -46,6 +46,15 @@ void state_delete(struct buffer *entries, struct state_key key)
 
 /* Reading */
 
+struct slice state_take(struct wire_reader *entries, struct state_key *key)
+{
+    key->topic_id = wire_get_u64(entries);
+    key->partition = wire_get_varint32(entries);
+    key->kind = wire_get_varint32(entries);
+    key->item = wire_get_varint(entries);
+    return wire_get_bytes(entries);
+}
+
 static int compare_keys(gconstpointer left_key, gconstpointer right_key,
                         G_GNUC_UNUSED gpointer data)
 {
@@ -65,11 +74,7 @@ static bool merge_entries(struct image *image, struct slice entries, struct erro
     struct wire_reader reader = {.rest = entries};
     while (wire_has_more(&reader)) {
         struct entry entry;
-        entry.key.topic_id = wire_get_u64(&reader);
-        entry.key.partition = wire_get_varint32(&reader);
-        entry.key.kind = wire_get_varint32(&reader);
-        entry.key.item = wire_get_varint(&reader);
-        entry.value = wire_get_bytes(&reader);
+        entry.value = state_take(&reader, &entry.key);
         if (entry.value.size == 0) {
             g_tree_remove(image->live, &entry.key);
         } else {
@@ -209,6 +214,16 @@ static bool write_frame(struct disk_file *file, uint64_t position, struct slice 
     bool written = disk_write(file, position, buffer_slice(&frame), error);
     buffer_free(&frame);
     return written;
+}
+
+struct buffer state_log_image(struct slice entries)
+{
+    struct buffer image = {0};
+    file_header_encode(&(struct file_header){.details = {1}}, MAGIC,
+                       buffer_extend(&image, FILE_HEADER_BYTES + FRAME_HEADER_BYTES));
+    buffer_append(&image, entries);
+    frame_seal(image.data + FILE_HEADER_BYTES, entries.size, 1, 0);
+    return image;
 }
 
 /* A failure leaves the old file in place, so even that of a sync does no harm. */

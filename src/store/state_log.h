@@ -9,8 +9,8 @@
  * the file is outdated, it is replaced by one with a single frame. */
 #pragma once
 
-#include "base/buffer.h"
 #include "base/log.h"
+#include "base/wire.h"
 #include "store/disk.h"
 
 #define STATE_LOG_PATH "state"
@@ -24,6 +24,12 @@ enum state_kind {
     STATE_IDS = 4,             /* the item is the number of a page of remembered ids */
     STATE_DELAYED_SEGMENT = 5, /* like STATE_SEGMENT, in the log of delayed messages */
     STATE_SCHEDULE = 6,        /* the item is the schedule's own */
+    STATE_SENDERS = 7,         /* how far it has stored what other nodes' outboxes hold for it */
+
+    /* These stay with the node when the partition moves. */
+    STATE_OUTBOX = 8,
+    STATE_OUTBOX_SEGMENT = 9,
+    STATE_AUDITED = 10,
 };
 
 struct state_key {
@@ -54,6 +60,12 @@ typedef bool state_visitor(void *context, struct state_key key, struct slice val
 /* These two add an entry to the body of a frame. */
 void state_put(struct buffer *entries, struct state_key key, struct slice value);
 void state_delete(struct buffer *entries, struct state_key key);
+
+/* Reads the next of such entries, and returns its value. */
+struct slice state_take(struct wire_reader *entries, struct state_key *key);
+
+/* The bytes of a file that has just these entries. The caller frees them. */
+struct buffer state_log_image(struct slice entries);
 
 /* The file appears whole or not at all. */
 bool state_log_create(struct disk *disk, uint64_t salt, struct slice entries, struct error *error);

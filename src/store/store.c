@@ -252,9 +252,14 @@ struct journal *store_journal(struct store *store)
     return store->journal;
 }
 
+void store_put_state(struct store *store, struct state_key key, struct slice value)
+{
+    state_put(&store->checkpoint.early_entries, key, value);
+}
+
 void store_delete_state(struct store *store, struct state_key key)
 {
-    state_delete(&store->checkpoint.deletions, key);
+    state_delete(&store->checkpoint.early_entries, key);
 }
 
 struct store_statistics store_statistics(const struct store *store)

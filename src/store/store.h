@@ -42,7 +42,8 @@ void store_destroy(struct store *store);
 
 struct journal *store_journal(struct store *store);
 
-/* Takes an entry out of the state, as of the next checkpoint. */
+/* These two change the state as of the next checkpoint, ahead of what the owner then saves. */
+void store_put_state(struct store *store, struct state_key key, struct slice value);
 void store_delete_state(struct store *store, struct state_key key);
 
 /* What a writer asks for. As room runs out they are held back in this order, so that a full node

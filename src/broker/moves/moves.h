@@ -7,6 +7,7 @@
  * anywhere. */
 #pragma once
 
+#include "broker/partition.h"
 #include "broker/status.h"
 
 void moves_init(struct broker *broker);
@@ -15,6 +16,8 @@ void moves_clear(struct broker *broker);
 /* Says that placements may have changed. It acts before this turn's commit. */
 void moves_review(struct broker *broker);
 
-/* Sets `moves` and `quarantine` to new arrays, which the caller owns, and the quarantine's totals.
- */
+/* Says that custody_is_stray. The partition is deleted once it has been set aside. */
+void moves_note_stray(const struct partition *partition);
+
+/* Sets `moves` and `quarantine` to new arrays, and sets the quarantine's totals. */
 void moves_report(const struct broker *broker, struct node_status *status);
