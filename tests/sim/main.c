@@ -1,13 +1,6 @@
-/* dray_sim: runs the scenarios, the proof that the model can fail, and a range of seeds.
- * Each run gets a child process, so that its seed is reported however it ends. */
+/* dray_sim: the simulation of one broker. */
 #include "ordeal.h"
 #include "scenario.h"
-
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 enum {
 #ifdef __SANITIZE_ADDRESS__
@@ -17,42 +10,12 @@ enum {
     DEFAULT_SEEDS = 250,
     SCENARIO_SEEDS = 5,
 #endif
-    PROOF_SEEDS = 1000,
-    MAX_FAILURES = 10,
-    RUN_LIMIT_SECONDS = 60, /* stops a loop that never lets virtual time pass */
-    EXIT_USAGE = 2,
 };
 
-/* The broker notices most such losses itself, and will not open. Where one can also go unnoticed,
- * only the model's verdict counts. */
-static const struct sabotage {
-    const char *name;
-    struct call_filter ignored;
-    bool can_go_unnoticed;
-} sabotages[] = {
-    {"journal", {CALL_SYNC, JOURNAL_FILES}, true},
-    {"segment", {CALL_SYNC, SEGMENT_FILES}, true},
-    {"state", {CALL_SYNC, STATE_FILES}, false},
-    {"directory", {CALL_SYNC_DIRECTORY, NULL}, false},
-};
-
-struct run {
-    uint32_t seed;
-    const struct scenario *scenario; /* NULL for an ordeal */
-    const struct sabotage *sabotage; /* NULL for an honest disk */
-};
-
-struct runner {
-    const char *program;
-    struct tally *tally; /* shared with the children */
-    gboolean verbose;
-    unsigned failures;
-};
-
-static void play(const struct runner *runner, struct run run)
+static void play(struct run run, struct tally *tally, bool verbose)
 {
     struct world world;
-    world_init(&world, run.seed, runner->tally, runner->verbose);
+    world_init(&world, run.seed, tally, verbose);
     if (run.sabotage != NULL) {
         world.disk.ignored = run.sabotage->ignored;
         world.may_refuse_to_open = run.sabotage->can_go_unnoticed;
@@ -64,170 +27,15 @@ static void play(const struct runner *runner, struct run run)
     world_free(&world);
 }
 
-/* The child's exit code, or 128 plus the signal that ended it. */
-static int play_in_child(const struct runner *runner, struct run run)
-{
-    fflush(stdout);
-    pid_t child = fork();
-    if (child == 0) {
-        alarm(RUN_LIMIT_SECONDS);
-        play(runner, run);
-        exit(EXIT_SUCCESS);
-    }
-    int status = 0;
-    if (child < 0 || waitpid(child, &status, 0) != child) {
-        perror("dray_sim: starting a run");
-        exit(EXIT_FAILURE);
-    }
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-}
-
-static void report_failure(struct runner *runner, struct run run, int status)
-{
-    runner->failures++;
-    fprintf(stderr, "FAILED: seed %u, with status %d. To see it again: %s --seed %u --verbose",
-            run.seed, status, runner->program, run.seed);
-    if (run.scenario != NULL)
-        fprintf(stderr, " --scenario %s", run.scenario->name);
-    if (run.sabotage != NULL)
-        fprintf(stderr, " --ignore-sync %s", run.sabotage->name);
-    fputc('\n', stderr);
-}
-
-/* A scenario that fails once will mostly fail alike under the next seed, so it stops at once. */
-static bool run_seeds(struct runner *runner, struct run run, uint32_t count)
-{
-    unsigned before = runner->failures;
-    unsigned limit = before + (run.scenario != NULL ? 1 : MAX_FAILURES);
-    for (; count > 0 && runner->failures < limit; count--, run.seed++) {
-        int status = play_in_child(runner, run);
-        if (status != EXIT_SUCCESS)
-            report_failure(runner, run, status);
-    }
-    return runner->failures == before;
-}
-
-/* Returns how many scenarios match. */
-static unsigned run_scenarios(struct runner *runner, const char *pattern, struct run run,
-                              uint32_t count)
-{
-    unsigned matches = 0;
-    for (size_t i = 0; (run.scenario = scenario_at(i)) != NULL; i++) {
-        if (!g_pattern_match_simple(pattern, run.scenario->name))
-            continue;
-        matches++;
-        if (run_seeds(runner, run, count))
-            printf("ok  %s\n", run.scenario->name);
-    }
-    return matches;
-}
-
-static void prove_sabotage_is_caught(struct runner *runner, const struct sabotage *sabotage)
-{
-    printf("With %s syncs ignored, a check must fail:\n", sabotage->name);
-    for (struct run run = {.seed = 1, .sabotage = sabotage}; run.seed <= PROOF_SEEDS; run.seed++) {
-        int status = play_in_child(runner, run);
-        if (status == SIM_EXIT_BROKEN_PROMISE)
-            printf("ok  caught by seed %u\n", run.seed);
-        else if (status != EXIT_SUCCESS)
-            report_failure(runner, run, status);
-        if (status != EXIT_SUCCESS)
-            return;
-    }
-    fprintf(stderr, "FAILED: %d seeds did not notice\n", PROOF_SEEDS);
-    runner->failures++;
-}
-
-static void run_ordeals(struct runner *runner, struct run run, uint32_t count)
-{
-    *runner->tally = (struct tally){0};
-    if (run_seeds(runner, run, count))
-        printf("ok  seeds %u to %u\n", run.seed, run.seed + count - 1);
-    tally_print(runner->tally);
-}
-
-static void run_everything(struct runner *runner)
-{
-    run_scenarios(runner, "*", (struct run){.seed = 1}, SCENARIO_SEEDS);
-    for (size_t i = 0; i < G_N_ELEMENTS(sabotages); i++)
-        prove_sabotage_is_caught(runner, &sabotages[i]);
-    run_ordeals(runner, (struct run){.seed = 1}, DEFAULT_SEEDS);
-    runner->failures += !tally_is_complete(runner->tally);
-}
-
-struct selection {
-    int seed; /* these three are 0 if not given */
-    int first;
-    int seeds;
-    char *scenario;
-    char *ignored_sync;
-};
-
-static const struct sabotage *find_sabotage(const char *name)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(sabotages); i++) {
-        if (g_strcmp0(name, sabotages[i].name) == 0)
-            return &sabotages[i];
-    }
-    return NULL;
-}
-
-/* Returns what is wrong with the selection, or NULL once it has run. */
-static const char *run_selection(struct runner *runner, const struct selection *chosen)
-{
-    struct run run = {.seed = (uint32_t)MAX(1, MAX(chosen->seed, chosen->first)),
-                      .sabotage = find_sabotage(chosen->ignored_sync)};
-    if (chosen->seed < 0 || chosen->first < 0 || chosen->seeds < 0)
-        return "seeds count from 1";
-    if (chosen->seed > 0 && (chosen->first > 0 || chosen->seeds > 0))
-        return "give --seed alone, or --first and --seeds";
-    if (chosen->ignored_sync != NULL && run.sabotage == NULL)
-        return "--ignore-sync takes journal, segment, state or directory";
-
-    uint32_t count = chosen->seed > 0 ? 1 : (uint32_t)chosen->seeds;
-    if (chosen->scenario != NULL) {
-        if (run_scenarios(runner, chosen->scenario, run, count > 0 ? count : SCENARIO_SEEDS) == 0)
-            return "no scenario has such a name";
-    } else if (count > 0 || chosen->first > 0 || run.sabotage != NULL) {
-        run_ordeals(runner, run, count > 0 ? count : DEFAULT_SEEDS);
-    } else {
-        run_everything(runner);
-    }
-    return NULL;
-}
-
 int main(int count, char **arguments)
 {
-    struct runner runner = {.program = arguments[0]};
-    struct selection chosen = {0};
-    const GOptionEntry entries[] = {
-        {"seed", 0, 0, G_OPTION_ARG_INT, &chosen.seed, "Run this one seed", "N"},
-        {"first", 0, 0, G_OPTION_ARG_INT, &chosen.first, "Start a range at this seed", "N"},
-        {"seeds", 0, 0, G_OPTION_ARG_INT, &chosen.seeds, "Run this many seeds", "N"},
-        {"scenario", 0, 0, G_OPTION_ARG_STRING, &chosen.scenario,
-         "Run the scenarios that match; * is a wildcard", "NAME"},
-        {"ignore-sync", 0, 0, G_OPTION_ARG_STRING, &chosen.ignored_sync,
-         "Make the disk ignore journal, segment, state or directory syncs", "KIND"},
-        {"verbose", 0, 0, G_OPTION_ARG_NONE, &runner.verbose, "Trace commands and faults", NULL},
-        G_OPTION_ENTRY_NULL,
+    static const struct simulation simulation = {
+        .summary = "- simulate a broker from a seed",
+        .default_seeds = DEFAULT_SEEDS,
+        .scenario_seeds = SCENARIO_SEEDS,
+        .sabotage_count = RUNNER_SABOTAGES,
+        .events = {0, TALLY_FIRST_OF_CLUSTER},
+        .play = play,
     };
-    g_autoptr(GOptionContext) options = g_option_context_new("- simulate a broker from a seed");
-    g_option_context_add_main_entries(options, entries, NULL);
-    runner.tally =
-        mmap(NULL, sizeof *runner.tally, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    ASSERT(runner.tally != MAP_FAILED);
-
-    g_autoptr(GError) error = NULL;
-    const char *problem = NULL;
-    if (!g_option_context_parse(options, &count, &arguments, &error))
-        problem = error->message;
-    else
-        problem = count > 1 ? "every argument needs a flag" : run_selection(&runner, &chosen);
-    g_free(chosen.scenario);
-    g_free(chosen.ignored_sync);
-    if (problem != NULL) {
-        fprintf(stderr, "dray_sim: %s; see --help\n", problem);
-        return EXIT_USAGE;
-    }
-    return runner.failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    return runner_main(&simulation, count, arguments);
 }

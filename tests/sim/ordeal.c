@@ -3,6 +3,7 @@
 #include "audit.h"
 #include "damage.h"
 #include "reckoning.h"
+#include "sim_draws.h"
 #include "traffic.h"
 #include "workload.h"
 
@@ -35,20 +36,6 @@ static void run_clients(struct ordeal *ordeal, uint32_t action_count)
         traffic_run(&ordeal->traffic, action_count);
     else
         workload_run(&ordeal->workload, action_count);
-}
-
-/* Most calls go to the journal, so most traps wait for something rarer. */
-static struct trap draw_trap(struct sim *sim, enum trap_effect effect)
-{
-    static const struct call_filter filters[] = {
-        {CALL_ANY, NULL},           {CALL_ANY, SEGMENT_FILES},
-        {CALL_ANY, STATE_FILES},    {CALL_SYNC, JOURNAL_FILES},
-        {CALL_SYNC, SEGMENT_FILES}, {CALL_SYNC, STATE_FILES},
-        {CALL_WRITE, NULL},         {CALL_SYNC_DIRECTORY | CALL_CHANGE_NAME | CALL_TRUNCATE, NULL},
-    };
-    struct trap trap = {.filter = filters[sim_below(sim, G_N_ELEMENTS(filters))], .effect = effect};
-    trap.spared = sim_magnitude(sim, 1, 40) - 1;
-    return trap;
 }
 
 static void change_weather(struct ordeal *ordeal)
@@ -104,7 +91,7 @@ static void boot(struct ordeal *ordeal)
         sim->now_us += sim_magnitude(sim, 100, 5 * (uint64_t)G_USEC_PER_SEC);
         change_weather(ordeal);
         if (sim_chance(sim, 50))
-            world->disk.trap = draw_trap(sim, sim_chance(sim, 70) ? TRAP_CRASH : TRAP_FAIL);
+            world->disk.trap = sim_draw_trap(sim, sim_chance(sim, 70) ? TRAP_CRASH : TRAP_FAIL);
         try_to_open(ordeal);
         run_clients(ordeal, sim_below(sim, 4));
         WORLD_AWAIT(world, !world_is_up(world) || broker_is_ready(world->broker));
@@ -122,7 +109,7 @@ static void work(struct ordeal *ordeal)
 static void work_into_trap(struct ordeal *ordeal, enum trap_effect effect)
 {
     struct world *world = ordeal->world;
-    world->disk.trap = draw_trap(ordeal->sim, effect);
+    world->disk.trap = sim_draw_trap(ordeal->sim, effect);
     for (int i = 0; i < 10 && world->disk.trap.filter.calls != 0; i++)
         run_clients(ordeal, 50);
 }
@@ -142,7 +129,7 @@ static void stop(struct ordeal *ordeal)
 {
     struct world *world = ordeal->world;
     if (sim_chance(ordeal->sim, 25))
-        world->disk.trap = draw_trap(ordeal->sim, TRAP_CRASH);
+        world->disk.trap = sim_draw_trap(ordeal->sim, TRAP_CRASH);
     world_stop(world);
     if (sim_chance(ordeal->sim, 50))
         world_lose_power(world, FATE_ANY);

@@ -3,6 +3,8 @@
 #include "damage.h"
 #include "trace.h"
 
+#include <inttypes.h>
+
 static void free_request(struct request *request)
 {
     if (request->command.kind == COMMAND_PRODUCE)
@@ -43,7 +45,7 @@ static void on_done(struct command *command)
         error_set(&command->error, ERROR_OUTCOME_UNKNOWN, "the process has died");
     else if (request->is_cancelled)
         CHECK(command->error.code == ERROR_CANCELLED, "a cancelled command was answered");
-    trace_answer(&world->sim, &request->call);
+    trace_command(&world->sim, "<-", request->call.submitted_at, command);
     check_deliveries_are_durable(request);
     if (world->ledger != NULL)
         ledger_answer(world->ledger, &request->notes);
@@ -93,7 +95,7 @@ struct request *request_submit(struct world *world, const char *topic, struct co
         const struct catalog *catalog = broker_catalog(world->broker);
         model_submit(&world->model, &request->call, catalog_find(catalog, request->command.topic));
     }
-    trace_submission(&world->sim, &request->call);
+    trace_command(&world->sim, "->", request->call.submitted_at, &request->command);
     world->is_in_call = true;
     broker_submit(world->broker, &request->command);
     world->is_in_call = false;
@@ -182,7 +184,7 @@ struct request *request_draw_open(struct world *world)
 void request_cancel(struct request *request)
 {
     struct world *world = request->world;
-    trace_cancel(&world->sim, &request->call);
+    sim_trace(&world->sim, "-x #%" PRIu64, request->call.submitted_at);
     sim_count(&world->sim, TALLY_CANCELLED);
     request->is_cancelled = true;
     world->is_in_call = true;

@@ -1,20 +1,8 @@
 #include "scenario.h"
 
-#include <inttypes.h>
-
 enum {
     BATCH_MESSAGES = 40,
 };
-
-/* NOLINTBEGIN(readability-identifier-naming): the linker chooses these names. */
-extern const struct scenario *const __start_scenarios[];
-extern const struct scenario *const __stop_scenarios[];
-/* NOLINTEND(readability-identifier-naming) */
-
-const struct scenario *scenario_at(size_t index)
-{
-    return &__start_scenarios[index] < __stop_scenarios ? __start_scenarios[index] : NULL;
-}
 
 /* A story can count on these. The seed still draws the rest. */
 static void fix_bounds(struct world *world)
@@ -42,20 +30,6 @@ void scenario_play(const struct scenario *scenario, struct world *world)
     audits.inspect(world);
     audits.drain(world);
     audits.dismantle(world);
-}
-
-void expect_equal(uint64_t actual, uint64_t expected, const char *text, const char *file, int line)
-{
-    if (actual != expected)
-        sim_fail(file, line, "%s is %" PRIu64 ", not %" PRIu64, text, actual, expected);
-}
-
-void expect_error(const struct error *error, enum error_code code, const char *part,
-                  const char *file, int line)
-{
-    if (error->code != code || strstr(error->message, part) == NULL)
-        sim_fail(file, line, "expected %s with \"%s\", not %s: %s", error_code_name(code), part,
-                 error_code_name(error->code), error->message);
 }
 
 void create_topic(struct world *world, const char *topic, struct topic_settings settings)

@@ -6,32 +6,11 @@
 #include "audit.h"
 #include "damage.h"
 #include "reckoning.h"
+#include "runner.h"
 
-struct scenario {
-    const char *name;
-    void (*play)(struct world *world);
-};
-
-/* The linker gathers the section into one array. */
-#define SCENARIO(name)                                                                             \
-    static void name(struct world *world);                                                         \
-    static const struct scenario scenario_##name = {#name, name};                                  \
-    static const struct scenario *const listed_##name                                              \
-        __attribute__((used, section("scenarios"))) = &scenario_##name;                            \
-    static void name(struct world *world)
-
-/* NULL past the last. */
-const struct scenario *scenario_at(size_t index);
+#define SCENARIO(name) RUNNER_SCENARIO(name, struct world, world)
 
 void scenario_play(const struct scenario *scenario, struct world *world);
-
-#define EXPECT(condition) CHECK(condition, "expected %s", #condition)
-#define EXPECT_EQUAL(actual, expected) expect_equal(actual, expected, #actual, __FILE__, __LINE__)
-#define EXPECT_ERROR(error, code, part) expect_error(error, code, part, __FILE__, __LINE__)
-
-void expect_equal(uint64_t actual, uint64_t expected, const char *text, const char *file, int line);
-void expect_error(const struct error *error, enum error_code code, const char *part,
-                  const char *file, int line);
 
 /* The steps of a story. Unless it is named try_ or begin_, a step waits and must succeed. */
 

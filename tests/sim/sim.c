@@ -34,8 +34,8 @@ void sim_trace(const struct sim *sim, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    fprintf(stderr, "%4" PRIu64 ".%06" PRIu64 "  %s\n", sim->now_us / G_USEC_PER_SEC,
-            sim->now_us % G_USEC_PER_SEC, text);
+    fprintf(stderr, "%4" PRIu64 ".%06" PRIu64 " %s %s\n", sim->now_us / G_USEC_PER_SEC,
+            sim->now_us % G_USEC_PER_SEC, sim->actor != NULL ? sim->actor : "", text);
 }
 
 void sim_fail(const char *file, int line, const char *format, ...)
@@ -46,4 +46,18 @@ void sim_fail(const char *file, int line, const char *format, ...)
     va_end(arguments);
     fprintf(stderr, "%s:%d: %s\n", g_path_get_basename(file), line, text);
     _exit(SIM_EXIT_BROKEN_PROMISE);
+}
+
+void expect_equal(uint64_t actual, uint64_t expected, const char *text, const char *file, int line)
+{
+    if (actual != expected)
+        sim_fail(file, line, "%s is %" PRIu64 ", not %" PRIu64, text, actual, expected);
+}
+
+void expect_error(const struct error *error, enum error_code code, const char *part,
+                  const char *file, int line)
+{
+    if (error->code != code || strstr(error->message, part) == NULL)
+        sim_fail(file, line, "expected %s with \"%s\", not %s: %s", error_code_name(code), part,
+                 error_code_name(error->code), error->message);
 }

@@ -4,6 +4,8 @@
 
 #include "tally.h"
 
+#include "base/error.h"
+
 #include <glib.h>
 
 enum {
@@ -15,6 +17,7 @@ struct sim {
     uint64_t now_us; /* virtual and steady */
     struct tally *tally;
     bool verbose;
+    const char *actor; /* in a cluster, the node that the trace is about; otherwise NULL */
 };
 
 /* From `low` to `high`, both included. */
@@ -55,3 +58,11 @@ void sim_trace(const struct sim *sim, const char *format, ...)
 
 _Noreturn void sim_fail(const char *file, int line, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+#define EXPECT(condition) CHECK(condition, "expected %s", #condition)
+#define EXPECT_EQUAL(actual, expected) expect_equal(actual, expected, #actual, __FILE__, __LINE__)
+#define EXPECT_ERROR(error, code, part) expect_error(error, code, part, __FILE__, __LINE__)
+
+void expect_equal(uint64_t actual, uint64_t expected, const char *text, const char *file, int line);
+void expect_error(const struct error *error, enum error_code code, const char *part,
+                  const char *file, int line);

@@ -123,11 +123,16 @@ static void propose(struct consensus *base, struct slice entry, uint64_t token)
     schedule(consensus);
 }
 
+static uint64_t leader(G_GNUC_UNUSED struct consensus *base)
+{
+    return FOUNDER_ID;
+}
+
 void sim_consensus_init(struct sim_consensus *consensus, struct sim_runtime *runtime,
                         const bool *node_is_dead)
 {
     *consensus = (struct sim_consensus){
-        .consensus = {.start = start, .propose = propose},
+        .consensus = {.start = start, .propose = propose, .leader = leader},
         .runtime = runtime,
         .node_is_dead = node_is_dead,
         .max_delay_us = 2000,

@@ -103,6 +103,23 @@ void sim_names_sync(struct sim_names *names, const char *directory)
     }
 }
 
+void sim_names_init_copy(struct sim_names *copy, const struct sim_names *names)
+{
+    sim_names_init(copy);
+    g_autoptr(GPtrArray) paths = sim_names_match(names, "");
+    for (guint i = 0; i < paths->len; i++) {
+        const struct sim_file *original = sim_names_find(names, paths->pdata[i]);
+        struct sim_file *file = sim_file_create();
+        file->is_directory = original->is_directory;
+        sim_file_write(file, 0, buffer_slice(&original->cache));
+        sim_file_sync(file);
+        sim_names_change(copy, file, NULL, paths->pdata[i]);
+        sim_file_release(file);
+        g_autofree char *parent = g_path_get_dirname(paths->pdata[i]);
+        sim_names_sync(copy, parent);
+    }
+}
+
 static void land_unsynced(struct sim_names *names, struct sim *sim, enum fate fate)
 {
     for (struct name_change *change; (change = g_queue_pop_head(&names->unsynced)) != NULL;) {

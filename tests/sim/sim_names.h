@@ -13,6 +13,9 @@ struct sim_names {
 void sim_names_init(struct sim_names *names);
 void sim_names_free(struct sim_names *names);
 
+/* A backup: what the cache shows at this instant, all of it durable. */
+void sim_names_init_copy(struct sim_names *copy, const struct sim_names *names);
+
 /* NULL if there is none. */
 struct sim_file *sim_names_find(const struct sim_names *names, const char *path);
 

@@ -4,8 +4,6 @@
 
 #include <inttypes.h>
 
-#define WALL_ORIGIN_MS UINT64_C(1800000000000)
-
 struct event {
     struct heap_node node;
     void (*action)(void *context);
@@ -135,11 +133,15 @@ void sim_runtime_after(struct sim_runtime *runtime, uint64_t delay_us, void (*ac
     heap_insert(&runtime->events, &event->node, runtime->sim->now_us + MAX(delay_us, 1U));
 }
 
+uint64_t sim_runtime_due_us(const struct sim_runtime *runtime)
+{
+    return MIN(heap_first_key(&runtime->events), heap_first_key(&runtime->runtime.timers));
+}
+
 void sim_runtime_turn(struct sim_runtime *runtime, uint64_t limit_us)
 {
     struct sim *sim = runtime->sim;
-    uint64_t due_us =
-        MIN(heap_first_key(&runtime->events), heap_first_key(&runtime->runtime.timers));
+    uint64_t due_us = sim_runtime_due_us(runtime);
 
     /* A turn takes time, so that a loop which spins still reaches every deadline. */
     uint64_t woken_us = MAX(sim->now_us + 1, MIN(due_us, limit_us));

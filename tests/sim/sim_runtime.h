@@ -6,6 +6,9 @@
 
 #include "base/runtime.h"
 
+/* What a true wall clock shows when the steady one shows 0. */
+#define WALL_ORIGIN_MS UINT64_C(1800000000000)
+
 struct wall_step {
     uint64_t from_ms;
     uint64_t to_ms;
@@ -38,6 +41,9 @@ void sim_runtime_free(struct sim_runtime *runtime);
 /* Runs `action` on the loop. It cannot be called off. */
 void sim_runtime_after(struct sim_runtime *runtime, uint64_t delay_us, void (*action)(void *),
                        void *context);
+
+/* When its next event or timer is due, or NEVER. */
+uint64_t sim_runtime_due_us(const struct sim_runtime *runtime);
 
 /* Sleeps until something is due, or until `limit_us`, and runs one turn. */
 void sim_runtime_turn(struct sim_runtime *runtime, uint64_t limit_us);

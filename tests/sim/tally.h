@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define TALLY_EVENTS(EVENT)                                                                        \
+#define TALLY_BROKER_EVENTS(EVENT)                                                                 \
     EVENT(POWER_LOSS, "power losses")                                                              \
     EVENT(PROCESS_DEATH, "process deaths")                                                         \
     EVENT(CLEAN_STOP, "clean stops")                                                               \
@@ -105,17 +105,73 @@
     EVENT(LAG, "lags checked while copies were held back")                                         \
     EVENT(PARCEL_DAMAGED, "bit flips under the ledger")
 
+#define TALLY_CLUSTER_EVENTS(EVENT)                                                                \
+    EVENT(NODE_KILLED, "nodes killed")                                                             \
+    EVENT(NODE_UNPLUGGED, "power losses of one node")                                              \
+    EVENT(BLACKOUT, "power losses of all nodes")                                                   \
+    EVENT(NODE_STOPPED, "nodes stopped cleanly")                                                   \
+    EVENT(NODE_TRAPPED, "nodes that died in a disk call")                                          \
+    EVENT(NODE_HUNG, "nodes hung")                                                                 \
+    EVENT(NODE_FULL, "disks filled")                                                               \
+    EVENT(NODE_RESTORED, "nodes restored from a backup")                                           \
+    EVENT(LINK_BROKEN, "links broken")                                                             \
+    EVENT(FRAME_DROPPED, "frames dropped")                                                         \
+    EVENT(CLUSTER_SPLIT, "splits into groups")                                                     \
+    EVENT(LEADER_ELECTED, "leaders elected")                                                       \
+    EVENT(QUORUM_LOST, "quorums lost")                                                             \
+    EVENT(ENTRY_REFUSED, "proposals refused")                                                      \
+    EVENT(ENTRY_LOST, "proposals lost")                                                            \
+    EVENT(ENTRY_LATE, "proposals committed after an unknown outcome")                              \
+    EVENT(CAUGHT_UP_BY_SNAPSHOT, "snapshots sent to a serving node")                               \
+    EVENT(JOINED, "joins")                                                                         \
+    EVENT(REMOVED, "members drained and removed")                                                  \
+    EVENT(ABANDONED, "members abandoned")                                                          \
+    EVENT(MOVE_FINISHED, "moves finished")                                                         \
+    EVENT(MOVE_ABORTED, "moves aborted")                                                           \
+    EVENT(STRUCK_COPYING, "faults aimed at a move's copy")                                         \
+    EVENT(STRUCK_SEALED, "faults aimed at a sealed source")                                        \
+    EVENT(STRUCK_ARRIVED, "faults aimed at a copy that has arrived")                               \
+    EVENT(STRUCK_SWITCHED, "faults aimed at a move after its switch")                              \
+    EVENT(PARCEL_CONFIRMED, "messages confirmed")                                                  \
+    EVENT(PARCEL_REFUSED, "messages refused")                                                      \
+    EVENT(PARCEL_FOUND, "unanswered messages found stored")                                        \
+    EVENT(PARCEL_REPEATED, "duplicates")                                                           \
+    EVENT(PARCEL_DELAYED, "delayed messages that fell due")                                        \
+    EVENT(PARCEL_COPIED, "copies for a child")                                                     \
+    EVENT(PARCEL_HANDED_OFF, "hand-offs")                                                          \
+    EVENT(PARCEL_DEAD, "dead letters")                                                             \
+    EVENT(PARCEL_REDRIVEN, "letters redriven")                                                     \
+    EVENT(PARCEL_ORDERED, "pairs of one key found in order")                                       \
+    EVENT(PARCEL_NEW, "messages kept after a lost or restored disk")                               \
+    EVENT(TICKET, "deliveries")                                                                    \
+    EVENT(TICKET_LIVE, "receipts that had to work")                                                \
+    EVENT(TICKET_STALE, "receipts that had to fail")                                               \
+    EVENT(TICKET_MOVED, "receipts that worked after a move")                                       \
+    EVENT(STREAMED, "deliveries through a window")                                                 \
+    EVENT(FOLLOWED, "messages tailed")                                                             \
+    EVENT(GIVEN_UP, "commands cancelled")                                                          \
+    EVENT(SLEEPER_WOKEN, "waiting polls woken")                                                    \
+    EVENT(NAMESAKE, "topics made again")
+
+#define TALLY_EVENTS(EVENT) TALLY_BROKER_EVENTS(EVENT) TALLY_CLUSTER_EVENTS(EVENT)
+
 #define TALLY_CONSTANT(name, label) TALLY_##name,
 
 enum tally_event {
     TALLY_EVENTS(TALLY_CONSTANT) TALLY_EVENT_COUNT,
+    TALLY_FIRST_OF_CLUSTER = TALLY_NODE_KILLED,
+};
+
+struct tally_range {
+    enum tally_event first;
+    enum tally_event end;
 };
 
 struct tally {
     uint64_t counts[TALLY_EVENT_COUNT];
 };
 
-void tally_print(const struct tally *tally);
+void tally_print(const struct tally *tally, struct tally_range range);
 
 /* Says so on stderr for each event that never happened. */
-bool tally_is_complete(const struct tally *tally);
+bool tally_is_complete(const struct tally *tally, struct tally_range range);

@@ -7,10 +7,6 @@
 #define ADD(line, ...) g_string_append_printf(line, __VA_ARGS__)
 
 static const char *const settle_actions[] = {"ack", "nack", "extend", "release", "reject"};
-static const char *const catalog_actions[] = {
-    "create",         "alter", "purge",           "delete", "forget", "create consumer",
-    "alter consumer", "seek",  "delete consumer", "attach", "detach",
-};
 
 /* Keys and names are the clients' own, but some are not text. */
 static void append_text(GString *line, const char *label, struct slice text)
@@ -30,8 +26,8 @@ static void append_number(GString *line, const char *label, uint64_t number)
 /* A message shows as mID@PARTITION:OFFSET, and a receipt as PARTITION:OFFSET:NONCE, cut short. */
 static void append_message(GString *line, const struct message *message, uint32_t partition)
 {
-    int64_t id = message->payload.size >= MODEL_MIN_PAYLOAD_BYTES
-                     ? (int64_t)wire_load_u32(message->payload.data + 4)
+    int64_t id = message->payload.size >= TRACE_NUMBER_END
+                     ? (int64_t)wire_load_u32(message->payload.data + TRACE_NUMBER_START)
                      : -1;
     ADD(line, " m%" PRId64 "@%d:%" PRIu64, id, (int)partition, message->offset);
 }
@@ -64,12 +60,14 @@ static void append_change(GString *line, const struct catalog_change *change)
 {
     const struct consumer_settings *consumer = &change->consumer.settings;
     const char *filter = consumer->filter != NULL ? consumer->filter : change->link.filter;
-    g_string_append(line, catalog_actions[change->action]);
+    g_string_append(line, catalog_action_name(change->action));
     for (unsigned i = 0; i < TOPIC_SETTING_COUNT; i++) {
         if (change->action == CATALOG_CREATE_TOPIC || (change->altered & 1U << i) != 0)
             append_number(line, topic_rules[i].name, change->settings.values[i]);
     }
     append_text(line, " ", change->consumer.name);
+    append_number(line, "member", change->member.id);
+    append_number(line, "partition", change->move.partition);
     append_number(line, "fields", change->consumer.given);
     append_number(line, "start", consumer->start.kind);
     append_number(line, "at", consumer->start.time_ms);
@@ -169,14 +167,16 @@ static void append_command(GString *line, const struct command *command)
     case COMMAND_TAIL:
         g_string_append(line, "tail");
         break;
+    case COMMAND_KIND_END:
+        UNREACHABLE();
     }
 }
 
-static void trace_call(const struct sim *sim, const struct model_call *call, const char *mark)
+void trace_command(const struct sim *sim, const char *mark, uint64_t number,
+                   const struct command *command)
 {
     if (!sim->verbose)
         return;
-    const struct command *command = &call->command;
     g_autoptr(GString) line = g_string_new(NULL);
     append_command(line, command);
     for (guint i = 0; command->deliveries != NULL && i < command->deliveries->len; i++) {
@@ -187,21 +187,6 @@ static void trace_call(const struct sim *sim, const struct model_call *call, con
     }
     if (command->error.code != ERROR_NONE)
         ADD(line, " (%s: %s)", error_code_name(command->error.code), command->error.message);
-    sim_trace(sim, "%s #%" PRIu64 " %.*s: %s", mark, call->submitted_at,
-              SLICE_FORMAT(command->topic), line->str);
-}
-
-void trace_submission(const struct sim *sim, const struct model_call *call)
-{
-    trace_call(sim, call, "->");
-}
-
-void trace_cancel(const struct sim *sim, const struct model_call *call)
-{
-    sim_trace(sim, "-x #%" PRIu64, call->submitted_at);
-}
-
-void trace_answer(const struct sim *sim, const struct model_call *call)
-{
-    trace_call(sim, call, "<-");
+    sim_trace(sim, "%s #%" PRIu64 " %.*s: %s", mark, number, SLICE_FORMAT(command->topic),
+              line->str);
 }

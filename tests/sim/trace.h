@@ -1,8 +1,16 @@
-/* trace.h: commands and their answers as lines of the verbose trace, each under its tick. */
+/* trace.h: commands and their answers as lines of the verbose trace. */
 #pragma once
 
-#include "model.h"
+#include "sim.h"
 
-void trace_submission(const struct sim *sim, const struct model_call *call);
-void trace_cancel(const struct sim *sim, const struct model_call *call);
-void trace_answer(const struct sim *sim, const struct model_call *call);
+#include "broker/command.h"
+
+/* A payload carries its number in its second four bytes. */
+enum {
+    TRACE_NUMBER_START = 4,
+    TRACE_NUMBER_END = 8,
+};
+
+/* `mark` says which way it goes, and `number` pairs a command with its answer. */
+void trace_command(const struct sim *sim, const char *mark, uint64_t number,
+                   const struct command *command);

@@ -219,7 +219,8 @@ static void describe(struct traffic *traffic, struct ledger_topic *topic)
 
 static void list_pending(struct traffic *traffic, struct ledger_topic *topic)
 {
-    struct pending pending = {slice_of_string(traffic_draw_reader(traffic, topic)->name), 0};
+    struct pending pending = {.consumer =
+                                  slice_of_string(traffic_draw_reader(traffic, topic)->name)};
     pending.max = sim_magnitude(traffic->sim, 1, 200);
     traffic_send(traffic, topic, (struct command){.kind = COMMAND_PENDING, .pending = pending});
 }

@@ -1,28 +1,9 @@
 #include "world.h"
 
 #include "request.h"
+#include "sim_draws.h"
 
 #include <unistd.h>
-
-static struct store_options draw_store_options(struct sim *sim)
-{
-    struct store_options store = store_default_options();
-    store.journal_files = sim_between(sim, 6, 8);
-    store.journal_file_bytes = 4096 * (uint64_t)sim_magnitude(sim, 16, 64);
-    store.batch_bytes = 8 * KIB;
-    store.quick_sync_us = sim_chance(sim, 25) ? 0 : sim_magnitude(sim, 50, 2000);
-    store.verify_writes = sim_chance(sim, 20);
-    store.checkpoint_bytes = sim_magnitude(sim, 16 * KIB, 2 * store.journal_file_bytes);
-    store.checkpoint_interval_ms = sim_magnitude(sim, 50, 3000);
-    store.many_segments = sim_magnitude(sim, 1, 32);
-    store.state_slack_bytes = sim_magnitude(sim, 256, 32 * KIB);
-    store.segment_bytes = sim_magnitude(sim, 2 * KIB, 32 * KIB);
-    store.block_bytes = sim_magnitude(sim, 256, MIN(4 * KIB, store.segment_bytes));
-    store.write_buffer_bytes = sim_magnitude(sim, 8 * KIB, 256 * KIB);
-    store.read_cache_bytes = sim_magnitude(sim, 4 * KIB, 128 * KIB);
-    store.min_free_bytes = sim_chance(sim, 50) ? 0 : sim_magnitude(sim, 4 * KIB, 128 * KIB);
-    return store;
-}
 
 static void on_ready(void *context)
 {
@@ -50,7 +31,8 @@ static void on_stopped(void *context, const struct error *failure)
 
 void world_init(struct world *world, uint32_t seed, struct tally *tally, bool verbose)
 {
-    *world = (struct world){.sim = {g_rand_new_with_seed(seed), G_USEC_PER_SEC, tally, verbose}};
+    *world =
+        (struct world){.sim = {g_rand_new_with_seed(seed), G_USEC_PER_SEC, tally, verbose, NULL}};
     struct sim *sim = &world->sim;
     list_init(&world->open_requests);
     list_init(&world->kept_requests);
@@ -70,7 +52,7 @@ void world_init(struct world *world, uint32_t seed, struct tally *tally, bool ve
         .runtime = &world->runtime.runtime,
         .disk = &world->disk.disk,
         .consensus = &world->consensus.consensus,
-        .store = draw_store_options(sim),
+        .store = sim_draw_store_options(sim),
         .context = world,
         .ready = on_ready,
         .stopped = on_stopped,
