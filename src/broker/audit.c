@@ -53,28 +53,54 @@ static void write_to_log(const struct broker *broker, struct slice text)
 
 /* Changes */
 
+bool audit_restore(struct broker *broker, struct slice value, struct error *error)
+{
+    struct wire_reader reader = {.rest = value};
+    broker->audit.revision = wire_get_varint(&reader);
+    broker->audit.is_unsaved = true;
+    return record_check_finished(&reader, error);
+}
+
+void audit_save(struct broker *broker, struct buffer *entries)
+{
+    if (!broker->audit.is_unsaved)
+        return;
+    broker->audit.is_unsaved = false;
+    struct buffer value = {0};
+    wire_put_varint(&value, broker->audit.revision);
+    state_put(entries, (struct state_key){.topic_id = AUDIT_TOPIC_ID, .kind = STATE_AUDITED},
+              buffer_slice(&value));
+    buffer_free(&value);
+}
+
+static void record_revision(struct broker *broker, uint64_t revision)
+{
+    struct record_header header = {.type = RECORD_AUDITED, .topic_id = AUDIT_TOPIC_ID};
+    struct record_draft draft = record_begin(journal_batch(store_journal(broker->store)), &header);
+    wire_put_varint(draft.out, revision);
+    record_end(&draft);
+    broker->audit.revision = revision;
+    broker->audit.is_unsaved = true;
+}
+
 /* Frees the record's text. */
 static void record_entry(struct broker *broker, struct overdue_record record)
 {
     struct local_topic *trail = local_topic_find(broker, AUDIT_TOPIC_ID);
     write_to_log(broker, buffer_slice(&record.text));
     intake_store_note(trail, buffer_slice(&record.text));
-    partition_mark(local_topic_partition(trail, 0), record.revision);
+    record_revision(broker, record.revision);
     buffer_free(&record.text);
-}
-
-static uint64_t audited_revision(const struct broker *broker)
-{
-    const struct local_topic *trail = local_topic_find_stored(broker, AUDIT_TOPIC_ID);
-    return trail != NULL ? local_topic_partition(trail, 0)->mark : 0;
 }
 
 void audit_note_verdict(struct broker *broker, const struct catalog_verdict *verdict)
 {
     uint64_t revision = catalog_revision(broker->catalog);
     /* Only a start replays. Later, a low revision means that the catalog gave up some entries. */
-    bool is_repeat = broker->phase == BROKER_STARTING && revision <= audited_revision(broker);
-    if (is_repeat || verdict->action == CATALOG_FORGET_TOMBSTONE)
+    bool is_repeat = broker->phase == BROKER_STARTING && revision <= broker->audit.revision;
+    uint64_t proposer = verdict->proposer != 0 ? verdict->proposer : FOUNDER_ID;
+    if (is_repeat || proposer != broker->options.node_id ||
+        !catalog_action_is_audited(verdict->action))
         return;
     struct overdue_record record = {
         revision, encode(&(struct audit_record){

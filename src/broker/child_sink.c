@@ -13,17 +13,6 @@ static struct local_topic *child_of(const struct reading *source)
     return child;
 }
 
-/* A copy that alone is over the child's cap would hold up the rest for ever, so it waits only until
- * there is room for a byte. */
-static bool has_room_for(struct local_topic *child, const struct new_message *copy, uint64_t now_ms)
-{
-    struct claim claim = intake_claim(child, copy, now_ms);
-    if (!intake_can_ever_fit(child, &copy->content))
-        claim = (struct claim){1, claim.delayed_bytes > 0};
-    struct error ignored;
-    return retention_check_room(child, claim, &ignored);
-}
-
 static bool take(struct reading *source, const struct message *message)
 {
     struct local_topic *child = child_of(source);
@@ -31,7 +20,12 @@ static bool take(struct reading *source, const struct message *message)
     struct new_message copy = intake_ordinary(message, source->partition, child);
     if (copy.content.expires_ms > 0)
         copy.content.expires_ms += source->consumer->pump.delay_ms;
-    if (!has_room_for(child, &copy, now_ms))
+    copy.notes.keeps_partition = copy.partition != ANY_PARTITION;
+    struct error ignored;
+    if (!intake_check_room(child, &copy, now_ms, &ignored))
+        return false;
+    const struct partition *target = local_topic_partition(child, copy.partition);
+    if (intake_needs_outbox(target, &copy) && outbox_holds_back(target, &source->chore.waiter))
         return false;
     intake_store(child, &copy, now_ms);
     return true;

@@ -16,8 +16,12 @@ void duplicates_prepare(struct new_message *message)
     if (message->content.id.size == 0 ||
         local_topic_setting(notes->topic, TOPIC_DEDUPE_WINDOW_MS) == 0)
         return;
-    notes->remembered_in =
+    struct partition *partition =
         local_topic_partition(notes->topic, intake_fixed_partition(notes->topic, message));
+    notes->checks_id_later = intake_needs_outbox(partition, message);
+    if (notes->checks_id_later)
+        return;
+    notes->remembered_in = partition;
     notes->fingerprint = partition_fingerprint(notes->remembered_in, message->content.id);
     remembered_prefetch(&notes->remembered_in->ids, notes->fingerprint);
 }

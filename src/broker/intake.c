@@ -3,6 +3,11 @@
 #include "broker/node.h"
 #include "broker/retention.h"
 
+#include <inttypes.h>
+
+/* In an outbox, the due time of a message that waits only for earlier ones of its key. */
+#define ALREADY_DUE_MS UINT64_C(1)
+
 #define FNV_BASIS UINT32_C(2166136261)
 #define FNV_PRIME UINT32_C(16777619)
 
@@ -49,17 +54,51 @@ struct new_message intake_ordinary(const struct message *message, const struct p
     return moved;
 }
 
-static struct partition *choose_partition(struct local_topic *topic, struct new_message *message)
+/* Its partition */
+
+static bool is_live(const struct partition *partition)
 {
-    message->partition = intake_fixed_partition(topic, message);
+    return partition->is_serving || (calls_can_reach(partition->topic->broker, partition->owner) &&
+                                     !outbox_is_stuck(partition));
+}
+
+/* The next in the rotation that is served here or, if none is, that is live; else ANY_PARTITION. */
+static uint32_t take_turn(struct local_topic *topic)
+{
+    uint32_t count = topic->partitions->len;
+    for (uint32_t tries = 0; tries < count; tries++) {
+        topic->produce_turn = (topic->produce_turn + 1) % count;
+        const struct partition *partition = local_topic_partition(topic, topic->produce_turn);
+        if (topic->serving_count > 0 ? partition->is_serving : is_live(partition))
+            return partition->index;
+    }
+    return ANY_PARTITION;
+}
+
+struct partition *intake_place(struct local_topic *topic, struct new_message *message)
+{
+    uint32_t wanted = intake_fixed_partition(topic, message);
+    bool is_settled = wanted != ANY_PARTITION && (is_live(local_topic_partition(topic, wanted)) ||
+                                                  intake_is_bound(topic, message));
+    message->partition = is_settled ? wanted : take_turn(topic);
     if (message->partition == ANY_PARTITION)
-        message->partition = topic->produce_turn =
-            (topic->produce_turn + 1) % topic->partitions->len;
+        message->partition =
+            wanted != ANY_PARTITION ? wanted : ++topic->produce_turn % topic->partitions->len;
     return local_topic_partition(topic, message->partition);
 }
 
-/* These two give 0 for now. */
+/* Once the partition has come here, a message that is moved must still not overtake earlier ones.
+ */
+bool intake_needs_outbox(const struct partition *partition, const struct new_message *message)
+{
+    return !partition->is_serving || (!message->notes.skips_outbox &&
+                                      local_topic_setting(partition->topic, TOPIC_ORDERED) != 0 &&
+                                      !outbox_is_empty(partition));
+}
 
+/* Its times */
+
+/* 0 for now. */
 static uint64_t asked_due_ms(const struct local_topic *topic, const struct new_message *message,
                              uint64_t now_ms)
 {
@@ -76,16 +115,26 @@ static uint64_t asked_due_ms(const struct local_topic *topic, const struct new_m
     UNREACHABLE();
 }
 
-static uint64_t due_ms(const struct partition *partition, const struct new_message *message,
+/* Neither a shorter delay nor a step of the clock may let a message overtake another of its key. */
+static bool keeps_order(const struct local_topic *topic, const struct message *content)
+{
+    return local_topic_setting(topic, TOPIC_ORDERED) != 0 && content->key.size > 0;
+}
+
+static void set_expiry(const struct local_topic *topic, struct new_message *message,
                        uint64_t now_ms)
 {
-    uint64_t asked_ms = asked_due_ms(partition->topic, message, now_ms);
-
-    /* Neither a shorter delay nor a step of the clock may let it overtake another of its key. */
-    bool keeps_order = local_topic_setting(partition->topic, TOPIC_ORDERED) != 0 &&
-                       message->content.key.size > 0 && message->timing != TIMING_NOW;
-    return keeps_order ? MAX(asked_ms, partition->schedule.latest_due_ms) : asked_ms;
+    struct message *content = &message->content;
+    uint64_t ttl_ms =
+        message->ttl_ms > 0 ? message->ttl_ms : local_topic_setting(topic, TOPIC_TTL_MS);
+    uint64_t wait_ms = MAX(content->due_ms, now_ms) - now_ms;
+    if (content->expires_ms > 0)
+        content->expires_ms += wait_ms;
+    else if (ttl_ms > 0 && message->timing != TIMING_NOW)
+        content->expires_ms = now_ms + wait_ms + ttl_ms;
 }
+
+/* Room */
 
 bool intake_can_ever_fit(const struct local_topic *topic, const struct message *content)
 {
@@ -102,22 +151,62 @@ struct claim intake_claim(const struct local_topic *topic, const struct new_mess
     return (struct claim){bytes, asked_due_ms(topic, message, now_ms) > 0 ? bytes : 0};
 }
 
-struct partition *intake_store(struct local_topic *topic, struct new_message *message,
-                               uint64_t now_ms)
+bool intake_check_owner_room(const struct partition *partition, struct claim claim,
+                             struct error *error)
 {
-    struct partition *partition = choose_partition(topic, message);
+    enum owner_room room = claim.bytes > 0 ? outbox_owner_room(partition) : OWNER_HAS_ROOM;
+    return room == OWNER_HAS_ROOM || (room == OWNER_FULL_OF_DELAYED && claim.delayed_bytes == 0) ||
+           error_set(error, ERROR_TOPIC_FULL,
+                     "the node with partition %" PRIu32 " has used up its share of the topic's "
+                     "retention_bytes of %" PRIu64 ", so nothing was stored; retry later, ack some "
+                     "messages, or raise the cap",
+                     partition->index,
+                     local_topic_setting(partition->topic, TOPIC_RETENTION_BYTES));
+}
+
+bool intake_check_room(struct local_topic *topic, struct new_message *message, uint64_t now_ms,
+                       struct error *error)
+{
+    struct claim claim = intake_claim(topic, message, now_ms);
+    if (!intake_can_ever_fit(topic, &message->content))
+        claim = (struct claim){1, claim.delayed_bytes > 0};
+    const struct partition *partition = intake_place(topic, message);
+    return partition->is_serving ? retention_check_room(topic, claim, error)
+                                 : intake_check_owner_room(partition, claim, error);
+}
+
+/* Storing */
+
+void intake_store(struct local_topic *topic, struct new_message *message, uint64_t now_ms)
+{
+    struct partition *partition = intake_place(topic, message);
     struct message *content = &message->content;
-    content->due_ms = due_ms(partition, message, now_ms);
-    uint64_t ttl_ms =
-        message->ttl_ms > 0 ? message->ttl_ms : local_topic_setting(partition->topic, TOPIC_TTL_MS);
-    uint64_t wait_ms = MAX(content->due_ms, now_ms) - now_ms;
-    if (content->expires_ms > 0)
-        content->expires_ms += wait_ms;
-    else if (ttl_ms > 0 && message->timing != TIMING_NOW)
-        content->expires_ms = now_ms + wait_ms + ttl_ms;
+    bool needs_outbox = intake_needs_outbox(partition, message);
+    content->due_ms = asked_due_ms(topic, message, now_ms);
+    if (keeps_order(topic, content) && message->timing != TIMING_NOW)
+        content->due_ms =
+            MAX(content->due_ms, needs_outbox ? ALREADY_DUE_MS : partition->schedule.latest_due_ms);
+    set_expiry(topic, message, now_ms);
+    content->checks_id = message->notes.checks_id_later;
+    if (needs_outbox) {
+        outbox_append(partition, content, now_ms);
+        return;
+    }
     partition_append(partition, content, now_ms);
     topic->totals.produced++;
-    return partition;
+}
+
+void intake_receive(struct partition *partition, struct message *message, uint64_t now_ms)
+{
+    uint64_t asked_ms = message->due_ms;
+    message->due_ms = asked_ms > now_ms ? asked_ms : 0;
+    if (asked_ms > 0 && keeps_order(partition->topic, message))
+        message->due_ms = MAX(message->due_ms, partition->schedule.latest_due_ms);
+    if (message->expires_ms > 0)
+        message->expires_ms += MAX(message->due_ms, now_ms) - MAX(asked_ms, now_ms);
+    message->checks_id = false;
+    partition_append(partition, message, now_ms);
+    partition->topic->totals.produced++;
 }
 
 void intake_store_note(struct local_topic *topic, struct slice json)

@@ -56,6 +56,7 @@ void local_topic_free(struct local_topic *topic)
         local_consumer_free(CONTAINER_OF(link, struct local_consumer, in_topic));
     for (uint32_t i = 0; i < topic->partitions->len; i++)
         partition_free(local_topic_partition(topic, i));
+    outbox_free_topic(topic);
     compiled_schema_clear(&topic->compiled);
     g_tree_destroy(topic->consumers_by_id);
     timer_stop(topic->broker->runtime, &topic->tail_timer);
@@ -78,7 +79,7 @@ bool local_topic_has_data(const struct local_topic *topic)
         if (local_topic_partition(topic, i)->custody != CUSTODY_NONE)
             return true;
     }
-    return false;
+    return outbox_topic_has_any(topic);
 }
 
 struct partition *local_topic_next_serving(const struct local_topic *topic, uint32_t index)

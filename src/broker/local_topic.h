@@ -31,6 +31,7 @@ struct local_topic {
     uint64_t id;
     GPtrArray *partitions;
     uint32_t serving_count;
+    GPtrArray *outboxes; /* by partition, with NULL for none; NULL until the first */
 
     /* From the catalog. Until that has been taken up, only recovery has found the topic. */
     bool is_known;

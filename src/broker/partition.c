@@ -46,6 +46,7 @@ static void clear(struct partition *partition)
     message_log_close(&partition->delayed);
     schedule_clear(&partition->schedule);
     remembered_clear(&partition->ids);
+    senders_clear(&partition->senders);
 }
 
 struct partition *partition_add(struct local_topic *topic)
@@ -81,7 +82,7 @@ void partition_vacate(struct partition *partition)
 static bool needs_serving(enum record_type type)
 {
     return type != RECORD_CREATE && type != RECORD_DELETE && type != RECORD_CUSTODY &&
-           type != RECORD_REMOVE_CONSUMER;
+           type != RECORD_REMOVE_CONSUMER && type != RECORD_ARRIVE && type != RECORD_ENTRY;
 }
 
 struct record_draft partition_begin_record(struct partition *partition, enum record_type type)
@@ -186,13 +187,6 @@ void partition_remember(struct partition *partition, struct fingerprint id, uint
     struct record_draft draft = partition_begin_record(partition, RECORD_REMEMBER);
     fingerprint_put(draft.out, id);
     wire_put_varint(draft.out, until_ms);
-    partition_end_record(partition, &draft);
-}
-
-void partition_mark(struct partition *partition, uint64_t mark)
-{
-    struct record_draft draft = partition_begin_record(partition, RECORD_MARK);
-    wire_put_varint(draft.out, mark);
     partition_end_record(partition, &draft);
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "broker/chore.h"
+#include "broker/outbox/senders.h"
 #include "broker/record.h"
 #include "catalog/topic.h"
 #include "queue/remembered.h"
@@ -33,11 +34,11 @@ struct partition {
     uint64_t epoch;
     uint64_t sequence; /* of its last record */
     uint64_t revision; /* of the catalog change that it last took up */
-    uint64_t mark;     /* in the audit trail, the catalog revision that it has recorded up to */
     struct message_log log;
     struct message_log delayed; /* whose offsets are the schedule's numbers */
     struct schedule schedule;
     struct remembered ids;
+    struct senders senders;
 
     struct link in_changed; /* since the last checkpoint began */
 
@@ -74,7 +75,6 @@ void partition_remove_segment(struct partition *partition, const struct segment 
 void partition_replace_segment(struct partition *partition, enum log_kind kind,
                                struct slice description);
 void partition_remember(struct partition *partition, struct fingerprint id, uint64_t until_ms);
-void partition_mark(struct partition *partition, uint64_t mark);
 void partition_unschedule(struct partition *partition, uint64_t number);
 
 /* Gives `message` its offset and its commit time. One with a due time goes into the schedule. */

@@ -106,13 +106,14 @@ void produce_validate(struct produce *produce, struct validation *validation,
 static bool prepare_message(struct new_message *message, const struct command *command,
                             struct local_topic *topic, uint64_t now_ms, struct error *error)
 {
-    if (topic == NULL && (topic = find_target(command, message->topic, error)) == NULL)
+    bool is_hand_off = topic == NULL;
+    if (is_hand_off && (topic = find_target(command, message->topic, error)) == NULL)
         return false;
     if (!check_message(message, topic, now_ms, error) ||
         !validation_check(&message->verdict, topic->broker, error))
         return false;
     message->content.is_json |= message->verdict.topic_id != 0;
-    message->notes = (struct message_notes){.topic = topic};
+    message->notes = (struct message_notes){.topic = topic, .skips_outbox = !is_hand_off};
     duplicates_prepare(message);
     return true;
 }
@@ -158,6 +159,33 @@ bool produce_needs_room(const struct produce *produce)
     return false;
 }
 
+bool produce_can_stay_here(const struct produce *produce, const struct local_topic *topic)
+{
+    for (size_t i = 0; i < produce->count && !local_topic_is_all_here(topic); i++) {
+        if (!intake_is_bound(topic, &produce->messages[i]))
+            continue;
+        uint32_t index = intake_fixed_partition(topic, &produce->messages[i]);
+        if (index == ANY_PARTITION ? topic->serving_count == 0
+                                   : local_topic_is_elsewhere(topic, index))
+            return false;
+    }
+    return true;
+}
+
+bool produce_check(struct command *command, struct local_topic *topic, uint64_t now_ms)
+{
+    if (produce_check_target(topic, &command->error)) {
+        struct validation validation = validation_begin(command);
+        produce_validate(&command->produce, &validation, topic);
+        if (!validation_await(&validation))
+            return false;
+        if (produce_prepare(&command->produce, command, topic, now_ms, &command->error))
+            return true;
+    }
+    command_finish(command);
+    return false;
+}
+
 /* Storing */
 
 /* Every claim is cleared again, whatever the answer. */
@@ -165,16 +193,23 @@ static bool check_room(const struct produce *produce, uint64_t now_ms, struct er
 {
     const struct new_message *end = produce->messages + produce->count;
     size_t new_ids = 0;
-    for (const struct new_message *message = produce->messages; message < end; message++) {
+    bool fits = true;
+    for (struct new_message *message = produce->messages; fits && message < end; message++) {
         struct local_topic *topic = message->notes.topic;
         if (message->is_duplicate)
             continue;
         struct claim claim = intake_claim(topic, message, now_ms);
+        if (claim.bytes > 0 && !local_topic_is_all_here(topic) &&
+            !intake_place(topic, message)->is_serving) {
+            fits = intake_check_owner_room(local_topic_partition(topic, message->partition), claim,
+                                           error);
+            continue;
+        }
         topic->claim.bytes += claim.bytes;
         topic->claim.delayed_bytes += claim.delayed_bytes;
         new_ids += message->notes.remembered_in != NULL;
     }
-    bool fits = duplicates_check_room(produce->messages->notes.topic->broker, new_ids, error);
+    fits = fits && duplicates_check_room(produce->messages->notes.topic->broker, new_ids, error);
     for (const struct new_message *message = produce->messages; message < end; message++) {
         struct local_topic *topic = message->notes.topic;
         if (fits && topic->claim.bytes > 0)
@@ -218,16 +253,12 @@ bool produce_store(struct produce *produce, uint64_t now_ms, struct error *error
 void produce_run(struct command *command, struct local_topic *topic)
 {
     struct produce *produce = &command->produce;
-    if (!produce_check_target(topic, &command->error)) {
-        command_finish(command);
-        return;
-    }
-    struct validation validation = validation_begin(command);
-    produce_validate(produce, &validation, topic);
-    if (!validation_await(&validation))
-        return;
     uint64_t now_ms = runtime_wall_ms(topic->broker->runtime);
-    if (!produce_prepare(produce, command, topic, now_ms, &command->error)) {
+    if (!produce_check(command, topic, now_ms))
+        return;
+    if (!produce_can_stay_here(produce, topic)) {
+        error_set(&command->error, ERROR_MOVED,
+                  "a partition is changing its owner; nothing was stored, so try again");
         command_finish(command);
         return;
     }

@@ -29,8 +29,20 @@ enum record_type {
     RECORD_UNSCHEDULE = 11,      /* the number of a delayed message that is due or cancelled */
     RECORD_START_CONSUMER = 12,  /* consumer id, its new cursor; it forgets all else */
     RECORD_REMOVE_CONSUMER = 13, /* consumer id */
-    RECORD_MARK = 14,            /* the partition's new mark */
+    RECORD_AUDITED = 14,         /* a catalog revision; it is the node's, and has no sequence */
     RECORD_CUSTODY = 15,         /* the new custody, and the epoch that it is sealed for or 0 */
+    RECORD_DELIVERED = 16,       /* a sending node, its run or 0 to forget it, its next offset */
+
+    /* About this node's outbox for the partition, which has a sequence of its own and no epoch. */
+    RECORD_OUTBOX_CREATE = 17,  /* a catalog revision, the stay, its log's salt in 8 bytes */
+    RECORD_OUTBOX_RUN = 18,     /* the run of the messages that follow */
+    RECORD_OUTBOX_APPEND = 19,  /* a message */
+    RECORD_OUTBOX_CONFIRM = 20, /* the offset below which the partition has stored everything */
+    RECORD_OUTBOX_DELETE = 21,  /* nothing */
+
+    /* A move's target journals what partition_list_state gave the source, after a RECORD_CREATE. */
+    RECORD_ARRIVE = 22, /* the stay, and the value of the source's STATE_PARTITION */
+    RECORD_ENTRY = 23,  /* the kind, the item and the value of any other entry */
     RECORD_TYPE_END,
 };
 

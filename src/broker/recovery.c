@@ -28,6 +28,11 @@ static bool name_partition(struct error *error, uint64_t topic_id, uint32_t inde
 bool recovery_restore_entry(void *context, struct state_key key, struct slice value,
                             struct error *error)
 {
+    if (key.kind == STATE_AUDITED)
+        return audit_restore(context, value, error);
+    if (outbox_owns_entry(key))
+        return outbox_restore(context, key, value, error) ||
+               name_partition(error, key.topic_id, key.partition);
     struct partition *partition =
         find_partition(context, key.topic_id, key.partition, key.kind == STATE_PARTITION, error);
     if (partition == NULL || !partition_restore(partition, key, value, error))
@@ -39,6 +44,10 @@ bool recovery_restore_entry(void *context, struct state_key key, struct slice va
 static bool replay_record(struct broker *broker, const struct record_header *header,
                           struct slice body, struct error *error)
 {
+    if (header->type == RECORD_AUDITED)
+        return audit_restore(broker, body, error);
+    if (outbox_owns_record(header->type))
+        return outbox_replay(broker, header, body, error);
     struct partition *partition = find_partition(broker, header->topic_id, header->partition,
                                                  header->type == RECORD_CREATE, error);
     if (partition == NULL)
@@ -75,4 +84,6 @@ void recovery_save_changes(void *context, struct buffer *entries)
     struct broker *broker = context;
     for (struct link *link; (link = list_pop(&broker->changed_partitions)) != NULL;)
         partition_save(CONTAINER_OF(link, struct partition, in_changed), entries);
+    outbox_save_changes(broker, entries);
+    audit_save(broker, entries);
 }

@@ -1,0 +1,203 @@
+/* The receiving side of CALL_DELIVER (drain.c). The messages and their sender's progress share a
+ * batch, so a crash keeps both or neither. */
+#include "broker/duplicates.h"
+#include "broker/intake.h"
+#include "broker/outbox/state.h"
+#include "broker/retention.h"
+
+enum {
+    RECORD_SIZE_END = 8, /* a message record's size is in the four bytes before this */
+};
+
+struct inbound {
+    struct incoming_call *incoming;
+    struct link in_node;
+    struct waiter waiter;
+    bool is_stored;
+    enum owner_room room;
+
+    struct partition_id partition;
+    uint64_t run;
+    struct slice records;
+};
+
+static void release(struct inbound *inbound)
+{
+    waiter_cancel(&inbound->waiter);
+    link_remove(&inbound->in_node);
+    g_free(inbound);
+}
+
+static void fail(struct inbound *inbound, const struct error *failure)
+{
+    incoming_call_fail(inbound->incoming, failure);
+    release(inbound);
+}
+
+/* Storing */
+
+static void record_progress(struct partition *partition, struct sender_progress progress)
+{
+    struct record_draft draft = partition_begin_record(partition, RECORD_DELIVERED);
+    senders_put_progress(draft.out, progress);
+    partition_end_record(partition, &draft);
+}
+
+/* A removed node never comes back. */
+static void forget_former_members(struct partition *partition)
+{
+    for (guint i = 0; i < senders_count(&partition->senders);) {
+        uint64_t node = senders_at(&partition->senders, i).node;
+        if (catalog_find_member_id(partition->topic->broker->catalog, node) == NULL)
+            record_progress(partition, (struct sender_progress){.node = node});
+        else
+            i++;
+    }
+}
+
+static bool read_message(struct wire_reader *records, struct message *message)
+{
+    if (records->rest.size < RECORD_SIZE_END)
+        return false;
+    uint32_t size = wire_load_u32(records->rest.data + RECORD_SIZE_END - sizeof size);
+    struct error ignored;
+    return message_decode(wire_get_raw(records, size), message, &ignored) &&
+           message->due_ms <= SCHEDULE_MAX_DUE_MS && message->id.size <= MESSAGE_MAX_ID_BYTES;
+}
+
+static void store_unless_repeated(struct partition *partition, const struct message *content,
+                                  uint64_t now_ms)
+{
+    struct new_message message = {.content = *content,
+                                  .partition = partition->index,
+                                  .notes = {.topic = partition->topic, .skips_outbox = true}};
+    duplicates_prepare(&message);
+    if (duplicates_has(&message, now_ms)) {
+        partition->topic->totals.duplicates++;
+        return;
+    }
+    intake_receive(partition, &message.content, now_ms);
+    duplicates_remember(&message, now_ms);
+}
+
+/* False if it has stopped at a message that cannot be read. */
+static bool store(const struct inbound *inbound, struct partition *partition)
+{
+    uint64_t now_ms = runtime_wall_ms(partition->topic->broker->runtime);
+    uint64_t sender = inbound->incoming->from;
+    uint64_t first_new = senders_next_offset(&partition->senders, sender, inbound->run);
+    uint64_t next_offset = first_new;
+    struct wire_reader records = {.rest = inbound->records};
+    struct message message;
+    bool is_sound = true;
+    while (wire_has_more(&records) && (is_sound = read_message(&records, &message))) {
+        if (message.offset < next_offset)
+            continue;
+        next_offset = message.offset + 1;
+        if (message.checks_id)
+            store_unless_repeated(partition, &message, now_ms);
+        else
+            intake_receive(partition, &message, now_ms);
+    }
+    if (next_offset == first_new)
+        return is_sound;
+    if (first_new == 0)
+        forget_former_members(partition);
+    record_progress(partition, (struct sender_progress){sender, inbound->run, next_offset});
+    retention_note_produce(partition->topic);
+    return is_sound;
+}
+
+static enum owner_room room_of(struct local_topic *topic)
+{
+    struct error ignored;
+    if (retention_check_room(topic, (struct claim){1, 1}, &ignored))
+        return OWNER_HAS_ROOM;
+    return retention_check_room(topic, (struct claim){1, 0}, &ignored) ? OWNER_FULL_OF_DELAYED
+                                                                       : OWNER_FULL;
+}
+
+/* Its steps */
+
+static void answer(struct waiter *waiter)
+{
+    struct inbound *inbound = CONTAINER_OF(waiter, struct inbound, waiter);
+    char room = (char)inbound->room;
+    incoming_call_answer(inbound->incoming, slice_of(&room, 1));
+    release(inbound);
+}
+
+/* This node's catalog is no older than the sender's, so a topic that it lacks has been deleted. */
+static struct partition *find_partition(const struct inbound *inbound, struct error *error)
+{
+    struct partition_id id = inbound->partition;
+    struct local_topic *topic = local_topic_find(inbound->incoming->broker, id.topic_id);
+    if (topic == NULL) {
+        topic_not_found(error);
+        return NULL;
+    }
+    return local_topic_check_partition(topic, id.index, error) &&
+                   local_topic_check_here(topic, id.index, error)
+               ? local_topic_partition(topic, id.index)
+               : NULL;
+}
+
+/* The answer to a repeat waits for the commit too, which may be that of the first try. */
+static void take_in(struct waiter *waiter)
+{
+    struct inbound *inbound = CONTAINER_OF(waiter, struct inbound, waiter);
+    struct broker *broker = inbound->incoming->broker;
+    struct error failure;
+    struct partition *partition = find_partition(inbound, &failure);
+    enum read_status status =
+        partition != NULL ? await_room(broker, NEED_MOVING, waiter, &failure) : READ_FAILED;
+    if (status == READ_FAILED)
+        fail(inbound, &failure);
+    if (status != READ_DONE)
+        return;
+
+    if (!store(inbound, partition)) {
+        call_fail_malformed(inbound->incoming);
+        release(inbound);
+        return;
+    }
+    inbound->is_stored = true;
+    inbound->room = room_of(partition->topic);
+    waiter->resume = answer;
+    if (!journal_await(store_journal(broker->store), waiter))
+        answer(waiter);
+}
+
+static void on_abandoned(struct incoming_call *incoming)
+{
+    struct inbound *inbound = incoming->context;
+    if (inbound->is_stored)
+        return;
+    struct error failure;
+    calls_explain_absence(incoming->broker, incoming->broker->options.node_id, &failure);
+    fail(inbound, &failure);
+}
+
+void inbound_serve(void *broker, struct incoming_call *incoming)
+{
+    struct inbound heading = {.incoming = incoming, .waiter.resume = take_in};
+    struct wire_reader question = {.rest = incoming->question};
+    heading.partition.topic_id = wire_get_u64(&question);
+    heading.run = wire_get_u64(&question);
+    heading.partition.index = wire_get_varint32(&question);
+    heading.records = question.rest;
+    if (question.failed || heading.run == 0) {
+        call_fail_malformed(incoming);
+        return;
+    }
+    struct inbound *inbound = incoming->context = g_memdup2(&heading, sizeof heading);
+    incoming->abandoned = on_abandoned;
+    list_append(&((struct broker *)broker)->outboxes.inbound, &inbound->in_node);
+    take_in(&inbound->waiter);
+}
+
+void inbound_clear(struct broker *broker)
+{
+    for (struct link *link; (link = list_pop(&broker->outboxes.inbound)) != NULL;)
+        release(CONTAINER_OF(link, struct inbound, in_node));
+}
