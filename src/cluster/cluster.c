@@ -1,216 +1,260 @@
-#include "cluster/cluster.h"
+#include "cluster/admission.h"
+#include "cluster/membership.h"
+#include "cluster/raft/replica.h"
+#include "cluster/view.h"
 
-#include "base/list.h"
-#include "base/units.h"
-#include "cluster/replica.h"
+#define RETIREMENT_MS SECOND_MS
 
-enum letter_kind {
-    /* To the Raft thread. */
-    LETTER_PROPOSE,
-    LETTER_STOP,
-
-    /* From it: one for each of the listener's callbacks. */
-    LETTER_RESTORE,
-    LETTER_APPLY,
-    LETTER_CAUGHT_UP,
-    LETTER_REFUSED,
-    LETTER_FAILED,
-};
-
-struct letter {
-    enum letter_kind kind;
-    uint64_t token;
-    struct error error;
-    size_t size;
-    char bytes[];
-};
-
-/* It holds at most a letter for each proposal that is out, after the history that is replayed at
- * the start, which snapshots keep short. */
-struct mailbox {
-    GAsyncQueue *letters;
-    uv_async_t bell;
-};
-
-struct cluster {
-    struct consensus consensus;
-    struct cluster_options options;
-
-    /* The node's side. */
-    struct mailbox from_raft;
-    struct consensus_listener listener;
-    bool released;
-    GThread *thread;
-
-    /* The Raft thread's side. */
-    struct mailbox to_raft;
-    uv_loop_t raft_loop;
-    struct replica *replica;
+struct raft_dial {
+    struct link link;
+    struct cluster *cluster;
+    uint64_t node;
 };
 
 struct cluster_options cluster_default_options(void)
 {
-    return (struct cluster_options){.snapshot_entries = 1024, .timeout_ms = 10 * SECOND_MS};
+    return (struct cluster_options){
+        .snapshot_entries = 1024,
+        .election_timeout_ms = 500,
+        .leader_wait_ms = 3 * SECOND_MS,
+        .timeout_ms = 10 * SECOND_MS,
+    };
 }
 
-static void post(struct mailbox *mailbox, struct letter heading, struct slice bytes)
+static void post_socket(struct cluster *cluster, enum letter_kind kind, uint64_t node, int socket)
 {
-    struct letter *letter = g_malloc(sizeof *letter + bytes.size);
-    *letter = heading;
-    letter->size = bytes.size;
-    if (bytes.size > 0)
-        memcpy(letter->bytes, bytes.data, bytes.size);
-
-    /* Ring under the lock, or the reader could act on LETTER_STOP and close the bell meanwhile. */
-    g_async_queue_lock(mailbox->letters);
-    g_async_queue_push_unlocked(mailbox->letters, letter);
-    uv_async_send(&mailbox->bell);
-    g_async_queue_unlock(mailbox->letters);
+    mailbox_post(replica_mailbox(cluster->replica),
+                 (struct letter){.kind = kind, .node = node, .socket = socket});
 }
 
-static void post_restore(void *mailbox, struct slice snapshot)
+/* The links */
+
+static void on_dialled(void *context, int socket)
 {
-    post(mailbox, (struct letter){.kind = LETTER_RESTORE}, snapshot);
+    g_autofree struct raft_dial *dial = context;
+    link_remove(&dial->link);
+    post_socket(dial->cluster, LETTER_DIALLED, dial->node, socket);
 }
 
-static void post_apply(void *mailbox, struct slice entry)
+/* libraft asks again and again, so finding a node that is down is left to its link. */
+static void dial_for_raft(struct cluster *cluster, uint64_t node)
 {
-    post(mailbox, (struct letter){.kind = LETTER_APPLY}, entry);
-}
-
-static void post_caught_up(void *mailbox)
-{
-    post(mailbox, (struct letter){.kind = LETTER_CAUGHT_UP}, SLICE(""));
-}
-
-static void post_refused(void *mailbox, uint64_t token, const struct error *error)
-{
-    post(mailbox, (struct letter){.kind = LETTER_REFUSED, .token = token, .error = *error},
-         SLICE(""));
-}
-
-static void post_failed(void *mailbox, const struct error *error)
-{
-    post(mailbox, (struct letter){.kind = LETTER_FAILED, .error = *error}, SLICE(""));
-}
-
-/* Runs on the thread that the letter was sent to. */
-static void act_on(struct cluster *cluster, const struct letter *letter)
-{
-    const struct consensus_listener *listener = &cluster->listener;
-    struct slice bytes = slice_of(letter->bytes, letter->size);
-    switch (letter->kind) {
-    case LETTER_PROPOSE:
-        replica_propose(cluster->replica, bytes, letter->token);
-        break;
-    case LETTER_STOP:
-        replica_stop(cluster->replica);
-        uv_close((uv_handle_t *)&cluster->to_raft.bell, NULL);
-        break;
-    case LETTER_RESTORE:
-        listener->restore(listener->context, bytes);
-        break;
-    case LETTER_APPLY:
-        listener->apply(listener->context, bytes);
-        break;
-    case LETTER_CAUGHT_UP:
-        listener->caught_up(listener->context);
-        break;
-    case LETTER_REFUSED:
-        listener->refused(listener->context, letter->token, &letter->error);
-        break;
-    case LETTER_FAILED:
-        listener->failed(listener->context, &letter->error);
-        break;
-    }
-}
-
-static void on_bell(uv_async_t *bell)
-{
-    struct cluster *cluster = bell->data;
-    struct mailbox *mailbox = CONTAINER_OF(bell, struct mailbox, bell);
-    if (mailbox == &cluster->from_raft && !cluster->released)
+    if (cluster->links == NULL || !links_is_up(cluster->links, node)) {
+        post_socket(cluster, LETTER_DIALLED, node, -1);
         return;
-
-    /* Only those that are here now: an answer to one of them belongs to a later turn. */
-    for (int left = g_async_queue_length(mailbox->letters); left > 0; left--) {
-        g_autofree struct letter *letter = g_async_queue_pop(mailbox->letters);
-        act_on(cluster, letter);
     }
+    struct raft_dial *dial = g_new(struct raft_dial, 1);
+    *dial = (struct raft_dial){.cluster = cluster, .node = node};
+    list_append(&cluster->dials, &dial->link);
+    links_dial_raft(cluster->links, node, on_dialled, dial);
 }
 
-static void *run_raft_thread(void *context)
+static void on_raft_accepted(void *context, uint64_t node, int socket)
+{
+    membership_note_company(context);
+    post_socket(context, LETTER_ACCEPTED, node, socket);
+}
+
+static void on_asked_to_join(void *context, struct join_request *request, struct slice question)
+{
+    admission_consider(context, request, question);
+}
+
+static void on_disowned(void *context, G_GNUC_UNUSED uint64_t node)
+{
+    membership_note_disowned(context);
+}
+
+static bool open_links(struct cluster *cluster, struct error *error)
+{
+    struct links_options options = cluster->options.links;
+    if (options.secret.size == 0)
+        return true;
+    options.loop = cluster->options.loop;
+    options.runtime = cluster->options.runtime;
+    options.node_id = cluster->identity.node_id;
+    options.context = cluster;
+    options.asked_to_join = on_asked_to_join;
+    options.raft_accepted = on_raft_accepted;
+    options.disowned = on_disowned;
+    cluster->links = links_open(&options, error);
+    return cluster->links != NULL;
+}
+
+/* Retiring */
+
+static void on_retired(struct timer *timer)
+{
+    struct cluster *cluster = CONTAINER_OF(timer, struct cluster, retirement);
+    cluster->retired(cluster->retired_context);
+}
+
+static bool can_reach_another_voter(const struct cluster *cluster)
+{
+    const struct replica_status *status = proposer_status(cluster->proposer);
+    for (size_t i = 0; i < status->server_count && cluster->links != NULL; i++) {
+        if (status->is_voter[i] && links_is_up(cluster->links, status->servers[i]))
+            return true;
+    }
+    return false;
+}
+
+bool cluster_retire(struct cluster *cluster, void (*done)(void *context), void *context)
+{
+    mailbox_post(replica_mailbox(cluster->replica), (struct letter){.kind = LETTER_RETIRE});
+    if (cluster->leader != cluster->identity.node_id || !can_reach_another_voter(cluster))
+        return false;
+    cluster->retired = done;
+    cluster->retired_context = context;
+    cluster->retirement.fire = on_retired;
+    timer_start(cluster->options.runtime, &cluster->retirement, RETIREMENT_MS);
+    return true;
+}
+
+/* The heir may need this node's vote, so it is not enough to have stepped down. */
+static void check_retired(struct cluster *cluster)
+{
+    if (timer_is_running(&cluster->retirement) && cluster->leader != 0 &&
+        cluster->leader != cluster->identity.node_id)
+        timer_start(cluster->options.runtime, &cluster->retirement, 0);
+}
+
+/* The consensus */
+
+static void read_letter(struct mailbox *mailbox, const struct letter *letter)
+{
+    struct cluster *cluster = CONTAINER_OF(mailbox, struct cluster, from_raft);
+    const struct consensus_listener *listener = &cluster->listener;
+    if (letter->kind == LETTER_APPLY) {
+        cluster->catalog_bytes += letter->bytes.size;
+        listener->apply(listener->context, letter->bytes);
+    } else if (letter->kind == LETTER_RESTORE) {
+        listener->restore(listener->context, letter->bytes);
+    } else if (letter->kind == LETTER_ROSTER && cluster->links != NULL) {
+        membership_take_roster(cluster, letter->bytes);
+    } else if (letter->kind == LETTER_DIAL) {
+        dial_for_raft(cluster, letter->node);
+    } else if (letter->kind == LETTER_FAILED) {
+        listener->failed(listener->context, letter->error);
+    }
+    proposer_read(cluster->proposer, letter);
+    view_update(cluster);
+    check_retired(cluster);
+}
+
+static void on_caught_up(void *context)
 {
     struct cluster *cluster = context;
-    const struct consensus_listener forwarder = {
-        .context = &cluster->from_raft,
-        .restore = post_restore,
-        .apply = post_apply,
-        .caught_up = post_caught_up,
-        .refused = post_refused,
-        .failed = post_failed,
-    };
-    cluster->replica = replica_start(&cluster->raft_loop, &cluster->options, &forwarder);
-    uv_run(&cluster->raft_loop, UV_RUN_DEFAULT);
-    replica_free(cluster->replica);
-    return NULL;
+    if (cluster->is_turned_away)
+        return;
+    cluster->is_caught_up = true;
+    view_update(cluster);
+    if (cluster->links != NULL)
+        membership_note_caught_up(cluster);
+    cluster->listener.caught_up(cluster->listener.context);
+}
+
+static struct cluster *cluster_of(struct consensus *consensus)
+{
+    return CONTAINER_OF(consensus, struct cluster, consensus);
 }
 
 static void start(struct consensus *consensus, const struct consensus_listener *listener)
 {
-    struct cluster *cluster = CONTAINER_OF(consensus, struct cluster, consensus);
-    ASSERT(cluster->thread == NULL);
-    cluster->listener = *listener;
-    cluster->thread = g_thread_new("raft", run_raft_thread, cluster);
+    cluster_of(consensus)->listener = *listener;
+    replica_start(cluster_of(consensus)->replica);
+}
+
+static void on_proposal_done(void *context, uint64_t token, bool is_applied,
+                             const struct error *error)
+{
+    const struct cluster *cluster = context;
+    if (!is_applied)
+        cluster->listener.refused(cluster->listener.context, token, error);
 }
 
 static void propose(struct consensus *consensus, struct slice entry, uint64_t token)
 {
-    struct cluster *cluster = CONTAINER_OF(consensus, struct cluster, consensus);
-    post(&cluster->to_raft, (struct letter){.kind = LETTER_PROPOSE, .token = token}, entry);
+    struct cluster *cluster = cluster_of(consensus);
+    proposer_submit(cluster->proposer, entry, token, on_proposal_done, cluster);
 }
 
-static void open_mailbox(struct cluster *cluster, struct mailbox *mailbox, uv_loop_t *loop)
+static uint64_t leader(struct consensus *consensus)
 {
-    /* A loop gets what its async handles need when it is made, so this cannot fail. */
-    int status = uv_async_init(loop, &mailbox->bell, on_bell);
-    ASSERT(status == 0);
-    mailbox->bell.data = cluster;
-    mailbox->letters = g_async_queue_new_full(g_free);
+    return cluster_of(consensus)->leader;
+}
+
+/* Its life */
+
+static bool create_replica(struct cluster *cluster, bool has_identity_file, struct error *error)
+{
+    const struct cluster_options *options = &cluster->options;
+    struct replica_options replica = {
+        .disk = options->disk,
+        .data_dir = options->data_dir,
+        .logger = options->runtime->logger,
+        .to_node = &cluster->from_raft,
+        .node_id = cluster->identity.node_id,
+        .has_identity_file = has_identity_file,
+        .is_alone = cluster->identity.standing == STANDING_ALONE,
+        .snapshot_entries = options->snapshot_entries,
+        .election_timeout_ms = options->election_timeout_ms,
+    };
+    cluster->replica = replica_create(&replica, error);
+    return cluster->replica != NULL;
+}
+
+static void create_proposer(struct cluster *cluster)
+{
+    const struct cluster_options *options = &cluster->options;
+    struct proposer_options proposer = {
+        .loop = options->loop,
+        .to_raft = replica_mailbox(cluster->replica),
+        .peers = cluster->links != NULL ? links_channel(cluster->links, CHANNEL_CLUSTER) : NULL,
+        .node_id = cluster->identity.node_id,
+        .first_serial = runtime_random(options->runtime),
+        .leader_wait_ms = options->leader_wait_ms,
+        .timeout_ms = options->timeout_ms,
+        .caught_up = on_caught_up,
+        .context = cluster,
+    };
+    cluster->proposer = proposer_create(&proposer);
 }
 
 struct cluster *cluster_create(const struct cluster_options *options, struct error *error)
 {
     struct cluster *cluster = g_new0(struct cluster, 1);
-    int status = uv_loop_init(&cluster->raft_loop);
-    if (status != 0) {
-        error_set_errno(error, -status, "making the catalog's event loop");
-        g_free(cluster);
+    cluster->consensus = (struct consensus){.start = start, .propose = propose, .leader = leader};
+    cluster->options = *options;
+    mailbox_init(&cluster->from_raft, options->loop);
+    list_init(&cluster->dials);
+    list_init(&cluster->admissions);
+    view_init(cluster);
+
+    bool has_identity_file = false;
+    if (!membership_open(cluster, &has_identity_file, error) || !open_links(cluster, error) ||
+        !create_replica(cluster, has_identity_file, error)) {
+        cluster_destroy(cluster);
         return NULL;
     }
-    cluster->consensus = (struct consensus){.start = start, .propose = propose};
-    cluster->options = *options;
-    open_mailbox(cluster, &cluster->from_raft, options->loop);
-    open_mailbox(cluster, &cluster->to_raft, &cluster->raft_loop);
+    create_proposer(cluster);
     return cluster;
-}
-
-struct consensus *cluster_consensus(struct cluster *cluster)
-{
-    return &cluster->consensus;
 }
 
 void cluster_release(struct cluster *cluster)
 {
-    cluster->released = true;
-    uv_async_send(&cluster->from_raft.bell);
+    mailbox_start(&cluster->from_raft, read_letter);
+    proposer_start(cluster->proposer);
+    if (cluster->links != NULL) {
+        membership_start(cluster);
+        admission_apply(cluster);
+    }
 }
 
 static void free_cluster(uv_handle_t *bell)
 {
-    struct cluster *cluster = bell->data;
-    g_async_queue_unref(cluster->from_raft.letters);
-    g_async_queue_unref(cluster->to_raft.letters);
+    struct cluster *cluster = CONTAINER_OF(bell, struct cluster, from_raft.bell);
+    mailbox_free(&cluster->from_raft);
     g_free(cluster);
 }
 
@@ -218,14 +262,39 @@ void cluster_destroy(struct cluster *cluster)
 {
     if (cluster == NULL)
         return;
-    if (cluster->thread != NULL) {
-        post(&cluster->to_raft, (struct letter){.kind = LETTER_STOP}, SLICE(""));
-        g_thread_join(cluster->thread);
-    } else {
-        uv_close((uv_handle_t *)&cluster->to_raft.bell, NULL);
-        uv_run(&cluster->raft_loop, UV_RUN_DEFAULT);
-    }
-    int status = uv_loop_close(&cluster->raft_loop);
-    ASSERT(status == 0);
+    links_close(cluster->links);
+    replica_destroy(cluster->replica);
+    proposer_destroy(cluster->proposer);
+    for (struct link *first; (first = list_pop(&cluster->dials)) != NULL;)
+        g_free(CONTAINER_OF(first, struct raft_dial, link));
+    timer_stop(cluster->options.runtime, &cluster->retirement);
+    view_close(cluster);
+    admission_close(cluster);
+    membership_close(cluster);
     uv_close((uv_handle_t *)&cluster->from_raft.bell, free_cluster);
+}
+
+uint64_t cluster_node_id(const struct cluster *cluster)
+{
+    return cluster->identity.node_id;
+}
+
+const char *cluster_node_name(const struct cluster *cluster)
+{
+    return cluster->name;
+}
+
+struct consensus *cluster_consensus(struct cluster *cluster)
+{
+    return &cluster->consensus;
+}
+
+struct overview *cluster_overview(struct cluster *cluster)
+{
+    return &cluster->overview;
+}
+
+struct links *cluster_links(struct cluster *cluster)
+{
+    return cluster->links;
 }

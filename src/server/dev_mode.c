@@ -17,6 +17,12 @@ bool dev_mode_is_loopback(const char *host)
 
 bool dev_mode_check(const struct settings *settings, struct error *error)
 {
+    const char *cluster_addr = settings->cluster.addr;
+    if (settings->dev && cluster_addr != NULL && !dev_mode_is_loopback(cluster_addr))
+        return error_set(error, ERROR_INVALID,
+                         "--dev keeps to this machine, and \"%s\" is not a loopback host: leave "
+                         "--cluster-addr out",
+                         cluster_addr);
     if (settings->dev && !dev_mode_is_loopback(settings->addr))
         return error_set(
             error, ERROR_INVALID,

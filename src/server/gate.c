@@ -18,7 +18,8 @@ static void turn_away(struct gate *gate, struct http_request *request)
 {
     http_add_header(request, "Retry-After", SLICE("1"));
     answer(gate, request, HTTP_STATUS_SERVICE_UNAVAILABLE,
-           SLICE("{\"error\":\"the node is recovering its data: try again shortly\","
+           SLICE("{\"error\":\"the node is recovering its data, or waiting to catch up with its "
+                 "cluster: try again shortly\","
                  "\"code\":\"unavailable\"}\n"));
 }
 

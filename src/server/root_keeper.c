@@ -5,8 +5,12 @@
 #include "auth/password.h"
 #include "server/root_password.h"
 
+#define AWAIT_ROOT_MS UINT64_C(100)
+
 struct root_keeper {
     struct root_keeper_options options;
+    struct timer awaiting_root;
+    bool has_said_it_waits;
     bool is_checking;
     bool must_check_again;
     bool is_stopping;
@@ -30,6 +34,22 @@ static const struct catalog_user *find_root(const struct root_keeper *keeper)
     return catalog_find_user(broker_catalog(keeper->options.broker), SLICE(ROOT_USER_NAME));
 }
 
+static void on_awaited(struct timer *timer)
+{
+    root_keeper_check(CONTAINER_OF(timer, struct root_keeper, awaiting_root));
+}
+
+static void await_root(struct root_keeper *keeper)
+{
+    struct runtime *runtime = keeper->options.runtime;
+    if (!keeper->has_said_it_waits)
+        log_write(runtime->logger, LOG_INFO,
+                  "waiting for the cluster's first node to create the user " ROOT_USER_NAME
+                  "; if that one runs with --dev, it never will");
+    keeper->has_said_it_waits = true;
+    timer_start(runtime, &keeper->awaiting_root, AWAIT_ROOT_MS);
+}
+
 static void finish(struct root_keeper *keeper)
 {
     const struct root_keeper_options *options = &keeper->options;
@@ -38,7 +58,12 @@ static void finish(struct root_keeper *keeper)
     if (keeper->is_stopping)
         return;
 
-    if (options->is_secured && find_root(keeper) == NULL) {
+    bool lacks_root = options->is_secured && find_root(keeper) == NULL;
+    if (lacks_root && !options->is_founder && keeper->error.code == ERROR_NONE) {
+        await_root(keeper);
+        return;
+    }
+    if (lacks_root) {
         error_prefix(&keeper->error, "creating the user " ROOT_USER_NAME);
         options->checked(options->context, &keeper->error);
         return;
@@ -138,6 +163,7 @@ struct root_keeper *root_keeper_create(const struct root_keeper_options *options
 {
     struct root_keeper *keeper = g_new0(struct root_keeper, 1);
     keeper->options = *options;
+    keeper->awaiting_root.fire = on_awaited;
     return keeper;
 }
 
@@ -147,7 +173,8 @@ void root_keeper_check(struct root_keeper *keeper)
     if (keeper->is_checking || keeper->is_stopping)
         return;
     keeper->is_checking = true;
-    keeper->needs_root = keeper->options.is_secured && find_root(keeper) == NULL;
+    keeper->needs_root =
+        keeper->options.is_secured && keeper->options.is_founder && find_root(keeper) == NULL;
     keeper->is_generated = false;
     keeper->error.code = ERROR_NONE;
     keeper->job = (struct job){find_hash, on_hash_found};
@@ -156,8 +183,10 @@ void root_keeper_check(struct root_keeper *keeper)
 
 void root_keeper_stop(struct root_keeper *keeper)
 {
-    if (keeper != NULL)
-        keeper->is_stopping = true;
+    if (keeper == NULL)
+        return;
+    keeper->is_stopping = true;
+    timer_stop(keeper->options.runtime, &keeper->awaiting_root);
 }
 
 void root_keeper_destroy(struct root_keeper *keeper)

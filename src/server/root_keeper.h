@@ -12,6 +12,7 @@ struct root_keeper_options {
     struct broker *broker; /* must be ready */
     const char *data_dir;
     bool is_secured;
+    bool is_founder;            /* any other waits for root to come with the catalog */
     const char *first_password; /* NULL to generate one */
 
     /* After each check. `failure` is set only if a secured node is left without root. */

@@ -2,7 +2,8 @@
  * until a callback marks that step as reached. */
 #include "server/server.h"
 
-#include "cluster/cluster.h"
+#include "cluster/steward.h"
+#include "server/cluster_setup.h"
 #include "server/dev_mode.h"
 #include "server/exposure.h"
 #include "server/gate.h"
@@ -34,7 +35,9 @@ struct node {
 
     struct runtime *runtime;
     struct disk *disk;
+    struct cluster_setup cluster_setup;
     struct cluster *cluster;
+    struct steward *steward;
     struct gate gate;
     struct tls_context *tls;
     struct http_server *http;
@@ -47,6 +50,7 @@ struct node {
 
     /* Steps. */
     bool must_stop;
+    bool has_retired;
     bool stop_delay_is_over;
     bool http_has_stopped;
     bool broker_has_stopped;
@@ -106,6 +110,8 @@ static void on_hangup(uv_poll_t *handle, G_GNUC_UNUSED int status, G_GNUC_UNUSED
     log_write(&node->logger, LOG_INFO, "reloading on SIGHUP");
     if (node->tls != NULL)
         exposure_reload_tls(node->tls, &node->logger);
+    if (node->cluster != NULL && node->settings->cluster.ca_file != NULL)
+        cluster_setup_reload(node->cluster, &node->logger);
     if (node->root_keeper != NULL)
         root_keeper_check(node->root_keeper);
 }
@@ -114,6 +120,24 @@ static void on_stop_delay_over(uv_timer_t *timer)
 {
     struct node *node = timer->data;
     reach(node, &node->stop_delay_is_over);
+}
+
+static void on_retired(void *context)
+{
+    struct node *node = context;
+    reach(node, &node->has_retired);
+}
+
+static void on_turned_away(void *context, const struct error *why)
+{
+    struct node *node = context;
+    if (why->code == ERROR_DRAINING) {
+        log_write(&node->logger, LOG_INFO, "stopping: %s", why->message);
+    } else {
+        fail(node, node->cluster == NULL ? "cannot start" : "cannot go on", why);
+        node->is_misconfigured = why->code == ERROR_INVALID;
+    }
+    begin_stopping(node);
 }
 
 static void on_http_stopped(void *context)
@@ -155,6 +179,7 @@ static void on_broker_ready(void *context)
         .broker = node->broker,
         .data_dir = node->settings->data_dir,
         .is_secured = !node->settings->dev,
+        .is_founder = cluster_node_id(node->cluster) == FOUNDER_ID,
         .first_password = node->settings->admin_password,
         .checked = on_root_checked,
         .context = node,
@@ -198,14 +223,20 @@ static bool listen_for_http(struct node *node, struct error *error)
     return true;
 }
 
-static bool create_cluster(struct node *node, struct error *error)
+/* After a failure the node is already stopping. */
+static bool create_cluster(struct node *node)
 {
-    struct cluster_options options = cluster_default_options();
+    struct cluster_options options = node->cluster_setup.options;
     options.loop = &node->loop;
+    options.runtime = node->runtime;
     options.disk = node->disk;
-    options.data_dir = node->settings->data_dir;
-    options.node_id = node->settings->node_id;
-    node->cluster = cluster_create(&options, error);
+    options.http_port = http_server_port(node->http);
+    options.turned_away = on_turned_away;
+    options.context = node;
+    struct error error;
+    node->cluster = cluster_create(&options, &error);
+    if (node->cluster == NULL)
+        on_turned_away(node, &error);
     return node->cluster != NULL;
 }
 
@@ -232,12 +263,15 @@ static void on_recovered(struct job *job)
 /* On another thread, so that the loop answers health checks meanwhile. */
 static bool open_broker(struct node *node, struct error *error)
 {
+    struct links *links = cluster_links(node->cluster);
     struct recovery recovery = {.job = {recover, on_recovered}, .error = error};
     recovery.options = (struct broker_options){
-        .node_id = FOUNDER_ID,
         .runtime = node->runtime,
         .disk = node->disk,
         .consensus = cluster_consensus(node->cluster),
+        .peers = links != NULL ? links_channel(links, CHANNEL_BROKER) : NULL,
+        .node_id = cluster_node_id(node->cluster),
+        .move_bytes_per_second = node->settings->cluster.move_bytes_per_second,
         .store = node->settings->store,
         .max_unsettled = (uint32_t)node->settings->max_unsettled,
         .max_remembered_ids = node->settings->max_remembered_ids,
@@ -255,25 +289,42 @@ static void open_api(struct node *node)
     struct api_options options = node->settings->api;
     options.runtime = node->runtime;
     options.broker = node->broker;
-    options.node_id = node->settings->node_id;
+    options.overview = cluster_overview(node->cluster);
+    options.node_id = cluster_node_name(node->cluster);
     options.local_hosts_only = node->settings->dev;
     options.is_secured = !node->settings->dev;
     node->api = api_create(&options);
+}
+
+static void appoint_steward(struct node *node)
+{
+    struct steward_options options = {
+        .runtime = node->runtime,
+        .broker = node->broker,
+        .consensus = cluster_consensus(node->cluster),
+        .overview = cluster_overview(node->cluster),
+    };
+    if (cluster_links(node->cluster) != NULL)
+        node->steward = steward_create(&options);
 }
 
 static bool start(struct node *node, struct error *error)
 {
     const struct settings *settings = node->settings;
     g_autofree char *folder = g_canonicalize_filename(settings->data_dir, NULL);
-    log_write(&node->logger, LOG_INFO,
-              "dray " DRAY_VERSION " is starting as %s, with its data in %s", settings->node_id,
-              folder);
+    const char *name = node->cluster_setup.options.name;
+    log_write(&node->logger, LOG_INFO, "dray " DRAY_VERSION " is starting%s%s, with its data in %s",
+              name != NULL ? " as " : "", name != NULL ? name : "", folder);
 
     node->disk = system_disk_open(settings->data_dir, error);
-    if (node->disk == NULL || !listen_for_http(node, error) || !create_cluster(node, error) ||
-        !open_broker(node, error))
+    if (node->disk == NULL || !listen_for_http(node, error))
+        return false;
+    if (!create_cluster(node))
+        return true;
+    if (!open_broker(node, error))
         return false;
     open_api(node);
+    appoint_steward(node);
     loop_runtime_start_timers(node->runtime);
     cluster_release(node->cluster);
     return true;
@@ -285,7 +336,10 @@ static void stop(struct node *node)
     begin_stopping(node);
     if (node->api != NULL)
         api_begin_shutdown(node->api);
-    if (!node->failed) {
+    g_clear_pointer(&node->steward, steward_destroy);
+    if (node->api != NULL && cluster_retire(node->cluster, on_retired, node))
+        run_until(node, &node->has_retired);
+    if (!node->failed && node->api != NULL) {
         uv_timer_start(&node->stop_delay, on_stop_delay_over, node->settings->stop_delay_ms, 0);
         run_until(node, &node->stop_delay_is_over);
     }
@@ -380,7 +434,8 @@ enum server_exit server_run(const struct settings *settings)
         fail(&node, "cannot start", &error);
         return SERVER_FAILED;
     }
-    if (dev_mode_check(settings, &error) && exposure_open_tls(settings, &node.tls, &error)) {
+    if (dev_mode_check(settings, &error) && exposure_open_tls(settings, &node.tls, &error) &&
+        cluster_setup_init(&node.cluster_setup, settings, &error)) {
         run_node(&node);
     } else {
         fail(&node, "cannot start", &error);
@@ -388,6 +443,7 @@ enum server_exit server_run(const struct settings *settings)
     }
     close_loop(&node);
     tls_context_close(node.tls);
+    cluster_setup_clear(&node.cluster_setup);
     if (node.failed)
         return node.is_misconfigured ? SERVER_MISCONFIGURED : SERVER_FAILED;
     log_write(&node.logger, LOG_INFO, "stopped");

@@ -2,6 +2,8 @@
  * the third. */
 #include "server/settings_table.h"
 
+#include "base/split.h"
+#include "server/cluster_setup.h"
 #include "server/root_password.h"
 
 #include <errno.h>
@@ -119,8 +121,7 @@ static bool read_key(struct file_reader *reader, const char *key, json_t *value,
     if (json_is_null(value))
         return true;
 
-    enum setting_kind kind = settings_describe(index)->kind;
-    if ((kind == SETTING_TEXT || kind == SETTING_PATH) && !json_is_string(value))
+    if (setting_is_string(settings_describe(index)) && !json_is_string(value))
         return error_set(error, ERROR_INVALID, "%s: its value must be a string, in quotes", key);
     g_autofree char *text = json_is_string(value) ? g_strdup(json_string_value(value))
                                                   : json_dumps(value, JSON_ENCODE_ANY);
@@ -174,29 +175,82 @@ static bool read_json(struct settings *settings, struct slice text, struct error
     return true;
 }
 
-static bool read_file(struct settings *settings, struct error *error)
+/* `text` is the file without any byte order mark. The caller frees `bytes`, even after a failure.
+ */
+static bool read_small_file(const char *path, char **bytes, struct slice *text, struct error *error)
 {
-    FILE *file = fopen(settings->config, "rbe");
+    FILE *file = fopen(path, "rbe");
     if (file == NULL)
         return error_set_errno(error, errno, "cannot open it");
-    g_autofree char *bytes = g_malloc0(MAX_FILE_BYTES + 1);
-    struct slice text = slice_of(bytes, fread(bytes, 1, MAX_FILE_BYTES + 1, file));
+    *bytes = g_malloc0(MAX_FILE_BYTES + 1);
+    *text = slice_of(*bytes, fread(*bytes, 1, MAX_FILE_BYTES + 1, file));
     int problem = ferror(file) ? errno : 0;
     fclose(file);
 
     if (problem != 0)
         return error_set_errno(error, problem, "cannot read it");
-    if (text.size > MAX_FILE_BYTES)
+    if (text->size > MAX_FILE_BYTES)
         return error_set(error, ERROR_TOO_LARGE, "it is over 64 KiB: is it the right file?");
-    if (g_str_has_prefix(bytes, BYTE_ORDER_MARK))
-        text = slice_after(text, strlen(BYTE_ORDER_MARK));
-    return read_json(settings, text, error);
+    if (g_str_has_prefix(*bytes, BYTE_ORDER_MARK))
+        *text = slice_after(*text, strlen(BYTE_ORDER_MARK));
+    return true;
+}
+
+static bool read_file(struct settings *settings, struct error *error)
+{
+    g_autofree char *bytes = NULL;
+    struct slice text = {0};
+    return read_small_file(settings->config, &bytes, &text, error) &&
+           read_json(settings, text, error);
+}
+
+static bool read_secret_file(const char *path, char **secret, struct error *error)
+{
+    g_autofree char *bytes = NULL;
+    struct slice text = {0};
+    if (!read_small_file(path, &bytes, &text, error))
+        return false;
+    if (slice_contains(text, '\0'))
+        return error_set(error, ERROR_INVALID,
+                         "it is not UTF-8 text: make one with `openssl rand -hex 32`");
+    *secret = g_strstrip(g_strndup(text.data, text.size));
+    return (*secret)[0] != '\0' || error_set(error, ERROR_INVALID, "it is empty");
+}
+
+/* Space around a secret is no part of it, so a file and a variable made from it agree. */
+static bool read_secret(char *const *environment, const char *variable, const char *path,
+                        char **secret, struct error *error)
+{
+    const char *given = g_environ_getenv((char **)environment, variable);
+    bool is_given = given != NULL && given[0] != '\0';
+    if (is_given && path != NULL)
+        return error_set(error, ERROR_INVALID, "%s is set, and so is its file: give only one",
+                         variable);
+    if (is_given)
+        *secret = g_strstrip(g_strdup(given));
+    return path == NULL || read_secret_file(path, secret, error) ||
+           error_prefix(error, "secret file %s", path);
+}
+
+static bool read_secrets(struct cluster_settings *cluster, char *const *environment,
+                         struct error *error)
+{
+    return read_secret(environment, CLUSTER_SECRET_VARIABLE, cluster->secret_file, &cluster->secret,
+                       error) &&
+           read_secret(environment, PREVIOUS_SECRET_VARIABLE, cluster->previous_secret_file,
+                       &cluster->previous_secret, error);
+}
+
+bool settings_is_default(const struct settings *settings, const char *key)
+{
+    size_t index = find_setting(SOURCE_FILE, slice_of_string(key));
+    ASSERT(index != NO_SETTING);
+    return settings->sources[index] == SOURCE_DEFAULT;
 }
 
 static void derive_defaults(struct settings *settings)
 {
-    size_t client_auth = find_setting(SOURCE_FILE, SLICE("tls.client_auth"));
-    if (settings->tls.client_ca_file != NULL && settings->sources[client_auth] == SOURCE_DEFAULT)
+    if (settings->tls.client_ca_file != NULL && settings_is_default(settings, "tls.client_auth"))
         settings->tls.client_auth = TLS_CLIENT_AUTH_OPTIONAL;
 }
 
@@ -211,7 +265,8 @@ struct settings *settings_load(char *const *arguments, char *const *environment,
     struct settings *settings = settings_create_defaults();
     if (read_flags(settings, arguments, error) && read_variables(settings, environment, error) &&
         (settings->config == NULL || read_file(settings, error) ||
-         error_prefix(error, "settings file %s", settings->config))) {
+         error_prefix(error, "settings file %s", settings->config)) &&
+        read_secrets(&settings->cluster, environment, error)) {
         derive_defaults(settings);
         return settings;
     }

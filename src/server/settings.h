@@ -15,6 +15,7 @@ enum setting_kind {
     SETTING_CHOICE,
     SETTING_TEXT,
     SETTING_PATH,
+    SETTING_ADDRESSES, /* host:port,host:port */
 };
 
 struct setting {

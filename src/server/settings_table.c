@@ -1,5 +1,8 @@
 #include "server/settings_table.h"
 
+#include "cluster/cluster.h"
+#include "server/cluster_setup.h"
+
 /* The largest request holds a 1 MiB head, a 16 MiB compressed batch and the 16 MiB that it unpacks
  * to, and may use only seven eighths of the cap. An answer is smaller. */
 #define MIN_HTTP_MEMORY_BYTES (40 * MIB)
@@ -45,7 +48,7 @@ static const struct setting_row rows[] = {
       "The folder for all stored data; made if it is missing", SETTING_PATH, NULL},
      AT(char *, data_dir)},
     {{"node_id", "node-id", "DRAY_NODE_ID",
-      "This node's name", SETTING_TEXT, NULL},
+      "This node's name; one that joins a cluster makes its own up", SETTING_TEXT, NULL},
      AT(char *, node_id)},
     {{"log_level", "log-level", "DRAY_LOG_LEVEL",
       "The least important events to log", SETTING_CHOICE, log_levels},
@@ -75,6 +78,37 @@ static const struct setting_row rows[] = {
     {{"tls.client_auth", "tls-client-auth", "DRAY_TLS_CLIENT_AUTH",
       "Whether clients show a certificate; optional if a CA is given", SETTING_CHOICE, client_auth_modes},
      AT(uint64_t, tls.client_auth)},
+
+    {{"cluster.join", "join", "DRAY_JOIN",
+      "The cluster ports of members to join through; a member ignores it", SETTING_ADDRESSES, NULL},
+     AT(char *, cluster.join)},
+    {{"cluster.addr", "cluster-addr", "DRAY_CLUSTER_ADDR",
+      "The host to listen on for other nodes, if not --addr", SETTING_TEXT, NULL},
+     AT(char *, cluster.addr)},
+    {{"cluster.port", "cluster-port", "DRAY_CLUSTER_PORT",
+      "The port for other nodes, closed without a secret; 0 picks a free one", SETTING_NUMBER, NULL},
+     AT(uint64_t, cluster.port), .max = UINT16_MAX},
+    {{"cluster.advertise", "advertise", "DRAY_ADVERTISE",
+      "The host, or host:port, at which other nodes reach this one", SETTING_TEXT, NULL},
+     AT(char *, cluster.advertise)},
+    {{"cluster.secret_file", "cluster-secret-file", "DRAY_CLUSTER_SECRET_FILE",
+      "A file that holds the secret, in place of " CLUSTER_SECRET_VARIABLE, SETTING_PATH, NULL},
+     AT(char *, cluster.secret_file)},
+    {{"cluster.previous_secret_file", "cluster-previous-secret-file", "DRAY_CLUSTER_SECRET_PREVIOUS_FILE",
+      "The same for " PREVIOUS_SECRET_VARIABLE ", during a rotation", SETTING_PATH, NULL},
+     AT(char *, cluster.previous_secret_file)},
+    {{"cluster.cert_file", "cluster-cert", "DRAY_CLUSTER_CERT",
+      "This node's PEM certificate and its chain, for mutual TLS between nodes", SETTING_PATH, NULL},
+     AT(char *, cluster.cert_file)},
+    {{"cluster.key_file", "cluster-key", "DRAY_CLUSTER_KEY",
+      "That certificate's PEM private key", SETTING_PATH, NULL},
+     AT(char *, cluster.key_file)},
+    {{"cluster.ca_file", "cluster-ca", "DRAY_CLUSTER_CA",
+      "The PEM certificates of the CAs that vouch for nodes", SETTING_PATH, NULL},
+     AT(char *, cluster.ca_file)},
+    {{"cluster.move_bytes_per_second", "move-bytes-per-second", "DRAY_MOVE_BYTES_PER_SECOND",
+      "How fast partitions are copied to this node; 0 is no limit", SETTING_SIZE, NULL},
+     AT(uint64_t, cluster.move_bytes_per_second), .max = 1024 * GIB},
 
     {{"store.verify_writes", "verify-writes", "DRAY_VERIFY_WRITES",
       "Read each write back from the device before confirming it", SETTING_SWITCH, NULL},
@@ -156,11 +190,12 @@ struct settings *settings_create_defaults(void)
         .addr = g_strdup("127.0.0.1"),
         .port = 7942,
         .data_dir = g_strdup("./dray-data"),
-        .node_id = g_strdup("dray-0"),
+        .node_id = g_strdup(FOUNDER_DEFAULT_NAME),
         .log_level = LOG_INFO,
         .log_format = LOG_TEXT,
         .max_unsettled = 250000,
         .max_remembered_ids = 10000000,
+        .cluster = {.port = DEFAULT_CLUSTER_PORT, .move_bytes_per_second = 64 * MIB},
         .store = store_default_options(),
         .http = http_default_limits(),
         .api = api_default_options(),
@@ -172,13 +207,12 @@ void settings_free(struct settings *settings)
 {
     if (settings == NULL)
         return;
-    g_free(settings->config);
-    g_free(settings->addr);
-    g_free(settings->data_dir);
-    g_free(settings->node_id);
-    g_free(settings->tls.cert_file);
-    g_free(settings->tls.key_file);
-    g_free(settings->tls.client_ca_file);
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+        if (setting_is_string(&rows[i].about))
+            g_free(*(char **)(void *)((char *)settings + rows[i].offset));
+    }
+    g_free(settings->cluster.secret);
+    g_free(settings->cluster.previous_secret);
     g_free(settings->admin_password);
     g_free(settings);
 }

@@ -6,7 +6,7 @@
 #include "server/settings.h"
 
 enum {
-    MAX_SETTINGS = 64,
+    MAX_SETTINGS = 96,
 };
 
 struct tls_settings {
@@ -16,7 +16,25 @@ struct tls_settings {
     uint64_t client_auth;
 };
 
-/* A switch is a bool, a text or a path is a string that this owns, and the rest are uint64_t. */
+struct cluster_settings {
+    char *join;
+    char *addr; /* NULL for the HTTP listener's */
+    uint64_t port;
+    char *advertise;
+    char *secret_file;
+    char *previous_secret_file;
+    char *cert_file;
+    char *key_file;
+    char *ca_file;
+    uint64_t move_bytes_per_second;
+
+    /* From the variables or the files. They have no rows, so that nothing can show them. */
+    char *secret; /* NULL for none */
+    char *previous_secret;
+};
+
+/* A switch is a bool, a text, path or list is a string that this owns, and the rest are uint64_t.
+ */
 struct settings {
     bool dev;
     char *config;
@@ -33,6 +51,7 @@ struct settings {
     struct http_limits http;
     struct api_options api;
     struct tls_settings tls;
+    struct cluster_settings cluster;
 
     char *admin_password; /* has no row, so that nothing can show it; NULL for none */
 
@@ -49,9 +68,18 @@ struct setting_row {
     const struct topic_rule *topic_rule;
 };
 
+static inline bool setting_is_string(const struct setting *setting)
+{
+    return setting->kind == SETTING_TEXT || setting->kind == SETTING_PATH ||
+           setting->kind == SETTING_ADDRESSES;
+}
+
 const struct setting_row *settings_row(size_t index);
 
 struct settings *settings_create_defaults(void);
+
+/* Whether the setting with this key has its default. */
+bool settings_is_default(const struct settings *settings, const char *key);
 
 /* Reads `text` into one setting. The error does not say which. */
 bool settings_parse(struct settings *settings, size_t index, const char *text, struct error *error);

@@ -107,6 +107,7 @@ bool settings_parse(struct settings *settings, size_t index, const char *text, s
         return parse_choice(row->about.choices, text, value, error);
     case SETTING_TEXT:
     case SETTING_PATH:
+    case SETTING_ADDRESSES:
         return parse_text(row->about.kind, text, value, error);
     default:
         return parse_amount(row->about.kind, text, value, error) &&
@@ -123,6 +124,7 @@ char *settings_show(const struct settings *settings, size_t index)
         return g_strdup(*(const bool *)value ? "true" : "false");
     case SETTING_TEXT:
     case SETTING_PATH:
+    case SETTING_ADDRESSES:
         return g_strdup(*(char *const *)value != NULL ? *(char *const *)value : "");
     default:
         return show_number(&row->about, *(const uint64_t *)value);
@@ -132,9 +134,10 @@ char *settings_show(const struct settings *settings, size_t index)
 const char *setting_placeholder(const struct setting *setting)
 {
     static const char *const placeholders[] = {
-        [SETTING_SWITCH] = NULL,         [SETTING_NUMBER] = "NUMBER", [SETTING_SIZE] = "SIZE",
-        [SETTING_DURATION] = "DURATION", [SETTING_CHOICE] = "CHOICE", [SETTING_TEXT] = "NAME",
-        [SETTING_PATH] = "PATH",
+        [SETTING_SWITCH] = NULL,     [SETTING_NUMBER] = "NUMBER",
+        [SETTING_SIZE] = "SIZE",     [SETTING_DURATION] = "DURATION",
+        [SETTING_CHOICE] = "CHOICE", [SETTING_TEXT] = "NAME",
+        [SETTING_PATH] = "PATH",     [SETTING_ADDRESSES] = "HOST:PORT,...",
     };
     return placeholders[setting->kind];
 }

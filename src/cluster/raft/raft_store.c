@@ -1,4 +1,4 @@
-#include "cluster/raft_store.h"
+#include "cluster/raft/raft_store.h"
 
 #include "base/list.h"
 #include "base/units.h"
@@ -11,6 +11,7 @@
 #define RESERVE_FILE "catalog.reserve"
 
 #define RESERVE_BYTES (64 * KIB)
+#define CONNECT_RETRY_MS 50
 
 /* libraft's default; it miscounts its room with much larger ones. */
 #define SEGMENT_BYTES (8 * MIB)
@@ -25,50 +26,17 @@ bool raft_store_error(struct error *error, int status, const char *message)
     return error_set(error, code, "%s", message[0] != '\0' ? message : raft_strerror(status));
 }
 
-/* A lone voter has nobody to hear from or to call. */
-
-static int transport_init(G_GNUC_UNUSED struct raft_uv_transport *transport,
-                          G_GNUC_UNUSED raft_id id, G_GNUC_UNUSED const char *address)
+static bool open_io(struct raft_store *store, struct raft_transport *transport,
+                    const char *data_dir, const char *folder, struct error *error)
 {
-    return 0;
-}
-
-static int transport_listen(G_GNUC_UNUSED struct raft_uv_transport *transport,
-                            G_GNUC_UNUSED raft_uv_accept_cb accepted)
-{
-    return 0;
-}
-
-static int transport_connect(G_GNUC_UNUSED struct raft_uv_transport *transport,
-                             G_GNUC_UNUSED struct raft_uv_connect *request,
-                             G_GNUC_UNUSED raft_id id, G_GNUC_UNUSED const char *address,
-                             G_GNUC_UNUSED raft_uv_connect_cb connected)
-{
-    return RAFT_NOCONNECTION;
-}
-
-static void transport_close(struct raft_uv_transport *transport, raft_uv_transport_close_cb closed)
-{
-    closed(transport);
-}
-
-static bool open_io(struct raft_store *store, uv_loop_t *loop, const char *data_dir,
-                    const char *folder, struct error *error)
-{
-    store->transport = (struct raft_uv_transport){
-        .version = 1,
-        .init = transport_init,
-        .listen = transport_listen,
-        .connect = transport_connect,
-        .close = transport_close,
-    };
     g_autofree char *path = g_build_filename(data_dir, folder, NULL);
-    int status = raft_uv_init(&store->io, loop, path, &store->transport);
+    int status = raft_uv_init(&store->io, transport->loop, path, &transport->plain);
     if (status != 0)
         return raft_store_error(error, status, store->io.errmsg);
 
     /* Left on, it sets a damaged segment aside and starts without the entries in it. */
     raft_uv_set_auto_recovery(&store->io, false);
+    raft_uv_set_connect_retry_delay(&store->io, CONNECT_RETRY_MS);
     return true;
 }
 
@@ -93,26 +61,28 @@ static bool make_empty_draft(struct disk *disk, struct error *error)
     return names != NULL;
 }
 
-static int write_first_entry(struct raft_io *io, const char *node_id)
+static int write_first_entry(struct raft_io *io)
 {
     struct raft_configuration members;
     raft_configuration_init(&members);
-    int status = raft_configuration_add(&members, FOUNDER_RAFT_ID, node_id, RAFT_VOTER);
+    int status = raft_configuration_add(&members, FOUNDER_ID, "1", RAFT_VOTER);
     if (status == 0)
         status = io->bootstrap(io, &members);
     raft_configuration_close(&members);
     return status;
 }
 
-static bool fill_draft(uv_loop_t *loop, const struct cluster_options *options, struct error *error)
+static bool fill_draft(uv_loop_t *loop, const struct replica_options *options, struct error *error)
 {
     struct raft_store draft = {0};
-    if (!open_io(&draft, loop, options->data_dir, DRAFT_FOLDER, error))
+    struct raft_transport unused;
+    raft_transport_init(&unused, loop, NULL);
+    if (!open_io(&draft, &unused, options->data_dir, DRAFT_FOLDER, error))
         return false;
 
-    int status = draft.io.init(&draft.io, FOUNDER_RAFT_ID, options->node_id);
+    int status = draft.io.init(&draft.io, FOUNDER_ID, "");
     if (status == 0) {
-        status = write_first_entry(&draft.io, options->node_id);
+        status = write_first_entry(&draft.io);
         draft.io.close(&draft.io, NULL);
         uv_run(loop, UV_RUN_DEFAULT);
     }
@@ -124,7 +94,7 @@ static bool fill_draft(uv_loop_t *loop, const struct cluster_options *options, s
 
 /* libraft's bootstrap writes two files. After a crash between them it would neither finish the job
  * nor ever elect a leader, so it works in another folder. */
-static bool found_cluster(const struct cluster_options *options, struct error *error)
+static bool found_cluster(const struct replica_options *options, struct error *error)
 {
     /* A turn of the Raft thread's own loop would bring it proposals before it can take them. */
     uv_loop_t loop;
@@ -195,15 +165,17 @@ static int checked_load(struct raft_io *io, raft_term *term, raft_id *voted_for,
         return status;
 
     raft_index last_index = *start_index + *count - 1;
-    if (*term == 0)
+    bool may_be_empty = !store->is_alone && *snapshot == NULL && *count == 0;
+    if (*term == 0 && !may_be_empty)
         g_strlcpy(io->errmsg, "its metadata files are missing", sizeof io->errmsg);
-    else if (*snapshot == NULL && (*count == 0 || (*entries)[0].type != RAFT_CHANGE))
+    else if (*snapshot == NULL && !may_be_empty &&
+             (*count == 0 || (*entries)[0].type != RAFT_CHANGE))
         g_strlcpy(io->errmsg, "the start of its log is missing", sizeof io->errmsg);
     else if (last_index < store->applied_index)
         g_snprintf(io->errmsg, sizeof io->errmsg,
-                   "its log ends at entry %llu, but %llu were applied (removing " APPLIED_FILE
-                   " gives up the lost changes)",
-                   last_index, store->applied_index);
+                   "its log ends at entry %llu, but %llu were applied%s", last_index,
+                   store->applied_index,
+                   store->is_alone ? " (removing " APPLIED_FILE " gives up the lost changes)" : "");
     else
         return 0;
     free_loaded(*snapshot, *entries, *count);
@@ -241,29 +213,38 @@ bool raft_store_has_room(const struct raft_store *store)
     return disk_free_bytes(store->disk, &free_bytes, &error) && free_bytes > SEGMENT_BYTES;
 }
 
-static bool ensure_folder(const struct raft_store *store, const struct cluster_options *options,
+static bool ensure_folder(const struct raft_store *store, const struct replica_options *options,
                           struct error *error)
 {
-    g_autoptr(GPtrArray) names = disk_list(options->disk, ".", error);
-    if (names == NULL)
+    bool exists = false;
+    if (!raft_store_exists(options->disk, &exists, error))
         return false;
-    if (!g_ptr_array_find_with_equal_func(names, FOLDER, g_str_equal, NULL)) {
+    if (!exists) {
         if (store->applied_index > 0)
             return error_set(error, ERROR_CORRUPT, "its folder is missing");
-        if (!found_cluster(options, error))
+        if (options->is_alone ? !found_cluster(options, error)
+                              : !disk_make_directory(options->disk, FOLDER, error))
             return false;
     }
     /* Every time, since an earlier start may have died just after the rename. */
     return disk_sync_directory(options->disk, ".", error);
 }
 
-bool raft_store_open(struct raft_store *store, uv_loop_t *loop,
-                     const struct cluster_options *options, struct error *error)
+bool raft_store_exists(struct disk *disk, bool *exists, struct error *error)
+{
+    g_autoptr(GPtrArray) names = disk_list(disk, ".", error);
+    *exists = names != NULL && g_ptr_array_find_with_equal_func(names, FOLDER, g_str_equal, NULL);
+    return names != NULL;
+}
+
+bool raft_store_open(struct raft_store *store, struct raft_transport *transport,
+                     const struct replica_options *options, struct error *error)
 {
     if (!read_applied_index(store, options->disk, error) || !ensure_folder(store, options, error) ||
-        !open_io(store, loop, options->data_dir, FOLDER, error))
+        !open_io(store, transport, options->data_dir, FOLDER, error))
         return false;
     store->disk = options->disk;
+    store->is_alone = options->is_alone;
     store->plain_init = store->io.init;
     store->plain_load = store->io.load;
     store->io.init = init_from_reserve;

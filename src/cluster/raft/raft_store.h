@@ -1,4 +1,4 @@
-/* raft_store.h: libraft's storage in the data folder, made safe to trust. It opens no port.
+/* raft_store.h: libraft's storage in the data folder, made safe to trust.
  *
  *   catalog/          libraft's log and snapshots
  *   catalog.new/      the same while it is first made; renamed once it is complete
@@ -13,20 +13,14 @@
  * Everything here blocks, and runs on the Raft thread. */
 #pragma once
 
-#include "cluster/cluster.h"
-
-#include <raft.h>
-#include <raft/uv.h>
-
-enum {
-    FOUNDER_RAFT_ID = 1,
-};
+#include "cluster/raft/replica.h"
+#include "cluster/raft/transport.h"
 
 struct raft_store {
     struct raft_io io; /* for raft_init */
 
-    struct raft_uv_transport transport;
     struct disk *disk;
+    bool is_alone;
     int (*plain_init)(struct raft_io *io, raft_id id, const char *address);
     int (*plain_load)(struct raft_io *io, raft_term *term, raft_id *voted_for,
                       struct raft_snapshot **snapshot, raft_index *start_index,
@@ -35,10 +29,14 @@ struct raft_store {
     raft_index applied_index;
 };
 
-/* Founds a cluster of one if the data folder has no catalog. `store` starts zeroed and must not
- * move. On failure it still needs raft_store_close. */
-bool raft_store_open(struct raft_store *store, uv_loop_t *loop,
-                     const struct cluster_options *options, struct error *error);
+/* Whether the data folder has a catalog. */
+bool raft_store_exists(struct disk *disk, bool *exists, struct error *error);
+
+/* If the data folder has no catalog, a node that is alone founds a cluster of one, and any other
+ * starts with an empty log. `store` starts zeroed and must not move. On failure it still needs
+ * raft_store_close. */
+bool raft_store_open(struct raft_store *store, struct raft_transport *transport,
+                     const struct replica_options *options, struct error *error);
 
 void raft_store_note_applied(struct raft_store *store, raft_index index);
 
