@@ -226,7 +226,7 @@ struct describe {
     GArray *consumers;                   /* of struct consumer_report, by name */
     GArray *children;                    /* of struct child_report, in the order of attaching */
     struct topic_totals totals;
-    uint64_t scheduled; /* messages that are not yet due */
+    uint64_t scheduled;       /* messages that are not yet due */
     uint64_t outbox_messages; /* accepted, and on their way to their partitions' owners */
     char *holder; /* the consumer that keeps the oldest message of an acked topic; NULL for none */
 
@@ -235,8 +235,8 @@ struct describe {
 };
 
 /* Changes the catalog, and finishes once the change has taken effect here and, unless it is the
- * nodes' own bookkeeping, on the members that can be reached. A topic that it creates takes its name
- * from the command's `topic`. If that is empty, the change may give a topic's id. */
+ * nodes' own bookkeeping, on the members that can be reached. A topic that it creates takes its
+ * name from the command's `topic`. If that is empty, the change may give a topic's id. */
 struct administer {
     struct catalog_change change;
 

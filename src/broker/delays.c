@@ -5,6 +5,7 @@
 #include "broker/events.h"
 #include "broker/node.h"
 #include "broker/retention.h"
+#include "broker/routing/shares.h"
 
 /* A message is loaded once it is due this soon, so that it need not wait for the disk as well. */
 #define PREFETCH_MS SECOND_MS
@@ -71,14 +72,15 @@ struct found {
     struct scheduled message;
 };
 
-/* Every partition is asked, since a message may name its own, or the topic may have grown. */
-static struct found find(const struct local_topic *topic, struct slice id, struct slice key,
-                         uint64_t now_ms)
+/* Every partition is asked, since a message may name its own, or the topic may have grown.
+ * `among` may be NULL for all. */
+static struct found find(const struct local_topic *topic, const struct partition_set *among,
+                         struct slice id, struct slice key, uint64_t now_ms)
 {
-    for (uint32_t i = 0; i < topic->partitions->len; i++) {
-        struct found found = {.partition = local_topic_partition(topic, i)};
+    FOR_EACH_SERVING (partition, topic) {
+        struct found found = {.partition = partition};
         const struct schedule *schedule = &found.partition->schedule;
-        if (schedule->count > 0 &&
+        if (schedule->count > 0 && (among == NULL || partition_set_has(among, partition->index)) &&
             schedule_find(schedule, partition_scheduled_name(found.partition, id, key),
                           &found.message) &&
             found.message.due_ms > now_ms)
@@ -87,10 +89,16 @@ static struct found find(const struct local_topic *topic, struct slice id, struc
     return (struct found){0};
 }
 
+static void cancel(struct local_topic *topic, const struct partition_set *among, struct slice id,
+                   struct slice key, uint64_t now_ms)
+{
+    for (struct found found; (found = find(topic, among, id, key, now_ms)).partition != NULL;)
+        partition_unschedule(found.partition, found.message.number);
+}
+
 void delays_cancel(struct local_topic *topic, struct slice id, struct slice key, uint64_t now_ms)
 {
-    for (struct found found; (found = find(topic, id, key, now_ms)).partition != NULL;)
-        partition_unschedule(found.partition, found.message.number);
+    cancel(topic, NULL, id, key, now_ms);
 }
 
 static enum read_status show(struct command *command, struct found found)
@@ -111,9 +119,14 @@ static enum read_status show(struct command *command, struct found found)
 
 void scheduled_run(struct command *command, struct local_topic *topic)
 {
+    if (!share_check_here(command, topic)) {
+        command_finish(command);
+        return;
+    }
     const struct scheduled_request *request = &command->scheduled;
     uint64_t now_ms = runtime_wall_ms(topic->broker->runtime);
-    struct found found = find(topic, request->id, request->key, now_ms);
+    const struct partition_set *among = command_is_part(command) ? &command->share : NULL;
+    struct found found = find(topic, among, request->id, request->key, now_ms);
     if (found.partition == NULL) {
         error_set(&command->error, ERROR_NOT_FOUND,
                   "no message with that id and %s is waiting: it is unknown, or already due",
@@ -121,7 +134,7 @@ void scheduled_run(struct command *command, struct local_topic *topic)
     } else if (request->cancels) {
         if (!command_admit(command, NEED_SETTLING))
             return;
-        delays_cancel(topic, request->id, request->key, now_ms);
+        cancel(topic, among, request->id, request->key, now_ms);
         duplicates_forget(found.partition, request->id, now_ms);
     } else if (show(command, found) == READ_PENDING) {
         return;

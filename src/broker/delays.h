@@ -4,7 +4,8 @@
 
 #include "broker/local_topic.h"
 
-/* Takes out of the topic's schedules any message with this id and key that is not yet due. */
+/* Takes any message with this id and key that is not yet due out of the schedules that this node
+ * serves. */
 void delays_cancel(struct local_topic *topic, struct slice id, struct slice key, uint64_t now_ms);
 
 /* A partition's chore. */

@@ -1,7 +1,11 @@
 /* COMMAND_DESCRIBE. Counts are kept and not computed, so a report costs the same at any depth. */
+#include "broker/describe.h"
+
 #include "broker/node.h"
+#include "broker/outbox/outbox.h"
 #include "broker/probe.h"
 #include "broker/retention.h"
+#include "broker/routing/shares.h"
 
 /* A consumer that has seen no worker for this long has none. */
 #define WORKER_GAP_MS (5 * SECOND_MS)
@@ -50,12 +54,15 @@ static uint64_t age_ms(uint64_t time_ms, uint64_t now_ms)
     return time_ms < now_ms ? now_ms - time_ms : 0;
 }
 
-static struct consumer_counts count(const struct local_consumer *consumer, uint64_t now_ms)
+static struct consumer_counts count(const struct command *command,
+                                    const struct local_consumer *consumer, uint64_t now_ms)
 {
     struct consumer_counts counts = {0};
     uint64_t oldest_ms = NEVER;
-    for (uint32_t i = 0; i < consumer->readings->len; i++) {
-        const struct reading *reading = local_consumer_reading(consumer, i);
+    FOR_EACH_SERVING (partition, consumer->topic) {
+        if (!share_has(command, partition->index))
+            continue;
+        const struct reading *reading = local_consumer_reading(consumer, partition->index);
         const struct consumer *state = &reading->state;
         counts.ready += consumer_ready_count(state, reading->partition->log.end_offset);
         counts.leased += state->leased.count;
@@ -77,76 +84,75 @@ static bool has_workers(const struct local_consumer *consumer)
             runtime_steady_ms(consumer->topic->broker->runtime) - used_ms < WORKER_GAP_MS);
 }
 
-static enum stall find_stall(const struct local_consumer *consumer, struct consumer_counts counts)
+static enum stall stall_of(const struct reading *reading)
 {
-    if (counts.ready + counts.blocked == 0)
+    const struct consumer *state = &reading->state;
+    uint64_t end_offset = reading->partition->log.end_offset;
+    struct consumer_limits limits = reading_limits(reading);
+    uint64_t ready = consumer_ready_count(state, end_offset);
+    if (ready + consumer_blocked_count(state) == 0)
         return STALL_NONE;
-    if (consumer->entry.settings.paused)
+    if (reading->consumer->entry.settings.paused)
         return STALL_PAUSED;
-    enum stall stall = STALL_BLOCKED_KEYS;
-    for (uint32_t i = 0; i < consumer->readings->len; i++) {
-        const struct reading *reading = local_consumer_reading(consumer, i);
-        uint64_t end_offset = reading->partition->log.end_offset;
-        struct consumer_limits limits = reading_limits(reading);
-        if (consumer_next(&reading->state, end_offset, limits) != NO_OFFSET)
-            return has_workers(consumer) ? STALL_NONE : STALL_NO_WORKERS;
-        if (consumer_ready_count(&reading->state, end_offset) > 0)
-            stall = reading->state.leased.count >= limits.max_leased ? STALL_IN_FLIGHT_CAP
-                                                                     : STALL_UNSETTLED_CAP;
+    if (consumer_next(state, end_offset, limits) != NO_OFFSET)
+        return STALL_NO_WORKERS;
+    if (ready == 0)
+        return STALL_BLOCKED_KEYS;
+    return state->leased.count >= limits.max_leased ? STALL_IN_FLIGHT_CAP : STALL_UNSETTLED_CAP;
+}
+
+static void report_consumer(const struct command *command, const struct local_consumer *consumer,
+                            struct consumer_report *report, uint64_t now_ms)
+{
+    report->counts = count(command, consumer, now_ms);
+    report->totals = consumer->totals;
+    report->last_poll_at_ms = consumer->last_poll_at_ms;
+    report->waiting_polls = consumer->poll_count;
+    report->has_workers = has_workers(consumer);
+    FOR_EACH_SERVING (partition, consumer->topic) {
+        enum stall stall = stall_of(local_consumer_reading(consumer, partition->index));
+        if (share_has(command, partition->index) && stall > report->stalled_by)
+            report->stalled_by = stall;
     }
-    return stall;
 }
 
-static void report_consumer(struct describe *describe, const struct local_consumer *consumer,
-                            uint64_t now_ms)
+void describe_conclude(struct describe *describe)
 {
-    const struct catalog_consumer *entry = catalog_find_consumer_id(
-        consumer->topic->broker->catalog, consumer->topic->id, consumer->id);
-    struct consumer_report report = {
-        .consumer = catalog_consumer_resolve(entry, &describe->topic),
-        .counts = count(consumer, now_ms),
-        .totals = consumer->totals,
-        .last_poll_at_ms = consumer->last_poll_at_ms,
-        .waiting_polls = consumer->poll_count,
-    };
-    report.stalled_by = find_stall(consumer, report.counts);
-    g_array_append_val(describe->consumers, report);
-}
-
-static void report_every_consumer(struct describe *describe, const struct local_topic *topic,
-                                  uint64_t now_ms)
-{
-    const struct catalog *catalog = topic->broker->catalog;
-    for (const struct catalog_consumer *entry =
-             catalog_next_consumer(catalog, topic->id, SLICE(""));
-         entry != NULL;
-         entry = catalog_next_consumer(catalog, topic->id, slice_of_string(entry->name)))
-        report_consumer(describe, local_consumer_find(topic, entry->id), now_ms);
+    for (guint i = 0; i < describe->consumers->len; i++) {
+        struct consumer_report *report =
+            &g_array_index(describe->consumers, struct consumer_report, i);
+        if (report->stalled_by == STALL_NO_WORKERS && report->has_workers)
+            report->stalled_by = STALL_NONE;
+        else if (describe->is_partial && report->stalled_by != STALL_PAUSED)
+            report->stalled_by = STALL_OWNER_DOWN;
+    }
 }
 
 /* Children */
 
-static void report_child(struct describe *describe, const struct local_consumer *link,
-                         uint64_t now_ms)
+static void report_child(const struct command *command, const struct local_consumer *link,
+                         struct child_report *report, uint64_t now_ms)
 {
-    struct child_report report = {
-        .name = g_strdup(link->entry.name),
-        .filter = g_strdup(link->entry.settings.filter),
-        .delay_ms = link->pump.delay_ms,
-        .copied = link->totals.delivered,
-        .dropped = link->totals.dropped,
-    };
-    struct consumer_counts counts = count(link, now_ms);
-    report.lag_messages = counts.ready;
-    report.due_lag_ms = age_ms(report.delay_ms, counts.oldest_ready_age_ms);
-    g_array_append_val(describe->children, report);
+    const struct local_topic *child = local_topic_find(link->topic->broker, link->pump.target_id);
+    struct consumer_counts counts = count(command, link, now_ms);
+    report->copied = link->totals.delivered;
+    report->dropped = link->totals.dropped;
+    report->lag_messages = counts.ready + (child != NULL ? outbox_topic_count(child) : 0);
+    report->due_lag_ms = age_ms(report->delay_ms, counts.oldest_ready_age_ms);
 }
 
 /* The topic */
 
-static struct partition_report report_on(const struct message_log *log)
+struct partition_report describe_partition(const struct partition *partition,
+                                           const struct local_consumer *consumer)
 {
+    const struct message_log *log = &partition->log;
+    uint64_t floor =
+        consumer != NULL
+            ? consumer_floor(&local_consumer_reading(consumer, partition->index)->state)
+            : 0;
     return (struct partition_report){
+        .is_reported = true,
         .segments = log->segments->len,
         .oldest_offset = log->start_offset,
         .next_offset = log->end_offset,
@@ -154,8 +160,39 @@ static struct partition_report report_on(const struct message_log *log)
         .size_bytes = message_log_held_bytes(log),
         .oldest_segment_at_ms =
             message_log_is_empty(log) ? 0 : segment_block(message_log_segment(log, 0), 0).time_ms,
+        .ack_frontier = MAX(floor, log->start_offset),
     };
 }
+
+static void report_topic(struct command *command, const struct local_topic *topic,
+                         const struct local_consumer *chosen)
+{
+    struct describe *describe = &command->describe;
+    describe->totals = topic->totals;
+    describe->outbox_messages = outbox_topic_count(topic);
+    describe->is_complete = local_topic_is_all_here(topic);
+    FOR_EACH_SERVING (partition, topic) {
+        if (!share_has(command, partition->index))
+            continue;
+        describe->partitions[partition->index] = describe_partition(partition, chosen);
+        describe->scheduled += partition->schedule.count;
+    }
+    const struct local_consumer *holder = retention_find_holder(topic);
+    describe->holder = holder != NULL ? g_strdup(holder->entry.name) : NULL;
+
+    uint64_t now_ms = runtime_wall_ms(topic->broker->runtime);
+    for (guint i = 0; i < describe->consumers->len; i++) {
+        struct consumer_report *report =
+            &g_array_index(describe->consumers, struct consumer_report, i);
+        report_consumer(command, local_consumer_find(topic, report->consumer.id), report, now_ms);
+    }
+    for (guint i = 0; i < describe->children->len; i++) {
+        struct child_report *report = &g_array_index(describe->children, struct child_report, i);
+        report_child(command, local_consumer_find(topic, report->link_epoch), report, now_ms);
+    }
+}
+
+/* The outline */
 
 static void clear_consumer_report(gpointer report)
 {
@@ -168,45 +205,77 @@ static void clear_child_report(gpointer report)
     g_free(((struct child_report *)report)->filter);
 }
 
-static void report_topic(struct describe *describe, const struct local_topic *topic)
+void describe_create_lists(struct describe *describe)
 {
-    describe->topic = catalog_topic_copy(catalog_find_id(topic->broker->catalog, topic->id));
-    describe->totals = topic->totals;
-    describe->partitions = g_new(struct partition_report, topic->partitions->len);
-    for (uint32_t i = 0; i < topic->partitions->len; i++) {
-        const struct partition *partition = local_topic_partition(topic, i);
-        describe->partitions[i] = report_on(&partition->log);
-        describe->scheduled += partition->schedule.count;
-    }
-    const struct local_consumer *holder = retention_find_holder(topic);
-    describe->holder = holder != NULL ? g_strdup(holder->entry.name) : NULL;
-
-    describe->consumers = g_array_new(FALSE, FALSE, sizeof(struct consumer_report));
-    describe->children = g_array_new(FALSE, FALSE, sizeof(struct child_report));
+    describe->consumers = g_array_new(FALSE, TRUE, sizeof(struct consumer_report));
+    describe->children = g_array_new(FALSE, TRUE, sizeof(struct child_report));
     g_array_set_clear_func(describe->consumers, clear_consumer_report);
     g_array_set_clear_func(describe->children, clear_child_report);
+}
+
+/* `*chosen` is NULL if the command names no consumer and there is no default one. */
+static bool choose_consumer(struct command *command, struct local_topic *topic,
+                            struct local_consumer **chosen)
+{
+    struct slice name = command->describe.consumer;
+    *chosen = name.size > 0 ? command_find_consumer(command, topic, name) : topic->default_consumer;
+    return *chosen != NULL || name.size == 0;
+}
+
+static void outline_consumer(struct describe *describe, const struct catalog_consumer *entry)
+{
+    struct consumer_report report = {.consumer = catalog_consumer_resolve(entry, &describe->topic)};
+    g_array_append_val(describe->consumers, report);
+}
+
+static void outline_child(struct describe *describe, const struct local_consumer *link)
+{
+    struct child_report report = {
+        .link_epoch = link->id,
+        .name = g_strdup(link->entry.name),
+        .filter = g_strdup(link->entry.settings.filter),
+        .delay_ms = link->pump.delay_ms,
+    };
+    g_array_append_val(describe->children, report);
+}
+
+bool describe_outline(struct command *command, struct local_topic *topic)
+{
+    struct describe *describe = &command->describe;
+    const struct catalog *catalog = topic->broker->catalog;
+    struct local_consumer *chosen;
+    if (!choose_consumer(command, topic, &chosen))
+        return false;
+    describe->topic = catalog_topic_copy(catalog_find_id(catalog, topic->id));
+    describe->partitions = g_new0(struct partition_report, topic->partitions->len);
+    describe_create_lists(describe);
+    if (describe->every_consumer) {
+        for (const struct catalog_consumer *entry =
+                 catalog_next_consumer(catalog, topic->id, SLICE(""));
+             entry != NULL;
+             entry = catalog_next_consumer(catalog, topic->id, slice_of_string(entry->name)))
+            outline_consumer(describe, entry);
+    } else if (chosen != NULL) {
+        outline_consumer(describe, catalog_find_consumer_id(catalog, topic->id, chosen->id));
+    }
+    FOR_EACH_PUMP (link, topic)
+        outline_child(describe, link);
+    return true;
 }
 
 void describe_run(struct command *command, struct local_topic *topic)
 {
     struct describe *describe = &command->describe;
-    struct local_consumer *chosen = topic->default_consumer;
-    if (describe->consumer.size > 0 &&
-        (chosen = command_find_consumer(command, topic, describe->consumer)) == NULL) {
+    struct local_consumer *chosen;
+    if (choose_consumer(command, topic, &chosen) && !probe_all(command, topic, chosen))
+        return;
+    if (!describe_outline(command, topic)) {
         command_finish(command);
         return;
     }
-    if (!probe_all(command, topic, chosen))
-        return;
-
-    uint64_t now_ms = runtime_wall_ms(topic->broker->runtime);
-    report_topic(describe, topic);
-    if (describe->every_consumer)
-        report_every_consumer(describe, topic, now_ms);
-    else if (chosen != NULL)
-        report_consumer(describe, chosen, now_ms);
-    FOR_EACH_PUMP (link, topic)
-        report_child(describe, link, now_ms);
+    report_topic(command, topic, chosen);
+    if (!command_is_part(command))
+        describe_conclude(describe);
     if (describe->at_once)
         command_finish(command);
     else

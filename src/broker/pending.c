@@ -1,5 +1,6 @@
 /* COMMAND_PENDING. It merges the partitions' unsettled messages by their commit times. */
 #include "broker/node.h"
+#include "broker/routing/shares.h"
 
 /* The oldest of a partition's messages that has yet to be listed. */
 struct head {
@@ -15,10 +16,10 @@ static const struct unsettled *entry_from(const struct reading *reading, uint64_
 }
 
 static void list_entry(struct command *command, const struct reading *reading,
-                       const struct unsettled *entry, struct slice key)
+                       const struct unsettled *entry, const struct message *message)
 {
     struct delivery delivery = {
-        .message = {.offset = entry->offset, .key = key},
+        .message = {.offset = entry->offset, .time_ms = message->time_ms, .key = message->key},
         .receipt.partition = reading->partition->index,
         .deliveries = entry->deliveries,
         .state = entry->state,
@@ -31,7 +32,8 @@ static void list_entry(struct command *command, const struct reading *reading,
 static enum read_status advance(struct command *command, const struct reading *reading,
                                 struct head *head)
 {
-    const struct unsettled *entry = entry_from(reading, head->offset);
+    const struct unsettled *entry =
+        share_serves(command, reading->partition) ? entry_from(reading, head->offset) : NULL;
     if (entry == NULL) {
         *head = (struct head){.time_ms = NEVER, .offset = NO_OFFSET, .is_known = true};
         return READ_DONE;
@@ -43,7 +45,7 @@ static enum read_status advance(struct command *command, const struct reading *r
     if (status == READ_PENDING || status == READ_FAILED)
         return status;
     if (head->is_known) {
-        list_entry(command, reading, entry, message.key);
+        list_entry(command, reading, entry, &message);
         *head = (struct head){.offset = entry->offset + 1};
     } else {
         *head = (struct head){entry->offset, message.time_ms, true};
@@ -71,9 +73,9 @@ void pending_run(struct command *command, struct local_topic *topic)
         command->progress.notes = g_new0(struct head, TOPIC_MAX_PARTITIONS);
     struct head *heads = command->progress.notes;
 
+    bool can_list = consumer != NULL && share_check_here(command, topic);
     enum read_status status = READ_DONE;
-    while (consumer != NULL && status == READ_DONE &&
-           command_can_gather(command, command->pending.max)) {
+    while (can_list && status == READ_DONE && command_can_gather(command, command->pending.max)) {
         uint32_t index = oldest_head(heads, topic->partitions->len);
         if (heads[index].time_ms == NEVER)
             break;

@@ -78,8 +78,8 @@ static bool probe_reading(struct reading *reading, struct command_progress *prog
 bool probe_consumer(struct local_consumer *consumer, struct command_progress *progress)
 {
     for (; progress->partitions_visited < consumer->readings->len; progress->partitions_visited++) {
-        if (!probe_reading(local_consumer_reading(consumer, progress->partitions_visited),
-                           progress))
+        struct reading *reading = local_consumer_reading(consumer, progress->partitions_visited);
+        if (reading->partition->is_serving && !probe_reading(reading, progress))
             return false;
         progress->looks_ahead = 0;
     }

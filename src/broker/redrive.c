@@ -5,6 +5,7 @@
 #include "broker/produce.h"
 #include "broker/retention.h"
 #include "broker/rights.h"
+#include "broker/routing/shares.h"
 #include "broker/scan.h"
 #include "store/headers.h"
 
@@ -89,8 +90,7 @@ static enum read_status move_letter(struct command *command, struct scan *scan,
     struct new_message moved = revive(command, scan, letter, target, &headers);
     if (!intake_can_ever_fit(target, &moved.content))
         status = READ_END;
-    else if (!retention_check_room(target, intake_claim(target, &moved, scan->now_ms),
-                                   &command->error))
+    else if (!intake_check_room(target, &moved, scan->now_ms, &command->error))
         status = READ_FAILED;
 
     if (status == READ_DONE) {
@@ -155,6 +155,10 @@ static enum read_status redrive_partition(struct command *command, struct readin
 {
     struct command_progress *progress = &command->progress;
     struct redrive_place *place = progress->notes;
+    if (!share_serves(command, reading->partition)) {
+        partition_set_remove(&command->share, reading->partition->index);
+        return READ_DONE; /* if it has been sealed, the router comes back to it */
+    }
     if (!place->has_begun)
         place->end_offset = reading->partition->high_watermark;
     place->has_begun = true;
@@ -193,10 +197,13 @@ static bool start(struct command *command, const struct local_topic *topic)
     return produce_check_target(to, &command->error);
 }
 
-static uint64_t count_unsettled(const struct local_consumer *consumer)
+static uint64_t count_unsettled(const struct command *command,
+                                const struct local_consumer *consumer)
 {
     uint64_t count = 0;
     for (uint32_t i = 0; i < consumer->readings->len; i++) {
+        if (!share_has(command, i))
+            continue;
         const struct reading *reading = local_consumer_reading(consumer, i);
         count += reading->state.unsettled.count + reading->partition->schedule.count +
                  (reading->partition->log.end_offset - reading->state.cursor);
@@ -217,7 +224,7 @@ void redrive_run(struct command *command, struct local_topic *topic)
              progress->partitions_visited++) {
             status = redrive_partition(
                 command, local_consumer_reading(consumer, progress->partitions_visited));
-            command->redrive.remaining = count_unsettled(consumer);
+            command->redrive.remaining = count_unsettled(command, consumer);
             if (status == READ_PENDING)
                 return;
             *place = (struct redrive_place){.to_id = place->to_id, .validation = place->validation};

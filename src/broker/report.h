@@ -4,12 +4,17 @@
 #include "catalog/consumer.h"
 
 struct partition_report {
+    bool is_reported; /* otherwise its owner did not answer, or was not asked, and the rest is 0 */
     uint32_t segments;
     uint64_t oldest_offset;
     uint64_t next_offset;
     uint64_t high_watermark;
     uint64_t size_bytes;
     uint64_t oldest_segment_at_ms; /* 0 if there is none */
+
+    /* The consumer that the describe names, or else the default one, has settled all below this.
+     * With no such consumer it is `oldest_offset`. */
+    uint64_t ack_frontier;
 };
 
 /* Totals run from the start of the process. */
@@ -38,13 +43,16 @@ struct consumer_counts {
     uint64_t oldest_ready_age_ms;
 };
 
+/* Where partitions differ, the last that applies stands for the consumer. These go between nodes,
+ * where STALL_NO_WORKERS says only that there is something to deliver. */
 enum stall {
     STALL_NONE,
-    STALL_PAUSED,
-    STALL_NO_WORKERS,
-    STALL_IN_FLIGHT_CAP,
     STALL_BLOCKED_KEYS,
     STALL_UNSETTLED_CAP,
+    STALL_IN_FLIGHT_CAP,
+    STALL_NO_WORKERS,
+    STALL_PAUSED,
+    STALL_OWNER_DOWN,
 };
 
 struct consumer_report {
@@ -53,15 +61,17 @@ struct consumer_report {
     struct consumer_totals totals;
     uint64_t last_poll_at_ms; /* 0 if there has been none since the process started */
     uint64_t waiting_polls;
+    bool has_workers;
     enum stall stalled_by;
 };
 
 struct child_report {
+    uint64_t link_epoch;
     char *name;
     char *filter; /* NULL for none */
     uint64_t delay_ms;
-    uint64_t lag_messages;
-    uint64_t due_lag_ms; /* how long the oldest of those has been due to be copied */
+    uint64_t lag_messages; /* with what waits for the child in outboxes */
+    uint64_t due_lag_ms;   /* how long the oldest of those has been due to be copied */
     uint64_t copied;
     uint64_t dropped; /* purged or unreadable before they were copied */
 };

@@ -1,9 +1,11 @@
 /* status.h: how one node is doing, for operators and for the leader that drains it. */
 #pragma once
 
-#include "broker/routing/calls.h"
+#include "catalog/member.h"
 
 #include <glib.h>
+
+struct broker;
 
 enum move_phase {
     MOVE_WAITING_FOR_SOURCE,
@@ -43,6 +45,9 @@ struct node_status {
     uint64_t quarantined_bytes;
     GArray *quarantine; /* of struct quarantined_copy; up to 100 */
 };
+
+/* Begins to answer CALL_STATUS. */
+void status_init(struct broker *broker);
 
 /* This node's. The caller clears it. */
 struct node_status status_of(const struct broker *broker);

@@ -2,6 +2,7 @@
  * of what the last one was doing, and the catalog refuses whatever has been overtaken. */
 #include "cluster/steward.h"
 
+#include "broker/routing/calls.h"
 #include "broker/status.h"
 #include "cluster/balance.h"
 

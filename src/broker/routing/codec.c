@@ -10,6 +10,14 @@ void *codec_array(struct codec *codec, void *items, size_t *count, size_t item_s
                                    : items;
 }
 
+guint codec_list_length(struct codec *codec, GArray *list, guint max)
+{
+    if (!codec_is_reading(codec))
+        return (guint)codec_number(codec, list != NULL ? list->len : 0, max);
+    g_array_set_size(list, (guint)codec_number(codec, 0, MIN(max, codec->in.rest.size)));
+    return list->len;
+}
+
 void codec_error(struct codec *codec, const struct error **error)
 {
     if (codec_number(codec, *error != NULL, 1) == 0) {

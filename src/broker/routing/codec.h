@@ -60,6 +60,10 @@ static inline void codec_slice(struct codec *codec, struct slice *bytes, size_t 
  * new one of zeroed items. */
 void *codec_array(struct codec *codec, void *items, size_t *count, size_t item_size, size_t max);
 
+/* Codes and returns the length of a list, and when reading gives it that many zeroed items. NULL is
+ * written as an empty one. */
+guint codec_list_length(struct codec *codec, GArray *list, guint max);
+
 /* Accepts NULL. */
 void codec_error(struct codec *codec, const struct error **error);
 

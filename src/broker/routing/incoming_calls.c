@@ -28,7 +28,7 @@ static void release(struct incoming_call *incoming)
     g_free(incoming);
 }
 
-void call_answer(struct incoming_call *incoming, struct slice answer)
+void incoming_call_answer(struct incoming_call *incoming, struct slice answer)
 {
     if (wants_answer(incoming)) {
         switchboard_begin_frame(incoming->broker, FRAME_ANSWER, incoming->id);
@@ -37,7 +37,7 @@ void call_answer(struct incoming_call *incoming, struct slice answer)
     release(incoming);
 }
 
-void call_fail(struct incoming_call *incoming, const struct error *failure)
+void incoming_call_fail(struct incoming_call *incoming, const struct error *failure)
 {
     if (wants_answer(incoming)) {
         wire_put_bytes(switchboard_begin_frame(incoming->broker, FRAME_FAILURE, incoming->id),
@@ -53,7 +53,7 @@ void call_fail_malformed(struct incoming_call *incoming)
     error_set(&failure, ERROR_UNAVAILABLE,
               "one node cannot read what another asks of it, so nothing took effect; bring them to "
               "the same version of Dray");
-    call_fail(incoming, &failure);
+    incoming_call_fail(incoming, &failure);
 }
 
 /* Handling */
@@ -66,7 +66,7 @@ static bool dispatch(struct incoming_call *incoming)
     struct error failure;
     if (broker->phase != BROKER_SERVING || incoming->is_abandoned) {
         calls_explain_absence(broker, broker->options.node_id, &failure);
-        call_fail(incoming, &failure);
+        incoming_call_fail(incoming, &failure);
     } else if (incoming->kind >= CALL_KIND_END || board->services[incoming->kind].handler == NULL) {
         call_fail_malformed(incoming);
     } else if (incoming->revision <= catalog_revision(broker->catalog)) {
