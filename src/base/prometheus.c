@@ -92,3 +92,15 @@ void prometheus_histogram(struct buffer *out, const char *name,
     begin_sample(out, name, "_count", labels, NULL);
     end_with_count(out, count);
 }
+
+void prometheus_gauge(struct buffer *out, const char *name, uint64_t value, const char *help)
+{
+    prometheus_family(out, name, PROMETHEUS_GAUGE, help);
+    prometheus_count(out, name, NULL, value);
+}
+
+void prometheus_counter(struct buffer *out, const char *name, uint64_t value, const char *help)
+{
+    prometheus_family(out, name, PROMETHEUS_COUNTER, help);
+    prometheus_count(out, name, NULL, value);
+}

@@ -25,6 +25,10 @@ void prometheus_family(struct buffer *out, const char *name, enum prometheus_typ
 void prometheus_count(struct buffer *out, const char *name, const struct prometheus_label *labels,
                       uint64_t count);
 
+/* These two write a whole family of one sample, with no labels. */
+void prometheus_gauge(struct buffer *out, const char *name, uint64_t value, const char *help);
+void prometheus_counter(struct buffer *out, const char *name, uint64_t value, const char *help);
+
 /* These two write seconds, the format's unit of time. */
 void prometheus_duration(struct buffer *out, const char *name,
                          const struct prometheus_label *labels, uint64_t duration_us);

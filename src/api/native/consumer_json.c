@@ -22,6 +22,8 @@ const char *consumer_stall_name(enum stall stall)
         return "blocked_keys";
     case STALL_UNSETTLED_CAP:
         return "unsettled_cap";
+    case STALL_OWNER_DOWN:
+        return "owner_down";
     }
     UNREACHABLE();
 }
@@ -54,12 +56,12 @@ json_t *consumer_json_counts(const struct consumer_counts *counts)
     return object;
 }
 
-json_t *consumer_json(const struct consumer_report *report, const struct catalog_topic *topic)
+json_t *consumer_json(const struct consumer_report *report, const struct describe *found)
 {
     const struct catalog_consumer *consumer = &report->consumer;
     json_t *object = json_object();
     members_set_text(object, "name", consumer->name);
-    members_set_text(object, "topic", topic->name);
+    members_set_text(object, "topic", found->topic.name);
     json_object_set_new(object, "ephemeral", json_boolean(consumer->is_ephemeral));
     consumer_settings_write(&consumer->settings, object);
     retry_settings_write(&consumer->retry, object);
@@ -69,6 +71,7 @@ json_t *consumer_json(const struct consumer_report *report, const struct catalog
         members_set_number(object, "last_poll_at_ms", report->last_poll_at_ms);
     members_set_number(object, "waiting_polls", report->waiting_polls);
     members_set_text(object, "stalled_by", consumer_stall_name(report->stalled_by));
+    members_set_partial(object, found->is_partial);
     return object;
 }
 
@@ -81,7 +84,7 @@ void consumer_json_append_list(struct buffer *out, const struct describe *found)
             buffer_append_byte(out, ',');
         const struct consumer_report *report =
             &g_array_index(found->consumers, struct consumer_report, i);
-        json_t *consumer = consumer_json(report, &found->topic);
+        json_t *consumer = consumer_json(report, found);
         char *text = json_dumps(consumer, JSON_COMPACT);
         buffer_append(out, slice_of_string(text));
         free(text);
@@ -102,7 +105,7 @@ static void append_unsettled(struct buffer *out, const struct delivery *delivery
     buffer_append_byte(out, '}');
 }
 
-void consumer_json_append_pending(struct buffer *out, const GArray *deliveries)
+void consumer_json_append_pending(struct buffer *out, const GArray *deliveries, bool is_partial)
 {
     buffer_append(out, SLICE("{\"messages\":["));
     for (guint i = 0; deliveries != NULL && i < deliveries->len; i++) {
@@ -110,5 +113,7 @@ void consumer_json_append_pending(struct buffer *out, const GArray *deliveries)
             buffer_append_byte(out, ',');
         append_unsettled(out, &g_array_index(deliveries, struct delivery, i));
     }
-    buffer_append(out, SLICE("]}"));
+    buffer_append_byte(out, ']');
+    members_append_partial(out, is_partial);
+    buffer_append_byte(out, '}');
 }

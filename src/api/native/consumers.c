@@ -31,7 +31,7 @@ static void answer_consumer(struct command *command)
     bool is_new = call->operation == &create_consumer_operation;
     call_answer_document(
         call, is_new ? HTTP_STATUS_CREATED : HTTP_STATUS_OK,
-        consumer_json(&g_array_index(found->consumers, struct consumer_report, 0), &found->topic));
+        consumer_json(&g_array_index(found->consumers, struct consumer_report, 0), found));
 }
 
 static void run_describe(struct call *call)
@@ -114,7 +114,8 @@ static void answer_pending(struct command *command)
     struct call *call = call_of(command);
     if (call_answer_failure(call))
         return;
-    consumer_json_append_pending(&call->request->answer, command->deliveries);
+    consumer_json_append_pending(&call->request->answer, command->deliveries,
+                                 command->pending.is_partial);
     call_answer_json(call, HTTP_STATUS_OK);
 }
 

@@ -21,3 +21,17 @@ static inline void members_set_text(json_t *object, const char *field, const cha
     if (text != NULL)
         json_object_set_new(object, field, json_string(text));
 }
+
+/* For an answer that lacks what an absent node holds. */
+static inline void members_set_partial(json_t *object, bool is_partial)
+{
+    if (is_partial)
+        json_object_set_new(object, "partial", json_true());
+}
+
+/* The same, before the closing brace of an object that is being written. */
+static inline void members_append_partial(struct buffer *out, bool is_partial)
+{
+    if (is_partial)
+        buffer_append(out, SLICE(",\"partial\":true"));
+}

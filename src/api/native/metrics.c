@@ -1,5 +1,7 @@
 /* metrics.c: the node's figures, for Prometheus. Labels come from the route table and from the
  * catalog, never from a request. */
+#include "api/native/cluster_facts.h"
+#include "api/native/cluster_metrics.h"
 #include "api/native/routes.h"
 #include "api/native/topic_metrics.h"
 #include "base/prometheus.h"
@@ -12,18 +14,6 @@ struct metrics_call {
     char visited_name[TOPIC_MAX_NAME_BYTES + 1];
 };
 
-static void write_gauge(struct buffer *out, const char *name, uint64_t value, const char *help)
-{
-    prometheus_family(out, name, PROMETHEUS_GAUGE, help);
-    prometheus_count(out, name, NULL, value);
-}
-
-static void write_counter(struct buffer *out, const char *name, uint64_t value, const char *help)
-{
-    prometheus_family(out, name, PROMETHEUS_COUNTER, help);
-    prometheus_count(out, name, NULL, value);
-}
-
 static void write_store(struct buffer *out, const struct store_statistics *store)
 {
     const char *latency = "dray_sync_duration_seconds";
@@ -31,25 +21,28 @@ static void write_store(struct buffer *out, const struct store_statistics *store
                       "Time to write and sync a journal batch.");
     prometheus_histogram(out, latency, NULL, &store->commit_latency);
 
-    write_counter(out, "dray_journal_written_bytes_total", store->journal_written_bytes_total,
-                  "Bytes written to the journal.");
-    write_gauge(out, "dray_journal_used_bytes", store->journal_used_bytes,
-                "Journal that a restart would replay.");
-    write_counter(out, "dray_checkpoints_total", store->checkpoints_total, "Checkpoints taken.");
-    write_counter(out, "dray_compactions_total", store->compactions_total, "Compactions done.");
-    write_counter(out, "dray_write_failures_total", store->write_failures_total,
-                  "Failed writes of segments and checkpoints, which are tried again.");
-    write_counter(out, "dray_read_failures_total", store->read_failures_total,
-                  "Failed reads of segments.");
-    write_gauge(out, "dray_segment_files", store->segment_files, "Segment files.");
-    write_gauge(out, "dray_segment_bytes", store->segment_bytes, "Size of all segments.");
-    write_gauge(out, "dray_write_buffer_bytes", store->write_buffer_bytes,
-                "Messages that are in the journal but not yet in a segment.");
-    write_gauge(out, "dray_read_cache_bytes", store->read_cache_bytes, "Size of the read cache.");
-    write_gauge(out, "dray_disk_free_bytes", store->disk_free_bytes,
-                "Free space on the data folder's disk.");
-    write_gauge(out, "dray_refusing_produces", store->refusing_produces,
-                "1 while produces are refused for want of disk.");
+    prometheus_counter(out, "dray_journal_written_bytes_total", store->journal_written_bytes_total,
+                       "Bytes written to the journal.");
+    prometheus_gauge(out, "dray_journal_used_bytes", store->journal_used_bytes,
+                     "Journal that a restart would replay.");
+    prometheus_counter(out, "dray_checkpoints_total", store->checkpoints_total,
+                       "Checkpoints taken.");
+    prometheus_counter(out, "dray_compactions_total", store->compactions_total,
+                       "Compactions done.");
+    prometheus_counter(out, "dray_write_failures_total", store->write_failures_total,
+                       "Failed writes of segments and checkpoints, which are tried again.");
+    prometheus_counter(out, "dray_read_failures_total", store->read_failures_total,
+                       "Failed reads of segments.");
+    prometheus_gauge(out, "dray_segment_files", store->segment_files, "Segment files.");
+    prometheus_gauge(out, "dray_segment_bytes", store->segment_bytes, "Size of all segments.");
+    prometheus_gauge(out, "dray_write_buffer_bytes", store->write_buffer_bytes,
+                     "Messages that are in the journal but not yet in a segment.");
+    prometheus_gauge(out, "dray_read_cache_bytes", store->read_cache_bytes,
+                     "Size of the read cache.");
+    prometheus_gauge(out, "dray_disk_free_bytes", store->disk_free_bytes,
+                     "Free space on the data folder's disk.");
+    prometheus_gauge(out, "dray_refusing_produces", store->refusing_produces,
+                     "1 while produces are refused for want of disk.");
 }
 
 static void write_node(struct buffer *out, const struct api *api)
@@ -57,44 +50,51 @@ static void write_node(struct buffer *out, const struct api *api)
     const char *build = "dray_build_info";
     prometheus_family(out, build, PROMETHEUS_GAUGE, "Always 1; the label is the version.");
     prometheus_count(out, build, (struct prometheus_label[]){{"version", DRAY_VERSION}, {0}}, 1);
-    write_gauge(out, "dray_node_ready", api_is_ready(api) && !api->is_shutting_down,
-                "1 while /readyz answers 200.");
+    prometheus_gauge(out, "dray_node_ready",
+                     api_is_ready(api) && !api->is_shutting_down &&
+                         cluster_facts_has_leader(&api->options),
+                     "1 while /readyz answers 200.");
+    prometheus_gauge(out, "dray_scrape_timestamp_seconds",
+                     runtime_wall_ms(api->options.runtime) / SECOND_MS,
+                     "When these figures were taken.");
 
     struct broker_statistics broker = broker_statistics(api->options.broker);
-    write_gauge(out, "dray_topics", broker.topics, "Topics.");
-    write_gauge(out, "dray_partitions", broker.partitions, "Partitions on this node.");
-    write_gauge(out, "dray_waiting_polls", broker.waiting_polls, "Consumes waiting for a message.");
-    write_gauge(out, "dray_remembered_ids", broker.remembered_ids, "Message ids held in memory.");
-    write_counter(out, "dray_schema_refusals_total", broker.schema_refusals_total,
-                  "Messages refused by a topic's schema.");
-    write_counter(out, "dray_audit_records_lost_total", broker.audit_records_lost_total,
-                  "Refused administrative requests that are missing from the audit topic.");
+    prometheus_gauge(out, "dray_topics", broker.topics, "Topics.");
+    prometheus_gauge(out, "dray_partitions", broker.partitions, "Partitions on this node.");
+    prometheus_gauge(out, "dray_waiting_polls", broker.waiting_polls,
+                     "Consumes waiting for a message.");
+    prometheus_gauge(out, "dray_remembered_ids", broker.remembered_ids,
+                     "Message ids held in memory.");
+    prometheus_counter(out, "dray_schema_refusals_total", broker.schema_refusals_total,
+                       "Messages refused by a topic's schema.");
+    prometheus_counter(out, "dray_audit_records_lost_total", broker.audit_records_lost_total,
+                       "Refused administrative requests that are missing from the audit topic.");
     write_store(out, &broker.store);
 }
 
 static void write_logins(struct buffer *out, const struct authenticator *authenticator)
 {
     struct auth_statistics logins = authenticator_statistics(authenticator);
-    write_counter(out, "dray_logins_failed_total", logins.failed_total,
-                  "Requests whose credentials were missing or wrong.");
-    write_counter(out, "dray_logins_throttled_total", logins.throttled_total,
-                  "Requests refused without a check of their password.");
+    prometheus_counter(out, "dray_logins_failed_total", logins.failed_total,
+                       "Requests whose credentials were missing or wrong.");
+    prometheus_counter(out, "dray_logins_throttled_total", logins.throttled_total,
+                       "Requests refused without a check of their password.");
 }
 
 static void write_server(struct buffer *out, const struct http_server *server)
 {
     struct http_statistics http = http_server_statistics(server);
-    write_gauge(out, "dray_http_connections", http.connections, "Open HTTP connections.");
-    write_gauge(out, "dray_http_memory_bytes", http.memory_bytes,
-                "Memory held by requests and unsent answers.");
-    write_counter(out, "dray_http_memory_refusals_total", http.memory_refusals_total,
-                  "Requests refused because that memory was at its cap.");
-    write_counter(out, "dray_http_connection_refusals_total", http.connection_refusals_total,
-                  "Connections turned away because there were too many.");
-    write_counter(out, "dray_http_timeouts_total", http.timeouts_total,
-                  "Requests and answers given up for moving too slowly.");
-    write_counter(out, "dray_tls_handshake_failures_total", http.handshake_failures_total,
-                  "Connections that ended in their TLS handshake.");
+    prometheus_gauge(out, "dray_http_connections", http.connections, "Open HTTP connections.");
+    prometheus_gauge(out, "dray_http_memory_bytes", http.memory_bytes,
+                     "Memory held by requests and unsent answers.");
+    prometheus_counter(out, "dray_http_memory_refusals_total", http.memory_refusals_total,
+                       "Requests refused because that memory was at its cap.");
+    prometheus_counter(out, "dray_http_connection_refusals_total", http.connection_refusals_total,
+                       "Connections turned away because there were too many.");
+    prometheus_counter(out, "dray_http_timeouts_total", http.timeouts_total,
+                       "Requests and answers given up for moving too slowly.");
+    prometheus_counter(out, "dray_tls_handshake_failures_total", http.handshake_failures_total,
+                       "Connections that ended in their TLS handshake.");
 }
 
 /* `index` may be the one past the last route, for requests that have none. */
@@ -141,6 +141,7 @@ static void answer(struct metrics_call *self)
     struct buffer *out = &call->request->answer;
     http_return_memory(call->request, self->held_bytes);
     write_node(out, call->api);
+    cluster_metrics_write(out, &call->api->options);
     write_logins(out, call->api->authenticator);
     write_server(out, call->request->server);
     write_requests(out, call->api->statistics);

@@ -88,6 +88,16 @@ extern const struct operation delete_user_operation;
 extern const struct operation set_grants_operation;
 extern const struct operation set_password_operation;
 
+/* cluster_reads.c, cluster_members.c, cluster_moves.c */
+extern const struct operation list_members_operation;
+extern const struct operation list_moves_operation;
+extern const struct operation decommission_operation;
+extern const struct operation cancel_decommission_operation;
+extern const struct operation abandon_operation;
+extern const struct operation forget_operation;
+extern const struct operation start_move_operation;
+extern const struct operation abort_move_operation;
+
 /* health.c, metrics.c */
 extern const struct operation liveness_operation;
 extern const struct operation readiness_operation;

@@ -72,6 +72,8 @@ static void answer_single(struct command *command)
     if (call_answer_failure(call))
         return;
     const struct error *failure = settlement_failure(&settle_call_of(call)->single);
+    if (failure != NULL && failure->code == ERROR_UNANSWERED) /* it is safe to settle again */
+        http_add_header(call->request, "Retry-After", SLICE("1"));
     if (failure == NULL)
         call_answer_empty(call, HTTP_STATUS_NO_CONTENT);
     else

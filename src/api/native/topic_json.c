@@ -1,5 +1,6 @@
 #include "api/native/topic_json.h"
 
+#include "api/native/cluster_facts.h"
 #include "api/native/consumer_json.h"
 #include "api/native/members.h"
 #include "base/json_write.h"
@@ -63,9 +64,11 @@ json_t *topic_json(const struct catalog_topic *topic, const struct catalog *cata
     return object;
 }
 
-static json_t *partition_json(uint32_t index, const struct partition_report *report,
-                              const char *node_id)
+static json_t *partition_json(const struct describe *found, const struct api_options *node,
+                              uint32_t index)
 {
+    const struct partition_report *report = &found->partitions[index];
+    uint64_t owner = found->topic.placements[index].owner;
     json_t *object = json_object();
     members_set_number(object, "index", index);
     members_set_number(object, "segments", report->segments);
@@ -75,27 +78,32 @@ static json_t *partition_json(uint32_t index, const struct partition_report *rep
     members_set_number(object, "size_bytes", report->size_bytes);
     if (report->oldest_segment_at_ms > 0)
         members_set_number(object, "oldest_segment_at", report->oldest_segment_at_ms / SECOND_MS);
-    members_set_text(object, "owner_node", node_id);
-    members_set_text(object, "status", "ok");
+    members_set_text(object, "owner_node", cluster_facts_name(node, owner));
+    members_set_text(object, "status", report->is_reported ? "ok" : "owner_unavailable");
+    if (!report->is_reported)
+        members_set_text(object, "owner_liveness", cluster_facts_liveness(node, owner));
     return object;
 }
 
-static json_t *details_json(const struct describe *found, const struct catalog *catalog,
-                            uint32_t partition, const char *node_id)
+static json_t *details_json(const struct describe *found, const struct api_options *node,
+                            uint32_t partition)
 {
-    json_t *object = topic_json(&found->topic, catalog);
+    json_t *object = topic_json(&found->topic, broker_catalog(node->broker));
     members_set_number(object, "schema_version", schema_history_latest(found->topic.schemas));
     if (found->consumers->len > 0) {
         const struct consumer_report *default_consumer = (void *)found->consumers->data;
         json_object_set_new(object, "counts", consumer_json_counts(&default_consumer->counts));
     }
     members_set_number(object, "scheduled", found->scheduled);
+    if (found->outbox_messages > 0)
+        members_set_number(object, "outbox_messages", found->outbox_messages);
     members_set_text(object, "holding", found->holder);
+    members_set_partial(object, found->is_partial);
 
     json_t *partitions = json_array();
     for (uint32_t i = 0; i < found->topic.settings.values[TOPIC_PARTITIONS]; i++) {
         if (partition == ANY_PARTITION || partition == i)
-            json_array_append_new(partitions, partition_json(i, &found->partitions[i], node_id));
+            json_array_append_new(partitions, partition_json(found, node, i));
     }
     json_object_set_new(object, "partition_stats", partitions);
     return object;
@@ -111,10 +119,9 @@ static void close_with_schema(struct buffer *out, const struct catalog_topic *to
 }
 
 void topic_json_append_details(struct buffer *out, const struct describe *found,
-                               const struct catalog *catalog, uint32_t partition,
-                               const char *node_id)
+                               const struct api_options *node, uint32_t partition)
 {
-    members_append_document(out, details_json(found, catalog, partition, node_id));
+    members_append_document(out, details_json(found, node, partition));
     uint32_t version = schema_history_latest(found->topic.schemas);
     if (version > 0) {
         out->size--; /* the closing brace */
@@ -161,16 +168,14 @@ json_t *topic_json_page(const struct catalog *catalog, struct caller reader, str
     return json_pack("{ss so}", "next_page_token", next != NULL ? last_name : "", "topics", topics);
 }
 
-static json_t *child_json(const struct child_report *child)
+static json_t *child_json(const struct child_report *child, bool is_complete)
 {
     json_t *object = json_object();
     members_set_text(object, "name", child->name);
     members_set_number(object, "delay_ms", child->delay_ms);
     members_set_text(object, "filter", child->filter);
     members_set_number(object, "lag_messages", child->lag_messages);
-
-    /* One node owns every partition, so none can be missing from the count. */
-    json_object_set_new(object, "lag_complete", json_true());
+    json_object_set_new(object, "lag_complete", json_boolean(is_complete));
     members_set_number(object, "due_lag_ms", child->due_lag_ms);
     return object;
 }
@@ -183,7 +188,8 @@ json_t *topic_json_children(const struct describe *found)
     json_t *children = json_array();
     for (guint i = 0; i < found->children->len; i++)
         json_array_append_new(children,
-                              child_json(&g_array_index(found->children, struct child_report, i)));
+                              child_json(&g_array_index(found->children, struct child_report, i),
+                                         found->is_complete));
     json_object_set_new(object, "children", children);
     return object;
 }

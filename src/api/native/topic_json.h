@@ -1,9 +1,9 @@
-/* topic_json.h: topics and their links, as clients see them. Pure.
+/* topic_json.h: topics and their links, as clients see them.
  * Each document is a new reference. `catalog` gives the names of an owner, a parent and children.
  */
 #pragma once
 
-#include "broker/command.h"
+#include "api/native/api.h"
 
 #include <jansson.h>
 
@@ -20,7 +20,6 @@ json_t *topic_json_children(const struct describe *found);
 
 /* With the statistics of one partition, or of all for ANY_PARTITION. */
 void topic_json_append_details(struct buffer *out, const struct describe *found,
-                               const struct catalog *catalog, uint32_t partition,
-                               const char *node_id);
+                               const struct api_options *node, uint32_t partition);
 
 void topic_json_append_history(struct buffer *out, const struct catalog_topic *topic);

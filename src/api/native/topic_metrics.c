@@ -6,6 +6,7 @@
 struct topic_figures {
     struct topic_totals totals;
     uint64_t scheduled;
+    uint64_t outbox_messages;
     uint64_t size_bytes;
 };
 
@@ -42,6 +43,8 @@ static const struct family families[] = {
     {"dray_corrupt_total", MEASURE_TOTAL, OF_TOPIC(totals.corrupt),
      "Messages skipped because they could not be read back."},
     {"dray_scheduled", MEASURE_LEVEL, OF_TOPIC(scheduled), "Messages that are not yet due."},
+    {"dray_topic_outbox_messages", MEASURE_LEVEL, OF_TOPIC(outbox_messages),
+     "Messages accepted here that are on their way to another node."},
     {"dray_topic_size_bytes", MEASURE_LEVEL, OF_TOPIC(size_bytes), "Size of the topic's segments."},
 
     {"dray_delivered_total", MEASURE_TOTAL, OF_CONSUMER(totals.delivered), "Leases given."},
@@ -130,7 +133,9 @@ static void add_consumer(struct topic_metrics *metrics, const char *topic,
 size_t topic_metrics_add(struct topic_metrics *metrics, const struct describe *found)
 {
     size_t size_before = metrics->size;
-    struct topic_figures figures = {.totals = found->totals, .scheduled = found->scheduled};
+    struct topic_figures figures = {.totals = found->totals,
+                                    .scheduled = found->scheduled,
+                                    .outbox_messages = found->outbox_messages};
     for (size_t i = 0; i < found->topic.settings.values[TOPIC_PARTITIONS]; i++)
         figures.size_bytes += found->partitions[i].size_bytes;
     struct prometheus_label labels[3] = {{"topic", found->topic.name}};

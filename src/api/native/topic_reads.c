@@ -68,8 +68,8 @@ static void answer_details(struct command *command)
                   partition_count - 1);
     if (call_answer_failure(call))
         return;
-    topic_json_append_details(&call->request->answer, &command->describe, call_catalog(call),
-                              partition, call->api->options.node_id);
+    topic_json_append_details(&call->request->answer, &command->describe, &call->api->options,
+                              partition);
     call_answer_json(call, HTTP_STATUS_OK);
 }
 
@@ -95,6 +95,7 @@ static void answer_schema_history(struct command *command)
 
 static void run_schema_history(struct call *call)
 {
+    call->command.describe.at_once = true; /* it needs only the catalog */
     call_submit(call, COMMAND_DESCRIBE, answer_schema_history);
 }
 

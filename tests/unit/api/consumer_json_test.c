@@ -46,7 +46,7 @@ TEST(pending_messages_keep_their_keys_exactly)
     GArray *deliveries = g_array_new(FALSE, FALSE, sizeof pending[0]);
     g_array_append_vals(deliveries, pending, G_N_ELEMENTS(pending));
     struct buffer out = {0};
-    consumer_json_append_pending(&out, deliveries);
+    consumer_json_append_pending(&out, deliveries, false);
     EXPECT_TEXT(buffer_slice(&out),
                 "{\"messages\":[{\"partition\":0,\"offset\":4,\"key\":\"a\\\"\\u0000\","
                 "\"state\":\"delayed\",\"deliveries\":2,\"next_attempt_at_ms\":99},"
@@ -56,7 +56,7 @@ TEST(pending_messages_keep_their_keys_exactly)
     buffer_free(&out);
     g_array_unref(deliveries);
 
-    consumer_json_append_pending(&out, NULL);
+    consumer_json_append_pending(&out, NULL, false);
     EXPECT_TEXT(buffer_slice(&out), "{\"messages\":[]}");
     buffer_free(&out);
 }
