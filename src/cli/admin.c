@@ -172,6 +172,7 @@ json_t *admin_fetch_list(struct client *client, struct request request, const ch
 {
     json_auto_t *answer = client_exchange(client, request, NULL, error);
     json_t *list = json_object_get(answer, field);
+    admin_note_partial(answer);
     if (json_is_array(list))
         return json_incref(list);
     if (answer != NULL)
@@ -188,6 +189,13 @@ void admin_print_list(const struct call *call, const json_t *list, void (*print)
         print_note("%s", nothing);
     else
         print(list);
+}
+
+void admin_note_partial(const json_t *answer)
+{
+    if (admin_is_on(answer, "partial"))
+        print_note("A node did not answer, so its partitions are left out. To see which: dray "
+                   "cluster members");
 }
 
 struct topic_usage admin_topic_usage(const json_t *details)

@@ -7,6 +7,7 @@
 #include "cli/table.h"
 
 #define ADMIN_TOPICS_PATH "/v1/topics?limit=1000"
+#define ADMIN_MEMBERS_PATH "/v1/cluster/members"
 #define ADMIN_DEFAULT_CONSUMER "default"
 
 /* The operands of verbs that act on an existing topic, and on one of its consumers. */
@@ -66,6 +67,9 @@ json_t *admin_fetch_list(struct client *client, struct request request, const ch
  * the note `nothing`. */
 void admin_print_list(const struct call *call, const json_t *list, void (*print)(const json_t *),
                       const char *nothing);
+
+/* If the answer lacks what an absent node holds, says so on standard error. */
+void admin_note_partial(const json_t *answer);
 
 /* What a topic's details add up to. The counts are those of its default consumer. */
 struct topic_usage {

@@ -6,7 +6,8 @@ enum {
     TIMEOUT_MS = 1000, /* someone is waiting at a prompt */
 };
 
-static void suggest(struct call *call, struct request request, const char *list, GPtrArray *words)
+static void suggest(struct call *call, struct request request, const char *list, const char *field,
+                    GPtrArray *words)
 {
     struct error ignored = {0};
     if (!call_connect(call, &ignored))
@@ -16,12 +17,17 @@ static void suggest(struct call *call, struct request request, const char *list,
     size_t index = 0;
     const json_t *entry = NULL;
     json_array_foreach (json_object_get(answer, list), index, entry)
-        g_ptr_array_add(words, g_strdup(admin_text(entry, "name")));
+        g_ptr_array_add(words, g_strdup(admin_text(entry, field)));
 }
 
 void suggest_topics(struct call *call, GPtrArray *words)
 {
-    suggest(call, (struct request){.path = ADMIN_TOPICS_PATH}, "topics", words);
+    suggest(call, (struct request){.path = ADMIN_TOPICS_PATH}, "topics", "name", words);
+}
+
+void suggest_members(struct call *call, GPtrArray *words)
+{
+    suggest(call, (struct request){.path = ADMIN_MEMBERS_PATH}, "members", "id", words);
 }
 
 void suggest_users(struct call *call, GPtrArray *words)
@@ -39,7 +45,7 @@ static void suggest_of_topic(struct call *call, const char *path, GPtrArray *wor
 {
     struct request request = {.topic = call_operand(call, 0), .path = path};
     if (request.topic != NULL)
-        suggest(call, request, path + strlen("/"), words);
+        suggest(call, request, path + strlen("/"), "name", words);
 }
 
 void suggest_consumers(struct call *call, GPtrArray *words)

@@ -43,6 +43,10 @@ const struct verb *const verb_table[] = {
     &verb_user_grant,
     &verb_user_passwd,
     &verb_user_rm,
+    &verb_cluster_members,
+    &verb_cluster_moves,
+    &verb_cluster_decommission,
+    &verb_cluster_abandon,
     &verb_ctx_add,
     &verb_ctx_select,
     &verb_ctx_ls,
@@ -62,6 +66,7 @@ static const struct {
     {"consumer", "Manage the independent readers of a topic"},
     {"scheduled", "Replace, read or cancel a message before it is due"},
     {"user", "Manage who may log in, and what they may do"},
+    {"cluster", "See the nodes, move partitions, and take nodes out"},
     {"ctx", "Save servers and logins, and switch between them"},
 };
 

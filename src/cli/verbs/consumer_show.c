@@ -25,6 +25,9 @@ static const struct stall {
     {"unsettled_cap", "unsettled cap",
      "It tracks as many unsettled messages as it may, and takes no more until some settle.",
      "To see the oldest", "consumer pending"},
+    {"owner_down", "owner down",
+     "A node that holds some of its partitions does not answer, so those are not counted.", NULL,
+     NULL},
 };
 
 /* Its label is empty if the consumer is not stalled. */

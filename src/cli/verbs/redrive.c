@@ -65,6 +65,7 @@ static bool run(struct call *call, struct error *error)
     g_autofree char *where = to != NULL ? g_strdup_printf("to \"%s\"", to) : g_strdup("back");
     print_line("Moved %s %s; \"%s\" has %s left.", format_quantity(moved, "message").text, where,
                request.topic, format_count(remaining).text);
+    admin_note_partial(answer);
     if (moved == 0)
         explain_no_move(call, remaining);
     return true;

@@ -127,10 +127,27 @@ static void print_summary(const json_t *topic)
         TABLE_ADD_ROW(table, "Ready", "unknown: it has no default consumer");
     struct topic_usage usage = admin_topic_usage(topic);
     TABLE_ADD_ROW(table, "Scheduled", admin_count(topic, "scheduled").text);
+    if (admin_number(topic, "outbox_messages") > 0)
+        TABLE_ADD_ROW(table, "In outboxes", admin_count(topic, "outbox_messages").text);
     TABLE_ADD_ROW(table, "Stored", format_count(usage.messages).text);
     TABLE_ADD_ROW(table, "Size", format_size(usage.size_bytes).text);
     admin_add_text_row(table, "Oldest held by", topic, "holding");
     table_print(table);
+}
+
+static void add_partition(struct table *table, const json_t *partition)
+{
+    const char *owner = admin_text(partition, "owner_node");
+    const char *liveness = admin_text(partition, "owner_liveness");
+    if (liveness[0] != '\0') {
+        g_autofree char *absent = g_strdup_printf("%s (%s)", owner, liveness);
+        TABLE_ADD_ROW(table, admin_digits(partition, "index").text, "?", "?", "?", absent);
+        return;
+    }
+    TABLE_ADD_ROW(table, admin_digits(partition, "index").text,
+                  admin_digits(partition, "oldest_offset").text,
+                  admin_digits(partition, "high_watermark").text,
+                  format_size(admin_number(partition, "size_bytes")).text, owner);
 }
 
 static void print_partitions(const json_t *topic)
@@ -140,11 +157,7 @@ static void print_partitions(const json_t *topic)
     size_t index = 0;
     const json_t *partition = NULL;
     json_array_foreach (json_object_get(topic, "partition_stats"), index, partition)
-        TABLE_ADD_ROW(table, admin_digits(partition, "index").text,
-                      admin_digits(partition, "oldest_offset").text,
-                      admin_digits(partition, "high_watermark").text,
-                      format_size(admin_number(partition, "size_bytes")).text,
-                      admin_text(partition, "owner_node"));
+        add_partition(table, partition);
     table_print(table);
 }
 
@@ -163,6 +176,7 @@ static bool run_info(struct call *call, struct error *error)
         print_summary(topic);
         putchar('\n');
         print_partitions(topic);
+        admin_note_partial(topic);
     }
     return true;
 }

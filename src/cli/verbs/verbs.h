@@ -17,5 +17,7 @@ extern const struct verb verb_pub, verb_sub, verb_replay, verb_bench;
 extern const struct verb verb_scheduled_put, verb_scheduled_get, verb_scheduled_rm;
 extern const struct verb verb_user_add, verb_user_ls, verb_user_info, verb_user_grant;
 extern const struct verb verb_user_passwd, verb_user_rm;
+extern const struct verb verb_cluster_members, verb_cluster_moves, verb_cluster_decommission;
+extern const struct verb verb_cluster_abandon;
 extern const struct verb verb_ctx_add, verb_ctx_select, verb_ctx_ls, verb_ctx_rm;
 extern const struct verb verb_completion, verb_version, verb_help;
