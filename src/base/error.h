@@ -27,7 +27,8 @@ enum error_code {
     ERROR_CONSUMER_EXISTS,
     ERROR_USER_NOT_FOUND,
     ERROR_USER_EXISTS,
-    ERROR_CONFLICT, /* a rule about topics' links, order, dead letters or schemas forbids it */
+    ERROR_CONFLICT,     /* a rule about topics' links, order, dead letters or schemas forbids it */
+    ERROR_PRECONDITION, /* the nodes are not all as the request needs them */
     ERROR_LEASE_GONE,
     ERROR_OFFSET_GONE,
 
@@ -37,9 +38,10 @@ enum error_code {
     ERROR_UNAVAILABLE,
     ERROR_DISK_FULL,
     ERROR_TOPIC_FULL,
-    ERROR_OWNER_DOWN, /* the node that holds the partition cannot be reached */
-    ERROR_MOVED,      /* the partition is changing its owner */
-    ERROR_DRAINING,   /* this node is being decommissioned */
+    ERROR_OWNER_DOWN,    /* the node that holds the partition cannot be reached */
+    ERROR_REMOTE_FAILED, /* something other than the remote cluster has answered */
+    ERROR_MOVED,         /* the partition is changing its owner */
+    ERROR_DRAINING,      /* this node is being decommissioned */
 
     /* The request may or may not have taken effect. */
     ERROR_OUTCOME_UNKNOWN,

@@ -79,6 +79,20 @@ static const struct action_rule {
     [CATALOG_FINISH_MOVE] = {move_check_finish, move_make_end, .is_bookkeeping = true},
     [CATALOG_END_REBALANCE] = {move_check_end_rebalance, move_make_end_rebalance,
                                .has_no_topic = true, .is_bookkeeping = true},
+    [CATALOG_CREATE_REMOTE] = {remote_check_create, remote_make_put, .has_no_topic = true,
+                               .level = 2},
+    [CATALOG_ALTER_REMOTE] = {remote_check_alter, remote_make_put, .has_no_topic = true,
+                              .level = 2},
+    [CATALOG_RESEAL_REMOTE] = {remote_check_alter, remote_make_put, .has_no_topic = true,
+                               .level = 2},
+    [CATALOG_DELETE_REMOTE] = {remote_check_delete, remote_make_delete, .has_no_topic = true,
+                               .level = 2},
+    [CATALOG_ATTACH_REMOTE] = {stub_check_attach, stub_make_attach, .level = 2},
+    [CATALOG_PAUSE_LINK] = {stub_check_steer, stub_make_steer, .level = 2},
+    [CATALOG_RESUME_LINK] = {stub_check_steer, stub_make_steer, .level = 2},
+    [CATALOG_SKIP_RECORD] = {stub_check_steer, stub_make_steer, .level = 2},
+    [CATALOG_READ_REMOTES] = {remote_check_never, .has_no_topic = true},
+    [CATALOG_TEST_REMOTE] = {remote_check_never, .has_no_topic = true},
 };
 
 bool catalog_action_is_audited(enum catalog_action action)
@@ -115,7 +129,8 @@ bool catalog_check(const struct catalog *catalog, const struct catalog_change *c
         return false;
     if (held == NULL && !rule->has_no_topic)
         return topic_not_found(error);
-    return rule->check(catalog, held, change, error);
+    return (held == NULL || stub_check_bystander(catalog, held, change, error)) &&
+           rule->check(catalog, held, change, error);
 }
 
 struct caller_name catalog_name_caller(const struct catalog *catalog, struct caller caller)
@@ -146,8 +161,11 @@ struct target_name catalog_name_target(const struct catalog *catalog,
         whole = change->user.name;
     if (change_is_about_member(change))
         whole = name_of_member(catalog, &change->member);
-    bool is_about_link =
-        change->action == CATALOG_ATTACH_CHILD || change->action == CATALOG_DETACH_CHILD;
+    if (action_is_about_remote(change->action))
+        whole = slice_of_string(change->remote.remote.name);
+    bool is_about_link = change->action == CATALOG_ATTACH_CHILD ||
+                         change->action == CATALOG_DETACH_CHILD ||
+                         action_is_about_stub(change->action);
     struct slice part = is_about_link ? change->link.other_name : change->consumer.name;
     struct target_name name;
     if (action_is_about_move(change->action))

@@ -98,6 +98,16 @@ bool change_check_rights(const struct catalog *catalog, const struct held_topic 
     case CATALOG_SWITCH_MOVE:
     case CATALOG_FINISH_MOVE:
     case CATALOG_END_REBALANCE:
+    case CATALOG_CREATE_REMOTE:
+    case CATALOG_ALTER_REMOTE:
+    case CATALOG_RESEAL_REMOTE:
+    case CATALOG_DELETE_REMOTE:
+    case CATALOG_ATTACH_REMOTE:
+    case CATALOG_PAUSE_LINK:
+    case CATALOG_RESUME_LINK:
+    case CATALOG_SKIP_RECORD:
+    case CATALOG_READ_REMOTES:
+    case CATALOG_TEST_REMOTE:
         return check_may(catalog, change, ACCESS_ADMIN, SLICE(""), error);
     case CATALOG_SET_PASSWORD:
         return check_on_password(catalog, change, error);

@@ -65,7 +65,11 @@ static inline bool link_is_asked_for(const struct link_change *link)
 bool link_check_create(const struct catalog *catalog, const struct catalog_change *change,
                        struct error *error);
 
-/* These two raise the revisions of both topics. */
+/* Whether the parent may have one more child, with these options. */
+bool link_check_parent(const struct held_topic *parent, const struct link_change *link,
+                       struct error *error);
+
+/* These two raise the revisions of both topics. A stub that is untied is deleted. */
 void link_tie(struct catalog *catalog, struct held_topic *parent, struct held_topic *child,
               const struct link_change *link);
 void link_untie(struct catalog *catalog, struct held_topic *child);
@@ -127,6 +131,25 @@ change_maker member_make_add, member_make_update, member_make_draining, member_m
 change_check move_check_start, move_check_abort, move_check_switch, move_check_finish,
     move_check_end_rebalance;
 change_maker move_make_start, move_make_switch, move_make_end, move_make_end_rebalance;
+
+/* remote_changes.c */
+
+change_check remote_check_create, remote_check_alter, remote_check_delete, remote_check_never;
+change_maker remote_make_put, remote_make_delete;
+
+/* Copies it, in place of any of that name. */
+void remote_establish(struct catalog *catalog, const struct catalog_remote *remote);
+
+/* stub_changes.c */
+
+/* The vacancy is the part of an attach's check that holds for as long as the link does. Every
+ * change to a topic must pass the bystander's, which keeps it off stubs and their guarantees. */
+change_check stub_check_attach, stub_check_vacancy, stub_check_steer, stub_check_bystander;
+change_maker stub_make_attach, stub_make_steer;
+
+struct catalog_topic *stub_establish(struct catalog *catalog, const struct catalog_change *attach,
+                                     uint64_t epoch);
+void stub_remove(struct catalog *catalog, struct held_topic *stub);
 
 /* placing.c */
 

@@ -20,10 +20,12 @@
  *   member          {"id":"9a77d2f3405be01c","name":"dray-1","peer_address":"b:7943",
  *                    "http_address":"b:7942","level":2}
  *   move            {"partition":3,"epoch":25}
+ *   remote          as remote_document.c describes
  */
 #include "base/assert.h"
 #include "catalog/changes.h"
 #include "catalog/document.h"
+#include "catalog/remote_document.h"
 
 enum part {
     PART_DEFAULTS = 1 << 0,
@@ -37,6 +39,7 @@ enum part {
     PART_GRANTS = 1 << 8,
     PART_MEMBER = 1 << 9,
     PART_MOVE = 1 << 10,
+    PART_REMOTE = 1 << 11,
 };
 
 static const struct {
@@ -70,6 +73,16 @@ static const struct {
     [CATALOG_SWITCH_MOVE] = {"switch_move", PART_MOVE},
     [CATALOG_FINISH_MOVE] = {"finish_move", PART_MOVE},
     [CATALOG_END_REBALANCE] = {"end_rebalance", PART_MOVE},
+    [CATALOG_CREATE_REMOTE] = {"create_remote", PART_REMOTE},
+    [CATALOG_ALTER_REMOTE] = {"alter_remote", PART_REMOTE},
+    [CATALOG_RESEAL_REMOTE] = {"reseal_remote", PART_REMOTE},
+    [CATALOG_DELETE_REMOTE] = {"delete_remote", PART_REMOTE},
+    [CATALOG_ATTACH_REMOTE] = {"attach_remote", PART_REMOTE | PART_LINK},
+    [CATALOG_PAUSE_LINK] = {"pause_link", PART_REMOTE | PART_LINK},
+    [CATALOG_RESUME_LINK] = {"resume_link", PART_REMOTE | PART_LINK},
+    [CATALOG_SKIP_RECORD] = {"skip_record", PART_REMOTE | PART_LINK},
+    [CATALOG_READ_REMOTES] = {"read_remotes", 0},
+    [CATALOG_TEST_REMOTE] = {"test_remote", 0},
 };
 
 const char *catalog_action_name(enum catalog_action action)
@@ -175,6 +188,8 @@ void catalog_change_encode(const struct catalog_change *change, struct buffer *e
         add_part(document, "member", document_encode_member(&change->member));
     if ((parts & PART_MOVE) != 0)
         add_part(document, "move", encode_move(&change->move));
+    if ((parts & PART_REMOTE) != 0)
+        add_part(document, "remote", remote_encode_change(change));
     document_write(document, entry);
 }
 
@@ -311,14 +326,16 @@ static bool decode_change(json_t *document, struct catalog_change *change, struc
     json_t *absent = NULL;
     json_t *member = NULL;
     json_t *move = NULL;
+    json_t *remote = NULL;
     if (!decode_action(document, &change->action, error) ||
-        !document_unpack(document, error,
-                         "{ss ss sI ss s?s s?o s?o s?o s?s s?o s?o s?o s?o s?o s?s s?o s?o s?o}",
-                         "action", &action, "topic_id", &id, "time_ms", &time_ms, "token", &token,
-                         "name", &name, "defaults", &defaults, "settings", &settings, "retry",
-                         &retry, "spare_id", &spare_id, "consumer", &consumer, "link", &link,
-                         "caller", &caller, "schema", &schema, "user", &user, "proposer", &proposer,
-                         "absent", &absent, "member", &member, "move", &move))
+        !document_unpack(
+            document, error,
+            "{ss ss sI ss s?s s?o s?o s?o s?s s?o s?o s?o s?o s?o s?s s?o s?o s?o s?o}", "action",
+            &action, "topic_id", &id, "time_ms", &time_ms, "token", &token, "name", &name,
+            "defaults", &defaults, "settings", &settings, "retry", &retry, "spare_id", &spare_id,
+            "consumer", &consumer, "link", &link, "caller", &caller, "schema", &schema, "user",
+            &user, "proposer", &proposer, "absent", &absent, "member", &member, "move", &move,
+            "remote", &remote))
         return false;
     /* Else it would be taken to mean the default consumer. */
     if ((actions[change->action].parts & PART_CONSUMER) != 0 && consumer == NULL)
@@ -335,6 +352,8 @@ static bool decode_change(json_t *document, struct catalog_change *change, struc
            (absent == NULL || decode_absences(absent, &change->absences, error)) &&
            (member == NULL || document_decode_member(member, &change->member, error)) &&
            (move == NULL || decode_move(move, &change->move, error)) &&
+           ((actions[change->action].parts & PART_REMOTE) == 0 ||
+            remote_decode_change(remote, change, error)) &&
            decode_settings(defaults, settings, change, error) &&
            document_decode_retry(retry, &change->retry, &change->retry_given, error) &&
            (consumer == NULL || decode_consumer(consumer, &change->consumer, error)) &&

@@ -35,10 +35,18 @@ static bool check_parent(const struct held_topic *parent, const struct link_chan
     return true;
 }
 
+bool link_check_parent(const struct held_topic *parent, const struct link_change *link,
+                       struct error *error)
+{
+    return check_options(link, "delay_ms", error) && check_parent(parent, link, error);
+}
+
 static bool check_child(const struct catalog *catalog, const struct held_topic *child,
                         struct error *error)
 {
     const struct catalog_topic *topic = &child->topic;
+    if (topic_is_stub(topic))
+        return stub_refuse(topic, error);
     if (topic->is_system)
         return error_set(error, ERROR_CONFLICT,
                          "a system topic cannot be a child: name another child");
@@ -135,6 +143,10 @@ void link_tie(struct catalog *catalog, struct held_topic *parent, struct held_to
 
 void link_untie(struct catalog *catalog, struct held_topic *child)
 {
+    if (topic_is_stub(&child->topic)) {
+        stub_remove(catalog, child);
+        return;
+    }
     state_topic(catalog, child->topic.link.parent_id)->topic.revision = catalog->revision;
     child->topic.revision = catalog->revision;
     state_unlink(catalog, child);

@@ -88,10 +88,11 @@ bool retry_check_change(const struct catalog *catalog, struct slice topic_name,
     struct slice target = slice_of_string(name);
     bool is_being_set =
         (change->retry_given & RETRY_DEAD_LETTER_TOPIC) != 0 || present->dead_letter_topic == NULL;
+    const struct catalog_topic *existing = catalog_find(catalog, target);
     return check_target(topic_name, target, error) &&
            (!is_being_set || check_may_send(catalog, target, change->caller, error)) &&
-           (catalog_find(catalog, target) != NULL ||
-            check_may_create(catalog, target, change, growth, error));
+           (existing != NULL ? !topic_is_stub(existing) || stub_refuse(existing, error)
+                             : check_may_create(catalog, target, change, growth, error));
 }
 
 void retry_make_change(struct catalog *catalog, struct retry_owner owner,

@@ -2,6 +2,7 @@
  * made it, so a damaged snapshot cannot give a state that entries could not. */
 #include "catalog/changes.h"
 #include "catalog/document.h"
+#include "catalog/remote_document.h"
 #include "catalog/snapshot_members.h"
 
 #include <inttypes.h>
@@ -277,10 +278,12 @@ static bool restore_into_empty(struct catalog *catalog, struct slice snapshot, s
     json_t *tombstones = NULL;
     json_t *users = NULL;
     json_t *cluster = NULL;
+    json_t *remotes = NULL;
     json_auto_t *document = document_read(snapshot, error);
     if (document == NULL ||
-        !document_unpack(document, error, "{sI so so so s?o}", "revision", &revision, "topics",
-                         &topics, "tombstones", &tombstones, "users", &users, "cluster", &cluster))
+        !document_unpack(document, error, "{sI so so so s?o s?o}", "revision", &revision, "topics",
+                         &topics, "tombstones", &tombstones, "users", &users, "cluster", &cluster,
+                         "remotes", &remotes))
         return false;
     if (!json_is_array(topics) || !json_is_array(tombstones) || !json_is_array(users))
         return error_set(error, ERROR_CORRUPT, "its topics, tombstones and users are not lists");
@@ -289,7 +292,7 @@ static bool restore_into_empty(struct catalog *catalog, struct slice snapshot, s
     /* Topics come before tombstones and drains, which could hold up their creation. */
     member_set draining = 0;
     if (!snapshot_restore_cluster(catalog, cluster, &draining, error) ||
-        !restore_topics(catalog, topics, error))
+        !restore_topics(catalog, topics, error) || !remote_restore_state(catalog, remotes, error))
         return false;
     for (uint32_t i = 0; i < catalog->member_count; i++)
         catalog->members[i].is_draining = (draining & MEMBER_BIT(i)) != 0;

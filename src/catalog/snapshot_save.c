@@ -13,8 +13,9 @@
  * Only a child has a link. Retry settings and consumers' settings are left out where they are the
  * defaults, so a consumer has backoff_ms only if it has its own. So are a missing owner, creator,
  * schemas or grants, and the schemas of a child that shares its parent's. In a cluster there is
- * more, which snapshot_members.c describes. */
+ * more, which snapshot_members.c describes. Remotes and stubs are in remote_document.c. */
 #include "catalog/document.h"
+#include "catalog/remote_document.h"
 #include "catalog/snapshot_members.h"
 #include "catalog/state.h"
 
@@ -111,8 +112,10 @@ void catalog_save(const struct catalog *catalog, struct buffer *snapshot)
 {
     json_t *topics = json_array();
     for (const struct catalog_topic *topic = catalog_next(catalog, SLICE("")); topic != NULL;
-         topic = catalog_next(catalog, slice_of_string(topic->name)))
-        json_array_append_new(topics, encode_topic(catalog, topic));
+         topic = catalog_next(catalog, slice_of_string(topic->name))) {
+        if (!topic_is_stub(topic))
+            json_array_append_new(topics, encode_topic(catalog, topic));
+    }
 
     json_t *users = json_array();
     for (const struct catalog_user *user = catalog_next_user(catalog, SLICE("")); user != NULL;
@@ -120,8 +123,9 @@ void catalog_save(const struct catalog *catalog, struct buffer *snapshot)
         json_array_append_new(users, encode_user(user));
 
     json_auto_t *document =
-        json_pack("{si sI so so so so*}", "version", DOCUMENT_VERSION, "revision",
+        json_pack("{si sI so so so so* so*}", "version", DOCUMENT_VERSION, "revision",
                   (json_int_t)catalog->revision, "tombstones", snapshot_encode_tombstones(catalog),
-                  "topics", topics, "users", users, "cluster", snapshot_encode_cluster(catalog));
+                  "topics", topics, "users", users, "cluster", snapshot_encode_cluster(catalog),
+                  "remotes", remote_encode_state(catalog));
     document_write(document, snapshot);
 }

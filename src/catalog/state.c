@@ -64,6 +64,17 @@ static void free_user(void *value)
     g_free(held);
 }
 
+static int compare_strings(const void *left, const void *right, G_GNUC_UNUSED void *context)
+{
+    return strcmp(left, right);
+}
+
+static void free_remote(void *remote)
+{
+    catalog_remote_clear(remote);
+    g_free(remote);
+}
+
 struct catalog *state_create_empty(void)
 {
     struct catalog *catalog = g_new(struct catalog, 1);
@@ -74,6 +85,8 @@ struct catalog *state_create_empty(void)
         .tombstones = g_tree_new_full(compare_ids, NULL, NULL, g_free),
         .users_by_id = g_tree_new_full(compare_ids, NULL, NULL, free_user),
         .users_by_name = g_tree_new(compare_names),
+        .remotes = g_tree_new_full(compare_strings, NULL, NULL, free_remote),
+        .stubs = g_tree_new_with_data(compare_ids, NULL),
         .removed_members = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
         .moves = g_tree_new_full(compare_partitions, NULL, g_free, NULL),
         .level_in_use = CATALOG_FIRST_LEVEL,
@@ -89,6 +102,8 @@ void catalog_destroy(struct catalog *catalog)
         state_clear_member(&catalog->members[i]);
     g_tree_destroy(catalog->moves);
     g_array_unref(catalog->removed_members);
+    g_tree_destroy(catalog->stubs);
+    g_tree_destroy(catalog->remotes);
     g_tree_destroy(catalog->users_by_name);
     g_tree_destroy(catalog->users_by_id);
     g_tree_destroy(catalog->tombstones);

@@ -25,6 +25,8 @@ struct catalog {
     GTree *tombstones;     /* by id */
     GTree *users_by_id;    /* owns the held_users */
     GTree *users_by_name;
+    GTree *remotes; /* by name; owns the catalog_remotes */
+    GTree *stubs;   /* catalog_topics, by id */
 
     struct catalog_member members[CATALOG_MAX_MEMBERS]; /* in the order of their ids */
     uint32_t member_count;

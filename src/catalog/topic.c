@@ -38,6 +38,7 @@ struct catalog_topic catalog_topic_copy(const struct catalog_topic *topic)
     copy.retry.dead_letter_topic = g_strdup(topic->retry.dead_letter_topic);
     copy.link.filter = g_strdup(link->filter);
     copy.link.offsets = g_memdup2(link->offsets, link->offset_count * sizeof *link->offsets);
+    json_incref(link->remote.keeper);
     copy.schemas = schema_history_ref(topic->schemas);
     copy.placements =
         g_memdup2(topic->placements, topic_partition_count(topic) * sizeof *topic->placements);
@@ -48,6 +49,7 @@ void catalog_link_clear(struct catalog_link *link)
 {
     g_free(link->filter);
     g_free(link->offsets);
+    json_decref(link->remote.keeper);
     *link = (struct catalog_link){0};
 }
 

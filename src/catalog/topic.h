@@ -5,6 +5,7 @@
 #include "base/slice.h"
 #include "base/units.h"
 #include "catalog/member.h"
+#include "catalog/remote.h"
 #include "catalog/retry.h"
 #include "catalog/schema_history.h"
 
@@ -65,6 +66,8 @@ struct catalog_link {
     /* Where copying starts in each of the parent's partitions. In any later one it starts at 0. */
     uint64_t *offsets;
     uint32_t offset_count;
+
+    struct remote_link remote;
 };
 
 struct catalog_topic {
@@ -88,6 +91,11 @@ struct catalog_topic {
 static inline uint32_t topic_partition_count(const struct catalog_topic *topic)
 {
     return (uint32_t)topic->settings.values[TOPIC_PARTITIONS];
+}
+
+static inline bool topic_is_stub(const struct catalog_topic *topic)
+{
+    return topic->link.remote.remote != NULL;
 }
 
 /* The caller clears the copy. Clearing accepts a zeroed topic. */

@@ -229,6 +229,11 @@ void topic_make_delete(struct catalog *catalog, struct held_topic *held,
                        const struct catalog_change *change, struct catalog_verdict *verdict)
 {
     verdict->former_or_new_parent_id = held->topic.link.parent_id;
+    if (topic_is_stub(&held->topic)) {
+        stub_remove(catalog, held);
+        return;
+    }
+    verdict->has_deleted_stubs = catalog_next_stub_of(catalog, held->topic.id, NULL) != NULL;
     if (held->topic.link.parent_id != 0)
         link_untie(catalog, held);
     for (GTreeNode *child; (child = g_tree_node_first(held->children)) != NULL;)

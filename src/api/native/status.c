@@ -27,6 +27,8 @@ llhttp_status_t status_of_error(enum error_code code)
     case ERROR_USER_EXISTS:
     case ERROR_CONFLICT:
         return HTTP_STATUS_CONFLICT;
+    case ERROR_PRECONDITION:
+        return HTTP_STATUS_PRECONDITION_FAILED;
     case ERROR_LEASE_GONE:
     case ERROR_OFFSET_GONE:
         return HTTP_STATUS_GONE;
@@ -50,6 +52,7 @@ llhttp_status_t status_of_error(enum error_code code)
     case ERROR_MOVED:
         return HTTP_STATUS_MISDIRECTED_REQUEST;
     case ERROR_UNANSWERED:
+    case ERROR_REMOTE_FAILED:
         return HTTP_STATUS_BAD_GATEWAY;
     case ERROR_DISK_FULL:
     case ERROR_TOPIC_FULL:
