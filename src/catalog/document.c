@@ -41,7 +41,8 @@ bool document_decode_ids(const json_t *list, uint64_t *ids, size_t limit, struct
 
 json_t *document_encode_text(struct slice text)
 {
-    return json_sprintf("%.*s", SLICE_FORMAT(text));
+    g_autofree char *valid = g_utf8_make_valid(text.size > 0 ? text.data : "", (gssize)text.size);
+    return json_string(valid);
 }
 
 json_t *document_encode_member(const struct member_change *member)

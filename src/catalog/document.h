@@ -24,6 +24,7 @@ bool document_unpack(json_t *object, struct error *error, const char *format, ..
 /* Says what could not be read and what to do about it, and returns false. */
 bool document_explain(struct error *error, const char *what);
 
+/* Bytes that JSON cannot hold become U+FFFD, which no name may have. */
 json_t *document_encode_text(struct slice text);
 
 json_t *document_encode_id(uint64_t id);

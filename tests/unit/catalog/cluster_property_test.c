@@ -44,7 +44,7 @@ static struct catalog_change any_change(GRand *random, const struct catalog *cat
                                      : on_member(CATALOG_REMOVE_MEMBER, member);
     case 3:
     case 4:
-        return topic_of_size(topic_id, 2 + below(random, 2), below(random, 2) * PARCELS);
+        return topic_of_size(topic_id, 2 + below(random, 2), g_rand_boolean(random) ? PARCELS : 0);
     case 5:
         return g_rand_boolean(random) ? action_on(topic_id, CATALOG_DELETE_TOPIC)
                                       : alteration(topic_id, TOPIC_PARTITIONS, below(random, 6));

@@ -75,6 +75,7 @@ TEST(a_join_that_makes_no_sense_or_is_one_too_many_is_refused)
     expect_refusal(catalog, change, ERROR_CONFLICT, "64 members");
     expect_refusal(catalog, joining(0), ERROR_INVALID, "id");
     expect_refusal(catalog, named("a b", change), ERROR_INVALID, "node name");
+    expect_refusal(catalog, named("a\xff", change), ERROR_INVALID, "node name");
     change.member.level = 0;
     expect_refusal(catalog, change, ERROR_CONFLICT, "upgrade");
     change.member.peer_address = SLICE("host\n:1");

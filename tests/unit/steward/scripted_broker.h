@@ -2,6 +2,7 @@
  * The test plays the other nodes by setting its fields. */
 #pragma once
 
+#include "broker/routing/calls.h"
 #include "broker/status.h"
 #include "cluster/steward.h"
 
