@@ -236,7 +236,11 @@ bool json_scan_value(struct json_scanner *scanner, struct json_span *value)
 {
     enum json_kind kind = json_scan_peek(scanner);
     const char *start = scanner->at;
-    if (scanner->problem != NULL || !move_to(scanner, skip_value(scanner, start, scanner->end)))
+    if (scanner->problem != NULL)
+        return false;
+    bool is_container = kind == JSON_KIND_OBJECT || kind == JSON_KIND_ARRAY;
+    if (!move_to(scanner, is_container ? skip_value(scanner, start, scanner->end)
+                                       : skip_scalar(scanner, start, scanner->end)))
         return false;
     *value = (struct json_span){kind, slice_of(start, (size_t)(scanner->at - start))};
     return true;
@@ -255,7 +259,7 @@ bool json_scan_enter(struct json_scanner *scanner, enum json_kind kind)
     return scanner->problem == NULL;
 }
 
-static bool step_inside(struct json_scanner *scanner, char closer)
+HOT bool step_inside(struct json_scanner *scanner, char closer)
 {
     if (scanner->problem != NULL)
         return false;

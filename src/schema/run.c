@@ -45,7 +45,8 @@ bool run_matches(struct run *run, const struct pattern *pattern, struct slice te
     return outcome == PATTERN_MATCH;
 }
 
-static bool fail_type(struct run *run, const struct rule *rule, const struct tree_node *value)
+__attribute__((cold)) static bool fail_type(struct run *run, const struct rule *rule,
+                                            const struct tree_node *value)
 {
     static const char *const names[] = {
         [JSON_KIND_NULL] = "null",     [JSON_KIND_FALSE] = "boolean", [JSON_KIND_TRUE] = "boolean",
@@ -64,7 +65,7 @@ static bool fail_type(struct run *run, const struct rule *rule, const struct tre
     return run_fail(run, value, "got %s, want %s", names[value->kind], wanted);
 }
 
-static bool has_type(struct run *run, const struct rule *rule, const struct tree_node *value)
+static inline bool has_type(struct run *run, const struct rule *rule, const struct tree_node *value)
 {
     if ((rule->kinds & 1U << value->kind) != 0)
         return true;
@@ -83,8 +84,8 @@ static bool leave(struct run *run, const struct tree_node *place)
     return false;
 }
 
-static bool apply_checks(struct run *run, const struct rule *rule, const struct tree_node *value,
-                         size_t marks)
+__attribute__((always_inline)) static inline bool
+apply_checks(struct run *run, const struct rule *rule, const struct tree_node *value, size_t marks)
 {
     const struct scope *outer = run->scope;
     struct scope scope = {rule->resource, outer};
@@ -107,8 +108,9 @@ static bool apply_checks(struct run *run, const struct rule *rule, const struct 
 }
 
 /* Gives the checks a fresh set of marks, and adds it to `marks` if they pass. */
-static bool apply_checks_apart(struct run *run, const struct rule *rule,
-                               const struct tree_node *value, size_t marks)
+__attribute__((noinline)) static bool apply_checks_apart(struct run *run, const struct rule *rule,
+                                                         const struct tree_node *value,
+                                                         size_t marks)
 {
     struct buffer *stack = &run->workspace->marks;
     size_t own = stack->size;
@@ -127,8 +129,9 @@ static bool apply_checks_apart(struct run *run, const struct rule *rule,
     return is_valid;
 }
 
-static inline bool apply(struct run *run, const struct rule *rule, const struct tree_node *value,
-                         size_t marks, bool is_apart)
+__attribute__((always_inline)) static inline bool apply(struct run *run, const struct rule *rule,
+                                                        const struct tree_node *value, size_t marks,
+                                                        bool is_apart)
 {
     if (!run_spend(run, 1) || !has_type(run, rule, value))
         return leave(run, rule->source);

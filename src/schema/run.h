@@ -48,7 +48,7 @@ struct run {
 };
 
 /* Returns false. The first reason stands. */
-bool run_halt(struct run *run, enum run_halt reason);
+bool run_halt(struct run *run, enum run_halt reason) __attribute__((cold));
 
 static inline bool run_spend(struct run *run, uint64_t steps)
 {
@@ -83,7 +83,7 @@ bool run_try(struct run *run, const struct rule *rule, const struct tree_node *v
 
 /* Reports a violation, if this run reports. Returns false. */
 bool run_fail(struct run *run, const struct tree_node *value, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+    __attribute__((cold, format(printf, 3, 4)));
 
 /* The same, for a `count` on the wrong side of the one in `check`. */
 bool run_fail_count(struct run *run, const struct check *check, const struct tree_node *value,

@@ -164,9 +164,10 @@ static bool is_container(const struct tree_node *node)
     return node->kind == JSON_KIND_ARRAY || node->kind == JSON_KIND_OBJECT;
 }
 
-/* Fills the newest node. Nodes move as more are added, so it is known by its index. */
+/* Fills the newest node. Nodes move as more are added, so it is known by its index.
+ * Inlining the scanner's steps lets each use what the one before has found out. */
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by `levels_left` */
-static bool parse_container(struct parser *parser, size_t levels_left)
+__attribute__((flatten)) static bool parse_container(struct parser *parser, size_t levels_left)
 {
     if (levels_left == 0) {
         parser->refusal = TREE_TOO_DEEP;
