@@ -122,8 +122,8 @@ uint64_t outbox_node_count(const struct broker *broker)
 uint64_t outbox_topic_count(const struct local_topic *topic)
 {
     uint64_t count = 0;
-    FOR_EACH_OUTBOX(outbox, topic)
-    count += outbox->end - outbox->confirmed;
+    FOR_EACH_OUTBOX (outbox, topic)
+        count += outbox->end - outbox->confirmed;
     return count;
 }
 
@@ -166,8 +166,8 @@ void outbox_delete_topic(struct local_topic *topic)
 static bool is_surely_deleted(const struct local_topic *topic)
 {
     bool has_gone_on = !topic->is_known;
-    FOR_EACH_OUTBOX(outbox, topic)
-    has_gone_on &= outbox->revision < catalog_revision(topic->broker->catalog);
+    FOR_EACH_OUTBOX (outbox, topic)
+        has_gone_on &= outbox->revision < catalog_revision(topic->broker->catalog);
     return has_gone_on;
 }
 
@@ -175,8 +175,8 @@ void outbox_review_topic(struct local_topic *topic)
 {
     if (is_surely_deleted(topic))
         outbox_delete_topic(topic);
-    FOR_EACH_OUTBOX(outbox, topic)
-    drain_restart(outbox);
+    FOR_EACH_OUTBOX (outbox, topic)
+        drain_restart(outbox);
 }
 
 void outbox_free_topic(struct local_topic *topic)
