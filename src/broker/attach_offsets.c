@@ -49,7 +49,9 @@ static void ask_owners(struct command *command, const struct local_topic *parent
 {
     shares_split(command, parent, unknown);
     LIST_FOR_EACH_OF (struct part, in_whole, part, &command->progress.parts) {
-        part->command = (struct command){.kind = COMMAND_DESCRIBE, .share = part->command.share};
+        part->command = (struct command){.kind = COMMAND_DESCRIBE,
+                                         .topic = slice_of_string(local_topic_name(parent)),
+                                         .share = part->command.share};
         part->topic_id = parent->id;
     }
     parts_send_all(command, DESCRIBE_TIMEOUT_MS);
