@@ -93,6 +93,7 @@ static const char *seal(struct departure *departure, struct partition *partition
         return "the source's journal has no room for the seal";
     custody_seal(partition, departure->move.epoch);
     departure_watch_seal(departure);
+    mover_log(departure->mover, departure->move.partition, LOG_INFO, "sealed for its move");
     return NULL;
 }
 

@@ -251,3 +251,30 @@ TEST(random_events_and_restarts_agree_with_a_simple_model)
     }
     consumer_clear(&consumer);
 }
+
+TEST(a_consumer_that_is_saved_in_parts_comes_back_whole)
+{
+    struct consumer consumer = {0};
+    for (uint64_t i = 0; i < 10; i++)
+        lease(&consumer, i, 100 + i);
+    apply(&consumer, CONSUMER_SETTLE, 3);
+
+    struct consumer copy = {0};
+    struct buffer part = {0};
+    struct error error;
+    int parts = 0;
+    for (uint64_t offset = 0; offset != UINT64_MAX; part.size = 0, parts++) {
+        offset = consumer_save_part(&consumer, offset, 3, &part);
+        EXPECT(consumer_restore(&copy, buffer_slice(&part), &error));
+    }
+    EXPECT_EQUAL(parts, 3);
+    EXPECT_EQUAL(copy.cursor, 10);
+    for (uint64_t i = 0; i < 10; i++)
+        EXPECT_EQUAL(holds(&copy, i, 100 + i, 10), i != 3);
+
+    consumer_save_part(&consumer, 0, 3, &part);
+    EXPECT(!consumer_restore(&copy, buffer_slice(&part), &error));
+    buffer_free(&part);
+    consumer_clear(&copy);
+    consumer_clear(&consumer);
+}

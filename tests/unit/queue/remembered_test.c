@@ -100,3 +100,26 @@ TEST(the_last_word_on_an_id_holds_as_pages_are_forgotten)
     }
     remembered_clear(&ids);
 }
+
+static void restore_page(void *copy, uint64_t number, struct slice saved)
+{
+    EXPECT(remembered_restore_page(copy, number, saved));
+}
+
+TEST(a_listing_has_every_id_and_leaves_the_unsaved_ones_to_be_saved)
+{
+    struct remembered ids = {0};
+    for (uint64_t i = 0; i < 300; i++) {
+        remembered_add(&ids, id_of(i), 500 + i);
+        if (i == 200)
+            save_changes(&ids, NULL);
+    }
+    struct remembered copy = {0};
+    remembered_list_pages(&ids, restore_page, &copy);
+    for (uint64_t i = 0; i < 300; i++)
+        EXPECT(remembered_has(&copy, id_of(i), 499 + i) &&
+               !remembered_has(&copy, id_of(i), 500 + i));
+    EXPECT_EQUAL(save_changes(&ids, NULL), 2);
+    remembered_clear(&copy);
+    remembered_clear(&ids);
+}

@@ -326,3 +326,32 @@ TEST(a_schedule_agrees_with_a_plain_list_whether_or_not_it_is_restored)
         g_rand_free(trial.random);
     }
 }
+
+static void restore_item(void *copy, uint64_t item, struct slice saved)
+{
+    EXPECT(schedule_restore_item(copy, item, saved));
+}
+
+TEST(a_listing_has_all_that_waits_and_leaves_the_changes_to_be_saved)
+{
+    struct schedule schedule = {0};
+    struct saved saved = {0};
+    for (uint64_t number = 0; number < PAGE + 10; number++)
+        add(&schedule, number, 9000 - number, number + 1);
+    save(&schedule, &saved);
+    EXPECT(schedule_remove(&schedule, 5));
+    add(&schedule, PAGE + 10, 9500, 1); /* which takes the first one's name */
+
+    struct schedule copy = {0};
+    schedule_list_items(&schedule, restore_item, &copy);
+    EXPECT_EQUAL(copy.count, PAGE + 10);
+    EXPECT_EQUAL(number_named(&copy, 1), PAGE + 10);
+    EXPECT_EQUAL(number_named(&copy, 6), UINT64_MAX);
+    EXPECT_EQUAL(take_first(&copy), PAGE + 9);
+
+    EXPECT(save(&schedule, &saved) > 0);
+    restore(&copy, &saved);
+    EXPECT(!schedule_remove(&copy, 5));
+    schedule_clear(&copy);
+    finish(&schedule, &saved);
+}
