@@ -3,9 +3,12 @@ are the same on all and no restart can find its port taken."""
 
 import itertools
 import os
+import shutil
 import signal
+import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from harness import Broker, eventually
@@ -101,9 +104,41 @@ class Cluster:
                 members = self.members(node, detail="true")
                 assert all("node_status" in members.get(name, {}) for name in names), members
                 assert sum(members[name]["voter"] for name in names) == min(len(names), 5), members
-            return not self.moves()
+            return not names or not self.moves()
 
         eventually(is_settled)
+
+    def await_balance(self) -> None:
+        """Waits until the members own as many partitions as one another, give or take one."""
+
+        def is_balanced() -> bool:
+            counts = [member["owned_partitions"] for member in self.members().values()]
+            assert max(counts) - min(counts) <= 1, counts
+            return not self.moves()
+
+        eventually(is_balanced)
+
+    def await_absence(self, node: Broker) -> None:
+        """Waits until each of the others has given up its link to that node."""
+        name = self.name(node)
+        for other in self.others(node):
+            eventually(lambda via=other: "status_error" in self.members(via, detail="true")[name])
+
+    def await_empty_outboxes(self) -> None:
+        for node in self.running():
+            with node.client() as client:
+                eventually(lambda: client.metric("dray_outbox_messages") == 0)
+
+    def revive(self, *nodes: Broker) -> None:
+        """Starts them together, as none can be ready until there is a quorum, and settles."""
+        for node in nodes:
+            node.launch()
+        for node in nodes:
+            node.await_ready()
+        self.settle()
+
+    def voters(self, via: Broker | None = None) -> set[str]:
+        return {name for name, member in self.members(via).items() if member["voter"]}
 
     def topic_via(self, node: Broker, topic: Topic) -> Topic:
         """The same topic, on a new connection to that node."""
@@ -132,3 +167,29 @@ def paused(node: Broker) -> Iterator[None]:
         yield
     finally:
         node.process.send_signal(signal.SIGCONT)
+
+
+def copy_sparsely(source: Path, target: Path) -> None:
+    subprocess.run(["cp", "--recursive", "--sparse=always", source, target], check=True)
+
+
+def back_up(node: Broker) -> None:
+    node.stop()
+    copy_sparsely(node.data_dir, node.folder / "backup")
+    node.start()
+
+
+def restore(node: Broker) -> None:
+    """Starts a stopped node on its backup."""
+    shutil.rmtree(node.data_dir)
+    (node.folder / "backup").rename(node.data_dir)
+    node.start()
+
+
+def set_flag(node: Broker, flag: str, value: str | None) -> None:
+    """For its next start. None takes the flag away."""
+    if flag in node.flags:
+        index = node.flags.index(flag)
+        del node.flags[index : index + 2]
+    if value is not None:
+        node.flags += [flag, value]

@@ -14,7 +14,6 @@ For a true first start, use `make_broker`.
 import fcntl
 import os
 import socket
-import subprocess
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -23,9 +22,9 @@ from typing import Any
 
 import pytest
 
-pytest.register_assert_rewrite("cluster_harness", "harness", "wire")
+pytest.register_assert_rewrite("cluster_harness", "cluster_load", "harness", "wire")
 
-from cluster_harness import CLUSTER_PORT, SECRET, Cluster, new_host  # noqa: E402
+from cluster_harness import CLUSTER_PORT, SECRET, Cluster, copy_sparsely, new_host  # noqa: E402
 from harness import BINARY, Broker, Certificates, eventually  # noqa: E402
 from wire import HOUR_MS, Client, Json, Topic  # noqa: E402
 
@@ -36,10 +35,6 @@ def binary() -> Path:
     if not BINARY.is_file():
         pytest.exit(f"{BINARY} does not exist: run `make`, or set DRAY_BINARY", returncode=1)
     return BINARY
-
-
-def copy_sparsely(source: Path, target: Path) -> None:
-    subprocess.run(["cp", "--recursive", "--sparse=always", source, target], check=True)
 
 
 def make_once(

@@ -213,6 +213,9 @@ class Broker:
     def start(self) -> None:
         """Starts the process and waits until it is ready."""
         self.launch()
+        self.await_ready()
+
+    def await_ready(self) -> None:
         eventually(lambda: self.process.poll() is not None or self._is_ready())
         self.check_alive()
 
