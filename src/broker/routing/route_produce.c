@@ -100,7 +100,7 @@ static bool place_messages(struct command *command, struct local_topic *topic, u
 static void send_parts(struct command *command, struct local_topic *topic)
 {
     const struct produce_round *round = command->progress.notes;
-    g_autofree uint32_t *partitions = g_new0(uint32_t, command->produce.count);
+    uint32_t partitions[COMMAND_MAX_ITEMS] = {0};
     uint64_t carrier = 0;
     if (!place_messages(command, topic, partitions, &carrier)) {
         if (command->error.code != ERROR_MOVED) {
