@@ -114,8 +114,8 @@ bool cluster_retire(struct cluster *cluster, void (*done)(void *context), void *
 /* The heir may need this node's vote, so it is not enough to have stepped down. */
 static void check_retired(struct cluster *cluster)
 {
-    if (timer_is_running(&cluster->retirement) && cluster->leader != 0 &&
-        cluster->leader != cluster->identity.node_id)
+    bool has_heir = cluster->leader != 0 && cluster->leader != cluster->identity.node_id;
+    if (timer_is_running(&cluster->retirement) && (has_heir || !can_reach_another_voter(cluster)))
         timer_start(cluster->options.runtime, &cluster->retirement, 0);
 }
 

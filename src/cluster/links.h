@@ -80,6 +80,7 @@ void links_enter(struct links *links, uint64_t cluster_id);
 struct link_target {
     uint64_t node;
     const char *address; /* host:port; the name is resolved afresh for each try */
+    const char *name;    /* for the log; may be NULL */
 };
 
 /* Keeps a link to each of these, by dialling it or by being dialled, and dials no others. A node of

@@ -140,7 +140,7 @@ static void set_targets(struct cluster *cluster)
     for (guint i = 0; i < roster->members->len; i++) {
         const struct catalog_member *member = roster_at(roster, i);
         if (member->id != cluster->identity.node_id && member->peer_address[0] != '\0')
-            targets[count++] = (struct link_target){member->id, member->peer_address};
+            targets[count++] = (struct link_target){member->id, member->peer_address, member->name};
     }
     links_set_members(cluster->links, targets, count, (const void *)roster->removed->data,
                       roster->removed->len);

@@ -51,8 +51,8 @@ static void on_lost(void *owner, const struct error *cause)
     neighbour->heard_at_ms = neighbour->connection->heard_at_ms;
     neighbour->connection = NULL;
     if (!neighbour->links->is_closed)
-        log_write(runtime_of(neighbour)->logger, LOG_WARN,
-                  "the link to node %" PRIu64 " is down: %s", neighbour->node, cause->message);
+        log_write(runtime_of(neighbour)->logger, LOG_WARN, "the link to %s is down: %s",
+                  neighbour->name, cause->message);
     redial_later(neighbour);
     raft_streams_end(neighbour->links, neighbour->node);
     channels_unlink(neighbour);
@@ -66,8 +66,8 @@ static void take_up(struct neighbour *neighbour, struct connection *connection)
     stop_dialling(neighbour);
     neighbour->connection = connection;
     connection_adopt(connection, &events, neighbour);
-    log_write(runtime_of(neighbour)->logger, LOG_INFO, "the link to node %" PRIu64 " at %s is up",
-              neighbour->node, connection->stream.peer_address);
+    log_write(runtime_of(neighbour)->logger, LOG_INFO, "the link to %s at %s is up",
+              neighbour->name, connection->stream.peer_address);
     channels_announce(neighbour);
 }
 
@@ -83,9 +83,8 @@ static void on_dialled(void *context, struct connection *connection, const struc
     bool is_unreachable = failure->code == ERROR_UNAVAILABLE || failure->code == ERROR_INVALID;
     if (is_unreachable && !neighbour->is_logged_unreachable) {
         neighbour->is_logged_unreachable = true;
-        log_write(runtime_of(neighbour)->logger, LOG_INFO,
-                  "node %" PRIu64 " at %s cannot be reached yet: %s", neighbour->node,
-                  neighbour->address, failure->message);
+        log_write(runtime_of(neighbour)->logger, LOG_INFO, "%s at %s cannot be reached yet: %s",
+                  neighbour->name, neighbour->address, failure->message);
     }
     redial_later(neighbour);
 }
@@ -118,6 +117,7 @@ static struct neighbour *find_or_add(struct links *links, uint64_t node)
     *neighbour = (struct neighbour){
         .links = links,
         .node = node,
+        .name = g_strdup_printf("node %" PRIu64, node),
         .heard_at_ms = links_awake_ms(links),
         .redial.fire = on_redial,
         .backoff_ms = MIN_BACKOFF_MS,
@@ -130,6 +130,7 @@ static struct neighbour *find_or_add(struct links *links, uint64_t node)
 static void free_neighbour(void *pointer)
 {
     g_autofree struct neighbour *neighbour = pointer;
+    g_free(neighbour->name);
     g_free(neighbour->address);
 }
 
@@ -140,8 +141,13 @@ void mesh_init(struct links *links)
     channels_init(links);
 }
 
-static void aim_at(struct neighbour *neighbour, const char *address)
+static void aim_at(struct neighbour *neighbour, const struct link_target *target)
 {
+    const char *address = target->address;
+    if (target->name != NULL) {
+        g_free(neighbour->name);
+        neighbour->name = g_strdup(target->name);
+    }
     neighbour->is_target = address != NULL && address[0] != '\0';
     if (!neighbour->is_target || g_strcmp0(neighbour->address, address) == 0)
         return;
@@ -156,7 +162,7 @@ void mesh_set_targets(struct links *links, const struct link_target *targets, si
         neighbour->is_target = false;
     for (size_t i = 0; i < count; i++) {
         if (targets[i].node != links->options.node_id && !links_is_removed(links, targets[i].node))
-            aim_at(find_or_add(links, targets[i].node), targets[i].address);
+            aim_at(find_or_add(links, targets[i].node), &targets[i]);
     }
     LIST_FOR_EACH_OF (struct neighbour, link, neighbour, &links->mesh.neighbours) {
         if (!neighbour->is_target)

@@ -30,6 +30,7 @@ struct neighbour {
     struct links *links;
     struct link link;
     uint64_t node;
+    char *name;    /* for the log */
     char *address; /* the last that we were given, or NULL */
     bool is_target;
     uint64_t heard_at_ms; /* while there is no connection */

@@ -114,26 +114,55 @@ static void on_ballot_sent(struct raft_io_send *send, int status)
     g_free(ballot);
 }
 
+static int try_to_send(struct raft_guard *guard, struct raft_io_send *request,
+                       struct raft_message message, raft_io_send_cb sent)
+{
+    /* The links go by id, but libraft would drop a stream whenever its address seemed to change. */
+    message.server_address = "";
+    if (message.type != RAFT_REQUEST_VOTE && message.type != RAFT_REQUEST_VOTE_RESULT)
+        return guard->plain.send(guard->raft->io, request, &message, sent);
+
+    struct ballot *ballot = g_new(struct ballot, 1);
+    *ballot = (struct ballot){.guard = guard, .message = message, .request = request};
+    request->cb = sent;
+    int status = guard->plain.send(guard->raft->io, &ballot->send, &message, on_ballot_sent);
+    if (status != 0)
+        g_free(ballot);
+    return status;
+}
+
+/* It never fails, since libraft frees a message's entries twice if it cannot answer it. */
 static int send_message(struct raft_io *io, struct raft_io_send *request,
                         const struct raft_message *message, raft_io_send_cb sent)
 {
     struct raft_guard *guard = guard_of(io);
-    if (guard->is_halted)
-        return RAFT_CANCELED;
-
-    /* The links go by id, but libraft would drop a stream whenever its address seemed to change. */
-    struct raft_message copy = *message;
-    copy.server_address = "";
-    if (copy.type != RAFT_REQUEST_VOTE && copy.type != RAFT_REQUEST_VOTE_RESULT)
-        return guard->plain.send(io, request, &copy, sent);
-
-    struct ballot *ballot = g_new(struct ballot, 1);
-    *ballot = (struct ballot){.guard = guard, .message = copy, .request = request};
-    request->cb = sent;
-    int status = guard->plain.send(io, &ballot->send, &ballot->message, on_ballot_sent);
+    int status = guard->is_halted ? RAFT_CANCELED : try_to_send(guard, request, *message, sent);
     if (status != 0)
-        g_free(ballot);
-    return status;
+        sent(request, status);
+    return 0;
+}
+
+/* Terms and votes */
+
+/* libraft would go on as if it had stored them. */
+static int halt_unless_stored(struct raft_io *io, int status)
+{
+    if (status != 0) {
+        struct error error;
+        error_set(&error, ERROR_IO, "storing a term or a vote: %s", io->errmsg);
+        guard_of(io)->failed(guard_of(io), &error);
+    }
+    return 0;
+}
+
+static int set_term(struct raft_io *io, raft_term term)
+{
+    return halt_unless_stored(io, guard_of(io)->plain.set_term(io, term));
+}
+
+static int set_vote(struct raft_io *io, raft_id vote)
+{
+    return halt_unless_stored(io, guard_of(io)->plain.set_vote(io, vote));
 }
 
 /* Receiving */
@@ -308,6 +337,8 @@ void raft_guard_install(struct raft_guard *guard, struct raft *raft)
     raft->data = guard;
     raft->io->start = start;
     raft->io->send = send_message;
+    raft->io->set_term = set_term;
+    raft->io->set_vote = set_vote;
     raft->io->snapshot_put = put_snapshot;
     raft->io->snapshot_get = get_snapshot;
 }

@@ -11,6 +11,8 @@
 struct raft_guard {
     /* Of each message, before libraft has it. */
     void (*heard)(struct raft_guard *guard, const struct raft_message *message);
+
+    /* It must set `is_halted`. */
     void (*failed)(struct raft_guard *guard, const struct error *error);
 
     /* Once its owner sets this, libraft hears nothing, says nothing and sees no time pass. */

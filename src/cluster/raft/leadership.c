@@ -69,9 +69,7 @@ static void tell_of_commits(struct leadership *leadership, uint64_t id)
         .prev_log_term = leadership->term,
         .leader_commit = index,
     };
-    struct raft_io_send *request = g_new0(struct raft_io_send, 1);
-    if (raft->io->send(raft->io, request, &notice, on_notice_sent) != 0)
-        g_free(request);
+    raft->io->send(raft->io, g_new0(struct raft_io_send, 1), &notice, on_notice_sent);
 }
 
 /* Following the catalog's members */

@@ -221,11 +221,11 @@ TEST(a_founder_restored_to_when_it_was_alone_gives_way_to_the_cluster)
 TEST(a_leader_whose_snapshot_is_damaged_stops_rather_than_send_it)
 {
     FLEET(fleet);
-    fleet.snapshot_entries = 64;
+    fleet.snapshot_entries = 8;
     fleet_grow(&fleet, 1);
     struct test_node *founder = fleet.nodes[0];
-    for (uint64_t first = 1; first < 200; first += 10)
-        node_create_topics(founder, first, first + 9);
+    for (uint64_t number = 1; number <= 10 || node_has_file(founder, "catalog/0*01-*"); number++)
+        node_create_topics(founder, number, number);
     node_stop(founder);
     founder->options.snapshot_entries = 1024;
     node_start(founder);

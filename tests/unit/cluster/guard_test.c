@@ -12,6 +12,8 @@ struct bench {
     raft_io_recv_cb deliver;
     struct raft_io_snapshot_put *write;
     bool is_written;
+    int send_status;
+    struct error failure;
 
     struct raft_message received[4];
     size_t received_count;
@@ -37,6 +39,12 @@ static int io_put(struct raft_io *io, G_GNUC_UNUSED unsigned trailing,
     request->cb = done;
     bench_of(io)->write = request;
     return 0;
+}
+
+static int io_fail_to_vote(struct raft_io *io, G_GNUC_UNUSED raft_id vote)
+{
+    g_strlcpy(io->errmsg, "the disk is gone", sizeof io->errmsg);
+    return RAFT_IOERR;
 }
 
 static raft_time io_time(G_GNUC_UNUSED struct raft_io *io)
@@ -67,14 +75,28 @@ static void on_written(struct raft_io_snapshot_put *request, G_GNUC_UNUSED int s
     ((struct bench *)request->data)->is_written = true;
 }
 
+static void on_sent(struct raft_io_send *request, int status)
+{
+    ((struct bench *)request->data)->send_status = status;
+}
+
+static void on_failed(struct raft_guard *guard, const struct error *error)
+{
+    CONTAINER_OF(guard, struct bench, guard)->failure = *error;
+    guard->is_halted = true;
+}
+
 static void bench_init(struct bench *bench)
 {
-    *bench = (struct bench){.guard.heard = on_heard};
+    *bench = (struct bench){.guard = {.heard = on_heard, .failed = on_failed}};
     bench->raft.id = 1;
     bench->raft.state = RAFT_FOLLOWER;
     bench->raft.io = &bench->io;
-    bench->io = (struct raft_io){
-        .data = &bench->raft, .start = io_start, .snapshot_put = io_put, .time = io_time};
+    bench->io = (struct raft_io){.data = &bench->raft,
+                                 .start = io_start,
+                                 .snapshot_put = io_put,
+                                 .set_vote = io_fail_to_vote,
+                                 .time = io_time};
     raft_guard_install(&bench->guard, &bench->raft);
     bench->io.start(&bench->io, 1, NULL, raft_receive);
 }
@@ -159,4 +181,17 @@ TEST(a_standby_may_vote_for_a_candidate_once_its_leader_has_gone_quiet)
     bench.deliver(&bench.io, &(struct raft_message){.type = RAFT_APPEND_ENTRIES});
     bench.deliver(&bench.io, &request);
     EXPECT(!bench.received[2].request_vote.disrupt_leader);
+}
+
+TEST(a_vote_that_cannot_be_stored_is_never_sent)
+{
+    struct bench bench;
+    bench_init(&bench);
+    bench.io.set_vote(&bench.io, 2);
+    EXPECT_CONTAINS(bench.failure.message, "the disk is gone");
+
+    struct raft_io_send request = {.data = &bench};
+    struct raft_message vote = {.type = RAFT_REQUEST_VOTE_RESULT};
+    EXPECT_EQUAL(bench.io.send(&bench.io, &request, &vote, on_sent), 0);
+    EXPECT_EQUAL(bench.send_status, RAFT_CANCELED);
 }

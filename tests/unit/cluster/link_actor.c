@@ -59,7 +59,7 @@ struct actor actor_be_dialled(struct rig_node *node, const struct identity *iden
     int listener = listener_open("127.0.0.1", &port, &error);
     fcntl(listener, F_SETFL, O_NONBLOCK);
     g_autofree char *address = g_strdup_printf("127.0.0.1:%u", port);
-    links_set_members(node->links, &(struct link_target){ACTOR_NODE, address}, 1, NULL, 0);
+    links_set_members(node->links, &(struct link_target){ACTOR_NODE, address, NULL}, 1, NULL, 0);
 
     struct actor actor = {.rig = node->rig};
     RIG_AWAIT(node->rig, (actor.socket = accept(listener, NULL, NULL)) >= 0);

@@ -197,7 +197,7 @@ void rig_listen(struct rig_node *node, enum link_channel channel)
 
 void rig_aim(struct rig_node *from, const struct rig_node *to)
 {
-    links_set_members(from->links, &(struct link_target){to->id, to->address}, 1, NULL, 0);
+    links_set_members(from->links, &(struct link_target){to->id, to->address, NULL}, 1, NULL, 0);
 }
 
 bool rig_are_linked(const struct rig_node *one, const struct rig_node *other)

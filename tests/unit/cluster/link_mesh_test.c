@@ -130,7 +130,7 @@ TEST(a_member_is_found_by_name_by_ipv6_and_at_a_new_address)
     rig_aim(one, &(struct rig_node){.id = 2, .address = "no port"});
     rig_pass(&rig, SECOND_MS);
     EXPECT_CONTAINS(rig_log(one), "write host:port");
-    links_set_members(one->links, &(struct link_target){2, other->address}, 1, NULL, 0);
+    links_set_members(one->links, &(struct link_target){2, other->address, NULL}, 1, NULL, 0);
     RIG_AWAIT(&rig, rig_refusals(one) > 0);
     EXPECT_CONTAINS(rig_log(one), "meant to reach node 2, but that address is node 3's");
 

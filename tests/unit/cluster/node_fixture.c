@@ -247,7 +247,10 @@ char *node_last_match(const struct test_node *node, const char *pattern)
 {
     g_auto(GStrv) paths = node_glob(node, pattern);
     EXPECT(paths[0] != NULL);
-    return g_strdup(paths[g_strv_length(paths) - 1]);
+    const char *last = paths[0];
+    for (char **path = paths; *path != NULL; path++)
+        last = strverscmp(*path, last) > 0 ? *path : last;
+    return g_strdup(last);
 }
 
 void node_remove(const struct test_node *node, const char *pattern)
