@@ -21,7 +21,7 @@ DRAY_BINARY="$(CURDIR)/$(1)/dray" $(VENV)/bin/python -m pytest tests/e2e \
 	-n $(E2E_JOBS) --dist worksteal $(PYTEST_ARGS)
 endef
 
-.PHONY: all run install test test-release test-sanitize test-scripts bench lint lint-format \
+.PHONY: all run cluster install test test-release test-sanitize test-scripts bench lint lint-format \
 	lint-tidy lint-python lint-shell lint-includes format clean help \
 	set-up-build set-up-run set-up-test set-up-lint configure-release
 
@@ -33,6 +33,9 @@ all: configure-release ## Build the optimised binary, build/dray
 
 run: all set-up-run ## Build, and start a broker for development (ARGS adds flags)
 	build/dray serve --dev $(ARGS)
+
+cluster: all set-up-run ## Build, and start three nodes on this machine (ARGS adds flags)
+	@scripts/local-cluster build/dray dray-data-cluster $(ARGS)
 
 install: all ## Install dray under PREFIX (/usr/local), within DESTDIR
 	DESTDIR="$(DESTDIR)" cmake --install build --prefix "$(PREFIX)"
