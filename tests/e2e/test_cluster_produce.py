@@ -1,7 +1,5 @@
 """Every way into a topic whose partitions are on other nodes, whichever of them fails."""
 
-import shutil
-import subprocess
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +8,7 @@ from http.client import HTTPException
 from threading import Event
 
 import pytest
-from cluster_harness import paused
+from cluster_harness import back_up, paused, restore
 from harness import eventually, now_ms, outlast
 from observe import await_copies
 from wire import KIB, MIB, SETTLED, payloads
@@ -29,43 +27,22 @@ def create(cluster):
     return make
 
 
-def await_absence(cluster, node):
-    for other in cluster.others(node):
-        eventually(
-            lambda via=other: (
-                "node_status" not in cluster.members(via, detail="true")[cluster.name(node)]
-            )
-        )
-
-
-def is_ready(node):
-    with suppress(ConnectionError), node.client() as client:
-        return client.get("/readyz").status == 200
-    return False
-
-
 @contextmanager
 def down(cluster, *nodes):
+    """Afterwards it starts them again, with any other that has been killed meanwhile."""
     for node in nodes:
         node.kill()
     try:
         for node in nodes:
-            await_absence(cluster, node)
+            cluster.await_absence(node)
         yield
     finally:
-        for node in nodes:
-            node.launch()
-        eventually(lambda: all(map(is_ready, cluster.running())))
-        cluster.settle()
+        cluster.revive(*(node for node in cluster.nodes if not node.is_running))
 
 
 def outbox_depth(node):
     with node.client() as client:
         return client.metric("dray_outbox_messages")
-
-
-def await_empty_outboxes(cluster):
-    eventually(lambda: not any(outbox_depth(node) for node in cluster.running()))
 
 
 def contents(topic, partition=0):
@@ -116,7 +93,7 @@ def test_a_key_reaches_one_partition_through_any_node(cluster, create):
         for partition in range(3):
             cluster.topic_via(node, topic).produce(number, key=key_for(partition))
 
-    await_empty_outboxes(cluster)
+    cluster.await_empty_outboxes()
     assert [sorted(contents(topic, index)) for index in range(3)] == [[0, 1, 2]] * 3
 
 
@@ -161,9 +138,8 @@ def test_the_last_node_alive_takes_produces_and_hands_them_on_after_a_crash(clus
         assert payloads(spread.take(50)) == list(range(50))
         assert outbox_depth(sender) >= 50
         sender.kill()
-        sender.launch()
 
-    await_empty_outboxes(cluster)
+    cluster.await_empty_outboxes()
     assert contents(topic) == list(range(50))
 
 
@@ -176,10 +152,22 @@ def test_the_largest_batches_pile_up_for_one_owner_and_all_arrive(cluster, creat
         sender.restart()
         assert list(sender.data_dir.glob("segments/*.outbox.seg"))
 
-    await_empty_outboxes(cluster)
+    cluster.await_empty_outboxes()
     assert contents(topic) == sent
     eventually(lambda: not list(sender.data_dir.glob("segments/*.outbox.seg")))
     topic.delete()
+
+
+def test_a_backlog_from_several_starts_of_its_sender_arrives_in_order(cluster, create):
+    owner, sender, topic = far_end(cluster, create(partitions=1))
+    with down(cluster, owner):
+        for run, restart in enumerate([sender.crash_and_restart, sender.restart] * 2):
+            topic.produce_batch(range(100 * run, 100 * run + 100))
+            restart()
+        topic.produce(400)
+
+    cluster.await_empty_outboxes()
+    assert contents(topic) == list(range(401))
 
 
 def test_delays_and_lifetimes_run_from_the_produce(cluster, create):
@@ -189,7 +177,7 @@ def test_delays_and_lifetimes_run_from_the_produce(cluster, create):
         topic.produce("due", delay="200ms")
         topic.produce("far off", delay="1h")
         outlast(200)
-    await_empty_outboxes(cluster)
+    cluster.await_empty_outboxes()
     assert payloads(topic.drain()) == ["due"]
 
     before_ms = now_ms()
@@ -207,7 +195,7 @@ def test_a_full_owner_has_produces_refused_until_it_has_room(cluster, create):
     def is_refused():
         response = topic.post("produce", "x" * 100 * KIB)
         accepted.append(response.status == 202)
-        await_empty_outboxes(cluster)
+        cluster.await_empty_outboxes()
         return not accepted[-1] and "retention_bytes" in response.error(507)
 
     eventually(is_refused)
@@ -243,7 +231,7 @@ def test_a_crash_under_load_neither_loses_nor_repeats_a_message(cluster, create,
         load.result()
 
     cluster.settle()
-    await_empty_outboxes(cluster)
+    cluster.await_empty_outboxes()
     stored = contents(topic)
     assert stored == sorted(set(stored))
     assert set(accepted) <= set(stored)
@@ -252,22 +240,17 @@ def test_a_crash_under_load_neither_loses_nor_repeats_a_message(cluster, create,
 def test_a_node_restored_from_a_backup_loses_no_new_message_and_repeats_no_old_one(start_cluster):
     cluster = start_cluster(3)
     owner, sender, topic = far_end(cluster, cluster[0].client().create_topic("t", partitions=1))
-    backup = sender.folder / "backup"
     with down(cluster, owner):
         topic.produce("in the backup")
-        sender.stop()
-        subprocess.run(["cp", "-r", "--sparse=always", sender.data_dir, backup], check=True)
-        sender.start()
+        back_up(sender)
     topic.produce_batch(["later"] * 5)
-    await_empty_outboxes(cluster)
+    cluster.await_empty_outboxes()
 
     sender.stop()
-    shutil.rmtree(sender.data_dir)
-    backup.rename(sender.data_dir)
-    sender.start()
+    restore(sender)
     topic.produce("new")
 
-    await_empty_outboxes(cluster)
+    cluster.await_empty_outboxes()
     assert contents(topic) == ["in the backup", *["later"] * 5, "new"]
 
 
@@ -292,7 +275,7 @@ def test_an_owner_that_hangs_holds_up_only_its_own_partitions(cluster, create):
     cluster.settle()
 
     topic.produce("unsure", id="a", partition=0)
-    await_empty_outboxes(cluster)
+    cluster.await_empty_outboxes()
     assert sorted(contents(topic)) == ["plain", "unsure"]
 
 
@@ -305,13 +288,13 @@ def test_a_leader_that_was_paused_loses_nothing_that_either_side_accepted(cluste
         with paused(leader):
             other.post("produce/batch", batch).expect(202)
             late = pool.submit(cluster.topic_via(leader, topic).produce, 0, key=key_for(0))
-            await_absence(cluster, leader)
+            cluster.await_absence(leader)
             for number in range(1, 30):
                 other.produce(number, key=str(number))
         late.result()
     cluster.settle()
 
-    await_empty_outboxes(cluster)
+    cluster.await_empty_outboxes()
     assert sorted(everything(topic)) == [*range(30), *range(100, 130)]
 
 
@@ -327,7 +310,7 @@ def test_an_id_is_a_repeat_through_every_node(cluster, create):
     ]
 
     assert [answer.get("duplicates", []) for answer in answers] == [[], *[list(range(12))] * 2]
-    await_empty_outboxes(cluster)
+    cluster.await_empty_outboxes()
     assert sorted(everything(topic), key=str) == sorted([*range(12), *["plain"] * 3], key=str)
 
 
@@ -396,7 +379,7 @@ def test_a_hand_off_waits_for_its_owner_which_drops_only_repeated_ids(cluster, c
         assert source.hand_off(leases[1], *outputs) == SETTLED
         sender.crash_and_restart()
 
-    await_empty_outboxes(cluster)
+    cluster.await_empty_outboxes()
     assert contents(target) == ["produced", "new", "plain"]
     assert source.consumer().counts() == {}
 
@@ -410,7 +393,7 @@ def test_hand_offs_keep_their_order_while_their_partition_comes_to_the_sender(cl
         assert source.hand_off(lease, output(target, number, key="k")) == SETTLED
 
     eventually(lambda: cluster.owners(target) == [sender] and not cluster.moves())
-    await_empty_outboxes(cluster)
+    cluster.await_empty_outboxes()
     assert contents(target) == list(range(400))
 
 
@@ -422,7 +405,7 @@ def test_a_dead_letter_crosses_nodes_once_and_a_redrive_brings_it_back(cluster, 
         source.reject(lease, reason="broken")
         sender.crash_and_restart()
 
-    await_empty_outboxes(cluster)
+    cluster.await_empty_outboxes()
     (letter,) = letters.stored()
     assert (letter["payload"], letter["headers"]["dray-reason"]) == ("bad", "broken")
     assert letters.redrive() == (1, 0)
@@ -467,7 +450,7 @@ def test_an_event_reaches_its_topic_from_any_node(cluster, create):
     for message in topic.take(3):
         topic.nack(message)
 
-    await_empty_outboxes(cluster)
+    cluster.await_empty_outboxes()
     events = [
         each for each in contents(topic.client.topic("_events")) if each["topic"] == topic.name
     ]
@@ -482,7 +465,7 @@ def test_a_change_is_audited_once_whichever_node_made_it(cluster):
         node.crash_and_restart()
     cluster.settle()
 
-    await_empty_outboxes(cluster)
+    cluster.await_empty_outboxes()
     targets = [record["target"] for record in contents(cluster[0].client().topic("_audit"))]
     assert sorted(target for target in targets if target in names) == names
 
@@ -502,13 +485,12 @@ def test_a_node_that_missed_a_delete_and_a_create_passes_on_nothing_of_the_old_t
         assert source.hand_off(leases[0], output(old, "queued", id="a", partition=0)) == SETTLED
         assert source.hand_off(leases[1], output(kept, "kept", partition=kept_partition)) == SETTLED
         sender.stop()
-    with owner.client() as client:
-        client.topic(old.name).delete()
-        client.create_topic(old.name, partitions=3)
-    sender.start()
-    cluster.settle()
+        owner.start()
+        with owner.client() as client:
+            client.topic(old.name).delete()
+            client.create_topic(old.name, partitions=3)
 
-    await_empty_outboxes(cluster)
+    cluster.await_empty_outboxes()
     assert everything(old) == []
     assert everything(kept) == ["kept"]
 
@@ -521,7 +503,7 @@ def test_a_draining_node_refuses_produces_and_still_serves_its_partitions(start_
     topic = cluster[0].client().create_topic("t", partitions=4)
     partition = cluster.owners(topic).index(cluster[3])
     topic.produce_batch(["x" * 900 * KIB] * 8, partition=partition)
-    await_empty_outboxes(cluster)
+    cluster.await_empty_outboxes()
     topic.client.post("/v1/cluster/members/n3/decommission").expect(204)
 
     response = cluster.topic_via(cluster[3], topic).post("produce", "refused")
@@ -529,5 +511,5 @@ def test_a_draining_node_refuses_produces_and_still_serves_its_partitions(start_
     assert response.headers["Retry-After"] == "1"
     topic.produce("plain", partition=partition)
     topic.produce("with an id", id="a", partition=partition)
-    await_empty_outboxes(cluster)
+    cluster.await_empty_outboxes()
     assert sorted(contents(topic, partition)[8:]) == ["plain", "with an id"]
