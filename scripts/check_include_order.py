@@ -17,6 +17,7 @@ FOLDERS = [
     "net",
     "broker",
     "cluster",
+    "remote",
     "api",
     "server",
     "cli",

@@ -44,6 +44,11 @@ struct local_consumer *command_find_consumer(struct command *command, struct loc
 static void run_on_topic(struct command *command)
 {
     struct local_topic *topic = find_topic(command);
+    if (topic != NULL && topic->partitions->len == 0 && command->kind != COMMAND_DESCRIBE) {
+        stub_refuse(catalog_find_id(topic->broker->catalog, topic->id), &command->error);
+        command_finish(command);
+        return;
+    }
     if (topic != NULL) {
         route_command(command, topic);
         return;

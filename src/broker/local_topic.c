@@ -20,9 +20,12 @@ struct local_topic *local_topic_named(const struct broker *broker, struct slice 
                                       struct error *error)
 {
     const struct catalog_topic *entry = catalog_find(broker->catalog, name);
-    if (entry != NULL)
+    if (entry == NULL)
+        topic_not_found(error);
+    else if (topic_is_stub(entry))
+        stub_refuse(entry, error);
+    else
         return local_topic_find(broker, entry->id);
-    topic_not_found(error);
     return NULL;
 }
 

@@ -36,6 +36,7 @@ struct broker {
     struct window_counts window_counts;
     struct outboxes outboxes;
     struct mover *mover;
+    struct exporter *exporter; /* NULL for none */
     struct audit audit;
     struct schema_jobs schema_jobs;
     struct schema_workspace *schema_workspace;

@@ -17,7 +17,7 @@ static bool is_held_back(struct reading *source, uint64_t time_ms, uint64_t now_
 static enum read_status offer_next(struct scan *scan)
 {
     struct reading *source = scan->reading;
-    if (source->pumped_below >= source->partition->high_watermark)
+    if (source->is_held_up || source->pumped_below >= source->partition->high_watermark)
         return READ_END;
     enum read_status status = chore_admit(&source->chore, NEED_MOVING);
     if (status != READ_DONE)

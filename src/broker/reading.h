@@ -30,6 +30,7 @@ struct reading {
     struct list pinned_polls;
     struct probe probe;
     uint64_t pumped_below; /* its pump's sink has been given all that it should from below here */
+    bool is_held_up;       /* that sink has no room, and will wake it */
 
     /* Drops that have yet to become an event. */
     uint64_t unreported_drops;

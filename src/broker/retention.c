@@ -3,6 +3,7 @@
 #include "broker/drops.h"
 #include "broker/node.h"
 #include "broker/reclaim.h"
+#include "broker/remote_sink.h"
 
 #include <inttypes.h>
 
@@ -30,12 +31,14 @@ static void review_in(struct local_topic *topic, uint64_t delay_ms)
     timer_start(topic->broker->runtime, &topic->retention_timer, delay_ms);
 }
 
-/* Nothing from here on may be dropped. */
+/* Nothing from here on may be dropped. Another cluster's outage must not fill this one's disk. */
 static uint64_t pumped_offset(const struct partition *partition)
 {
     uint64_t offset = partition->log.end_offset;
-    FOR_EACH_PUMP (pump, partition->topic)
-        offset = MIN(offset, local_consumer_reading(pump, partition->index)->state.cursor);
+    FOR_EACH_PUMP (pump, partition->topic) {
+        if (!local_consumer_is_remote(pump))
+            offset = MIN(offset, local_consumer_reading(pump, partition->index)->state.cursor);
+    }
     return offset;
 }
 

@@ -8,6 +8,7 @@
 #include "broker/moves/moves.h"
 #include "broker/node.h"
 #include "broker/polls.h"
+#include "broker/remote_sink.h"
 #include "broker/retention.h"
 #include "broker/rights.h"
 
@@ -46,7 +47,8 @@ static void update_pump(struct local_topic *topic, const struct catalog_topic *c
     if (!local_consumer_is_pump(consumer)) {
         consumer->entry.name = g_strdup(child->name);
         consumer->entry.settings.filter = g_strdup(link->filter);
-        consumer->pump = (struct pump){&child_sink, child->id, link->delay_ms};
+        consumer->pump = (struct pump){topic_is_stub(child) ? &remote_sink : &child_sink, child->id,
+                                       link->delay_ms};
         list_append(&topic->pumps, &consumer->in_pumps);
     }
     /* A parent's new schema is its children's too. */
@@ -187,6 +189,7 @@ void take_up_topic(struct broker *broker, uint64_t topic_id)
 {
     const struct catalog_topic *entry = catalog_find_id(broker->catalog, topic_id);
     struct local_topic *topic = local_topic_find_stored(broker, topic_id);
+    remote_sink_note_change(broker);
     if (entry != NULL)
         update_topic(broker, entry);
     else if (topic != NULL && catalog_has_tombstone(broker->catalog, topic_id))
@@ -199,7 +202,7 @@ void take_up_change(struct broker *broker, const struct catalog_verdict *verdict
 {
     if (verdict->rejection.code != ERROR_NONE)
         return;
-    if (verdict->action == CATALOG_ABANDON_MEMBER)
+    if (verdict->action == CATALOG_ABANDON_MEMBER || verdict->has_deleted_stubs)
         take_up_everything(broker);
     if (verdict->user_id != 0)
         rights_review(broker, verdict->user_id);

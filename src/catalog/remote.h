@@ -14,6 +14,7 @@ struct catalog;
 struct catalog_topic;
 
 enum {
+    REMOTE_LEVEL = 2, /* of all entries about them */
     CATALOG_MAX_REMOTES = 64,
     REMOTE_MAX_NAME_BYTES = 63,
     REMOTE_MAX_LINKS = 16, /* of one parent */

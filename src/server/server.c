@@ -42,6 +42,7 @@ struct node {
     struct tls_context *tls;
     struct http_server *http;
     struct broker *broker;
+    struct remotes *remotes;
     struct api *api;
     struct root_keeper *root_keeper;
     char *url;
@@ -174,6 +175,11 @@ static void on_broker_ready(void *context)
     struct node *node = context;
     if (node->must_stop)
         return;
+    struct error error;
+    if (!remotes_check_start(node->remotes, &error)) {
+        on_root_checked(node, &error);
+        return;
+    }
     struct root_keeper_options options = {
         .runtime = node->runtime,
         .broker = node->broker,
@@ -284,12 +290,28 @@ static bool open_broker(struct node *node, struct error *error)
     return node->broker != NULL;
 }
 
+static void open_remotes(struct node *node)
+{
+    struct remotes_options options = {
+        .loop = &node->loop,
+        .runtime = node->runtime,
+        .broker = node->broker,
+        .node_name = cluster_node_name(node->cluster),
+        .settings = node->settings->remotes,
+        .secret = node->settings->cluster.secret,
+        .previous_secret = node->settings->cluster.previous_secret,
+        .is_secured = !node->settings->dev,
+    };
+    node->remotes = remotes_create(&options);
+}
+
 static void open_api(struct node *node)
 {
     struct api_options options = node->settings->api;
     options.runtime = node->runtime;
     options.broker = node->broker;
     options.overview = cluster_overview(node->cluster);
+    options.remotes = node->remotes;
     options.node_id = cluster_node_name(node->cluster);
     options.local_hosts_only = node->settings->dev;
     options.is_secured = !node->settings->dev;
@@ -323,6 +345,7 @@ static bool start(struct node *node, struct error *error)
         return true;
     if (!open_broker(node, error))
         return false;
+    open_remotes(node);
     open_api(node);
     appoint_steward(node);
     loop_runtime_start_timers(node->runtime);
@@ -358,6 +381,7 @@ static void close_parts(struct node *node)
 {
     http_server_close(node->http);
     api_destroy(node->api);
+    remotes_destroy(node->remotes);
     root_keeper_destroy(node->root_keeper);
     cluster_destroy(node->cluster);
     broker_close(node->broker);
@@ -435,6 +459,7 @@ enum server_exit server_run(const struct settings *settings)
         return SERVER_FAILED;
     }
     if (dev_mode_check(settings, &error) && exposure_open_tls(settings, &node.tls, &error) &&
+        remotes_check_settings(&settings->remotes, &error) &&
         cluster_setup_init(&node.cluster_setup, settings, &error)) {
         run_node(&node);
     } else {

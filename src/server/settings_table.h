@@ -3,6 +3,7 @@
 
 #include "api/native/api.h"
 #include "net/http_server.h"
+#include "remote/remotes.h"
 #include "server/settings.h"
 
 enum {
@@ -52,6 +53,7 @@ struct settings {
     struct api_options api;
     struct tls_settings tls;
     struct cluster_settings cluster;
+    struct remotes_settings remotes;
 
     char *admin_password; /* has no row, so that nothing can show it; NULL for none */
 

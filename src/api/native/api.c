@@ -68,6 +68,8 @@ static struct call *begin_call(struct api *api, struct http_request *request,
     call->checked_revision = UINT64_MAX; /* none yet */
     call->started_us = runtime_steady_us(api->options.runtime);
     request->state = call;
+    if (operation->forbids_storing)
+        call_forbid_storing(call);
     return call;
 }
 

@@ -7,12 +7,14 @@
 #include "net/http_request.h"
 
 struct api;
+struct remotes;
 
 struct api_options {
-    /* These four must outlive the API. */
+    /* These five must outlive the API. */
     struct runtime *runtime;
     struct broker *broker;
     struct overview *overview; /* NULL stands for a lone node that leads */
+    struct remotes *remotes;
     const char *node_id;
 
     struct topic_settings topic_defaults;

@@ -146,8 +146,15 @@ static void send_answer(struct call *call, llhttp_status_t status, const char *c
     http_answer(call->request, status, content_type);
 }
 
-static void audit_refusal(const struct call *call, enum error_code code)
+void call_forbid_storing(struct call *call)
 {
+    http_add_header(call->request, "Cache-Control", SLICE("no-store"));
+}
+
+void call_audit(const struct call *call, enum error_code code)
+{
+    if (!call->audits_refusal)
+        return;
     struct buffer target = {0};
     buffer_append(&target, call->command.topic);
     if (target.size > 0 && call->name.size > 0)
@@ -160,8 +167,7 @@ static void audit_refusal(const struct call *call, enum error_code code)
 
 void call_fail(struct call *call, const struct error *error)
 {
-    if (call->audits_refusal)
-        audit_refusal(call, error->code);
+    call_audit(call, error->code);
 
     llhttp_status_t status = status_of_error(error->code);
     if (status == HTTP_STATUS_INTERNAL_SERVER_ERROR)

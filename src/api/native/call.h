@@ -61,6 +61,7 @@ struct operation {
     size_t call_bytes;          /* 0 for a plain call */
     uint64_t max_body_bytes;    /* 0 for the usual 1 MiB */
     bool is_large_body_invalid; /* a larger one gets 400, as the base API has it, and not 413 */
+    bool forbids_storing;       /* no cache may keep an answer */
 
     /* Reads the head, and so can refuse a request before its body is sent. */
     bool (*prepare)(struct call *call, const struct query *query, struct error *error);
@@ -110,6 +111,11 @@ uint64_t call_clamp_wait(struct call *call, int64_t wait_ms);
 const struct catalog_topic *call_find_topic(const struct call *call, struct error *error);
 const struct catalog_consumer *call_find_consumer(const struct call *call, struct slice name,
                                                   struct error *error);
+
+void call_forbid_storing(struct call *call);
+
+/* Records a request that the broker will not hear of, if its route is audited. call_fail does. */
+void call_audit(const struct call *call, enum error_code code);
 
 /* Begins a 200 answer that the operation goes on with by http_send_part. */
 void call_begin_parts(struct call *call, const char *content_type);

@@ -3,7 +3,6 @@
 
 #include "api/native/flat_object.h"
 #include "api/native/json_body.h"
-#include "api/native/status.h"
 #include "catalog/settings_json.h"
 
 #include <glib.h>
@@ -134,7 +133,8 @@ static bool refuse_remote(struct member member, struct catalog_change *change, s
     (void)change;
     return is_unset(member.value) ||
            error_set(error, ERROR_INVALID,
-                     "%s is for a child on another cluster, which " NOT_SUPPORTED, member.name);
+                     "%s is for a child on another cluster: name one in remote, or leave this out",
+                     member.name);
 }
 
 static const struct {

@@ -12,13 +12,6 @@ static const char *const phase_names[] = {
     [MOVE_BLOCKED] = "blocked",
 };
 
-static void set_time(json_t *object, const char *field, uint64_t time_ms)
-{
-    g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc((gint64)(time_ms / SECOND_MS));
-    g_autofree char *text = time != NULL ? g_date_time_format_iso8601(time) : NULL;
-    members_set_text(object, field, text);
-}
-
 /* Another node's text may have been cut short inside a character. */
 static void set_foreign_text(json_t *object, const char *field, const char *text)
 {
@@ -76,7 +69,7 @@ static json_t *worker_json(const struct api_options *node, const struct move_rep
     set_partition(object, node, move->partition);
     members_set_text(object, "source", cluster_facts_name(node, move->source));
     members_set_text(object, "target", cluster_facts_name(node, target));
-    set_time(object, "started_at", move->started_at_ms);
+    members_set_time(object, "started_at", move->started_at_ms);
     members_set_text(object, "phase", phase_names[move->phase]);
     members_set_number(object, "attempts", move->attempts);
     set_foreign_text(object, "last_error", move->last_error);
@@ -98,7 +91,7 @@ static json_t *quarantine_json(const struct api_options *node, const struct node
         set_partition(item, node, copy->partition);
         set_foreign_text(item, "dir", copy->folder);
         members_set_number(item, "bytes", copy->bytes);
-        set_time(item, "mod_time", copy->time_ms);
+        members_set_time(item, "mod_time", copy->time_ms);
         json_array_append_new(list, item);
     }
     json_t *object = json_object();

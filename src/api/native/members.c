@@ -1,11 +1,21 @@
 #include "api/native/members.h"
 
 #include "base/assert.h"
+#include "base/units.h"
+
+#include <glib.h>
 
 static int append_piece(const char *piece, size_t size, void *out)
 {
     buffer_append(out, slice_of(piece, size));
     return 0;
+}
+
+void members_set_time(json_t *object, const char *field, uint64_t time_ms)
+{
+    g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc((gint64)(time_ms / SECOND_MS));
+    g_autofree char *text = time_ms > 0 && time != NULL ? g_date_time_format_iso8601(time) : NULL;
+    members_set_text(object, field, text);
 }
 
 void members_append_document(struct buffer *out, json_t *document)

@@ -10,6 +10,9 @@
 /* As compact JSON. Takes the reference to `document`. */
 void members_append_document(struct buffer *out, json_t *document);
 
+/* As RFC 3339. Leaves the field out if `time_ms` is 0. */
+void members_set_time(json_t *object, const char *field, uint64_t time_ms);
+
 static inline void members_set_number(json_t *object, const char *field, uint64_t number)
 {
     json_object_set_new(object, field, json_integer((json_int_t)number));

@@ -6,6 +6,7 @@
 #include "api/native/topic_metrics.h"
 #include "base/prometheus.h"
 #include "net/http_server.h"
+#include "remote/remotes.h"
 
 struct metrics_call {
     struct call call;
@@ -142,6 +143,8 @@ static void answer(struct metrics_call *self)
     http_return_memory(call->request, self->held_bytes);
     write_node(out, call->api);
     cluster_metrics_write(out, &call->api->options);
+    if (call_is_from_admin(call))
+        remotes_append_metrics(call->api->options.remotes, out);
     write_logins(out, call->api->authenticator);
     write_server(out, call->request->server);
     write_requests(out, call->api->statistics);

@@ -36,6 +36,9 @@ enum parameter {
     PARAMETER_DETAIL,
     PARAMETER_DRY_RUN,
     PARAMETER_TARGET,
+    PARAMETER_FORCE,
+    PARAMETER_NODES,
+    PARAMETER_PARTITIONS,
 
     /* Fields of bodies, known only so that one in the wrong place is not ignored. */
     PARAMETER_DELAY_MS,

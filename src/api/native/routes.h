@@ -64,16 +64,27 @@ extern const struct operation delete_consumer_operation;
 extern const struct operation seek_consumer_operation;
 extern const struct operation pending_operation;
 
-/* Children. */
+/* children.c */
 extern const struct operation list_children_operation;
 extern const struct operation attach_child_operation;
 extern const struct operation detach_child_operation;
+extern const struct operation delete_topic_operation;
+
+/* remote_reads.c, remote_changes.c, remote_checks.c, remote_link_changes.c */
+extern const struct operation read_remotes_operation;
+extern const struct operation create_remote_operation;
+extern const struct operation alter_remote_operation;
+extern const struct operation delete_remote_operation;
+extern const struct operation reseal_remotes_operation;
+extern const struct operation test_remote_operation;
+extern const struct operation pause_link_operation;
+extern const struct operation resume_link_operation;
+extern const struct operation skip_record_operation;
 
 /* topic_changes.c */
 extern const struct operation create_topic_operation;
 extern const struct operation alter_topic_operation;
 extern const struct operation purge_topic_operation;
-extern const struct operation delete_topic_operation;
 
 /* topic_reads.c */
 extern const struct operation list_topics_operation;

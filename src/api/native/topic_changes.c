@@ -1,4 +1,4 @@
-/* topic_changes.c: create, alter, purge and delete. */
+/* topic_changes.c: create, alter and purge. */
 #include "api/native/change_call.h"
 #include "api/native/routes.h"
 #include "api/native/topic_json.h"
@@ -51,13 +51,6 @@ static void run_purge(struct call *call)
     change_call_submit(call, &change, change_call_answer_empty);
 }
 
-static void run_delete(struct call *call)
-{
-    struct catalog_change change = {.action = CATALOG_DELETE_TOPIC};
-    change_call_submit(call, &change, change_call_answer_empty);
-}
-
 const struct operation create_topic_operation = {CHANGE_OPERATION(run_create)};
 const struct operation alter_topic_operation = {CHANGE_OPERATION(run_alter)};
 const struct operation purge_topic_operation = {.prepare = prepare_purge, .run = run_purge};
-const struct operation delete_topic_operation = {.run = run_delete};

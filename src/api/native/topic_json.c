@@ -3,6 +3,7 @@
 #include "api/native/cluster_facts.h"
 #include "api/native/consumer_json.h"
 #include "api/native/members.h"
+#include "api/native/remote_json.h"
 #include "base/json_write.h"
 #include "catalog/settings_json.h"
 
@@ -61,6 +62,19 @@ json_t *topic_json(const struct catalog_topic *topic, const struct catalog *cata
     if (topic->is_system)
         json_object_set_new(object, "system", json_true());
     set_role(object, topic, catalog);
+    if (topic_is_stub(topic))
+        json_object_set_new(object, "remote", remote_json_link(&topic->link.remote, false));
+    return object;
+}
+
+json_t *topic_json_for(const struct catalog_topic *topic, const struct catalog *catalog,
+                       struct caller reader)
+{
+    json_t *object = topic_json(topic, catalog);
+    struct error ignored;
+    if (topic_is_stub(topic) &&
+        access_check(catalog, reader, ACCESS_ADMIN, SLICE(""), SLICE(""), &ignored))
+        json_object_set_new(object, "remote", remote_json_link(&topic->link.remote, true));
     return object;
 }
 
@@ -161,7 +175,7 @@ json_t *topic_json_page(const struct catalog *catalog, struct caller reader, str
         struct error ignored;
         if (access_check(catalog, reader, ACCESS_READ, slice_of_string(next->name), SLICE(""),
                          &ignored))
-            json_array_append_new(topics, topic_json(next, catalog));
+            json_array_append_new(topics, topic_json_for(next, catalog, reader));
         last_name = next->name;
         next = next_listed(catalog, slice_of_string(last_name), with_system);
     }

@@ -9,6 +9,10 @@
 
 json_t *topic_json(const struct catalog_topic *topic, const struct catalog *catalog);
 
+/* With what only an admin may see, if `reader` is one. */
+json_t *topic_json_for(const struct catalog_topic *topic, const struct catalog *catalog,
+                       struct caller reader);
+
 /* Cuts a page of up to `limit` of the topics whose names follow `after`, and then drops those that
  * `reader` may not read. */
 json_t *topic_json_page(const struct catalog *catalog, struct caller reader, struct slice after,

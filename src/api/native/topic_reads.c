@@ -56,9 +56,20 @@ static bool prepare_describe(struct call *call, const struct query *query, struc
     return query_partition(query, &self->partition, error);
 }
 
+static void answer_stub(struct call *call, const struct catalog_topic *stub)
+{
+    json_t *document = topic_json_for(stub, call_catalog(call), call->caller);
+    json_object_update_new(document, json_pack("{si s[]}", "schema_version", 0, "partition_stats"));
+    call_answer_document(call, HTTP_STATUS_OK, document);
+}
+
 static void answer_details(struct command *command)
 {
     struct call *call = call_of(command);
+    if (command->error.code == ERROR_NONE && topic_is_stub(&command->describe.topic)) {
+        answer_stub(call, &command->describe.topic);
+        return;
+    }
     uint32_t partition = CONTAINER_OF(call, struct describe_call, call)->partition;
     uint64_t partition_count = command->describe.topic.settings.values[TOPIC_PARTITIONS];
     if (command->error.code == ERROR_NONE && partition != ANY_PARTITION &&

@@ -1,0 +1,182 @@
+#include "remote/lane.h"
+
+#include "base/base64.h"
+#include "base/json_scan.h"
+#include "base/json_write.h"
+#include "base/utf8.h"
+#include "store/headers.h"
+
+#include <glib.h>
+#include <xxhash.h>
+
+#define BATCH_START SLICE("{\"messages\":[")
+#define BATCH_END SLICE("]}")
+
+enum {
+    SUCCESSES_TO_GROW = 16,
+};
+
+/* Records */
+
+uint32_t lane_choose(const struct message *message, uint32_t count)
+{
+    if (count == 1 || message->key.size == 0)
+        return (uint32_t)(message->offset % count);
+    return (uint32_t)(XXH3_64bits(message->key.data, message->key.size) % count);
+}
+
+static void append_base64(struct buffer *text, const char *field, struct slice bytes)
+{
+    buffer_append_byte(text, '"');
+    base64_append(text, bytes);
+    buffer_printf(text, "\",\"%s_encoding\":\"base64\"", field);
+}
+
+/* A target would not keep the whitespace around a value. */
+static bool is_bare_json(const struct message *message)
+{
+    struct slice payload = message->payload;
+    return payload.size > 0 && !g_ascii_isspace(payload.data[0]) &&
+           !g_ascii_isspace(payload.data[payload.size - 1]) &&
+           (message->is_json || json_is_valid(payload));
+}
+
+/* A batch has a place only for those of plain text. */
+static void append_headers(struct buffer *text, struct slice all)
+{
+    struct buffer clients = {0};
+    headers_put_clients(&clients, all);
+    struct wire_reader reader = {.rest = buffer_slice(&clients)};
+    size_t count = 0;
+    for (struct header header; headers_next(&reader, &header);) {
+        if (header.type.size > 0)
+            continue;
+        buffer_append(text, count++ == 0 ? SLICE(",\"headers\":{") : SLICE(","));
+        json_write_string(text, header.name);
+        buffer_append_byte(text, ':');
+        json_write_string(text, header.value);
+    }
+    if (count > 0)
+        buffer_append_byte(text, '}');
+    buffer_free(&clients);
+}
+
+void lane_encode(const struct message *message, bool with_options, struct buffer *text)
+{
+    buffer_append(text, SLICE("{\"payload\":"));
+    if (is_bare_json(message))
+        buffer_append(text, message->payload);
+    else
+        append_base64(text, "payload", message->payload);
+    if (message->key.size > 0) {
+        buffer_append(text, SLICE(",\"key\":"));
+        if (utf8_is_valid(message->key))
+            json_write_string(text, message->key);
+        else
+            append_base64(text, "key", message->key);
+    }
+    /* Two ids that are not UTF-8 could come out the same, and the target would drop a message. */
+    if (with_options && message->id.size > 0 && utf8_is_valid(message->id)) {
+        buffer_append(text, SLICE(",\"id\":"));
+        json_write_string(text, message->id);
+    }
+    if (with_options && message->headers.size > 0)
+        append_headers(text, message->headers);
+    buffer_append_byte(text, '}');
+}
+
+/* The queue */
+
+void lane_init(struct record_lane *lane)
+{
+    *lane = (struct record_lane){.max_batch_bytes = LANE_MAX_BATCH_BYTES};
+    list_init(&lane->records);
+}
+
+void lane_clear(struct record_lane *lane)
+{
+    lane->out = 0;
+    while (lane->count > 0)
+        lane_drop_first(lane);
+}
+
+void lane_add(struct record_lane *lane, const struct message *message, struct slice text)
+{
+    struct lane_record *record = g_malloc(sizeof *record + text.size);
+    *record = (struct lane_record){
+        .offset = message->offset, .time_ms = message->time_ms, .size = text.size};
+    memcpy(record->text, text.data, text.size);
+    list_append(&lane->records, &record->in_lane);
+    lane->count++;
+    lane->held_bytes += sizeof *record + text.size;
+}
+
+const struct lane_record *lane_first(const struct record_lane *lane)
+{
+    return list_owner(&lane->records, lane->records.ends.next,
+                      offsetof(struct lane_record, in_lane));
+}
+
+void lane_drop_first(struct record_lane *lane)
+{
+    ASSERT(lane->out == 0 && lane->count > 0);
+    struct lane_record *record =
+        CONTAINER_OF(list_pop(&lane->records), struct lane_record, in_lane);
+    lane->count--;
+    lane->held_bytes -= sizeof *record + record->size;
+    lane->suspects -= lane->suspects > 0;
+    g_free(record);
+}
+
+/* Batches */
+
+void lane_begin_batch(struct record_lane *lane, uint32_t max_records, struct buffer *body)
+{
+    ASSERT(lane->out == 0 && lane->count > 0);
+    if (lane->suspects > 0) {
+        uint32_t likely_sound =
+            lane->is_last_suspect_guilty ? lane->suspects - 1 : lane->suspects / 2;
+        max_records = CLAMP(likely_sound, 1, max_records);
+    }
+    buffer_append(body, BATCH_START);
+    LIST_FOR_EACH_OF (struct lane_record, in_lane, record, &lane->records) {
+        bool fits = body->size + 1 + record->size + BATCH_END.size <= lane->max_batch_bytes;
+        if (lane->out > 0 && (lane->out == max_records || !fits))
+            break;
+        if (lane->out++ > 0)
+            buffer_append_byte(body, ',');
+        buffer_append(body, slice_of(record->text, record->size));
+    }
+    buffer_append(body, BATCH_END);
+}
+
+void lane_note_unsent(struct record_lane *lane)
+{
+    lane->out = 0;
+}
+
+void lane_note_stored(struct record_lane *lane)
+{
+    uint32_t stored = lane->out;
+    lane->out = 0;
+    while (stored-- > 0)
+        lane_drop_first(lane);
+    if (++lane->successes == SUCCESSES_TO_GROW) {
+        lane->max_batch_bytes = MIN(2 * lane->max_batch_bytes, LANE_MAX_BATCH_BYTES);
+        lane->successes = 0;
+    }
+}
+
+void lane_note_slow(struct record_lane *lane)
+{
+    lane->out = lane->successes = 0;
+    lane->max_batch_bytes = MAX(lane->max_batch_bytes / 2, LANE_MIN_BATCH_BYTES);
+}
+
+bool lane_note_refused(struct record_lane *lane, int culprit)
+{
+    lane->is_last_suspect_guilty = culprit >= 0 && (uint32_t)culprit < lane->out;
+    lane->suspects = lane->is_last_suspect_guilty ? (uint32_t)culprit + 1 : lane->out;
+    lane->out = 0;
+    return lane->suspects == 1;
+}

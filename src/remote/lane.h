@@ -1,0 +1,67 @@
+/* lane.h: records that wait to be sent in order, and how many of them go in the next batch. Pure.
+ */
+#pragma once
+
+#include "base/list.h"
+#include "store/message.h"
+
+#define LANE_MAX_BATCH_BYTES (960 * KIB) /* a larger record goes alone */
+#define LANE_MIN_BATCH_BYTES (64 * KIB)
+
+enum {
+    LANE_MAX_BATCH_RECORDS = 1000,
+    LANE_OLD_BATCH_RECORDS = 100, /* what some targets take */
+};
+
+/* A message, as it stands in a batch. */
+struct lane_record {
+    struct link in_lane;
+    uint64_t offset;
+    uint64_t time_ms;
+    size_t size;
+    char text[];
+};
+
+struct record_lane {
+    struct list records;
+    uint32_t count;
+    uint64_t held_bytes;
+    uint32_t out; /* so many from the first are in a batch that awaits its answer */
+
+    /* While a refused record is being tracked down: it is among the first `suspects`. */
+    uint32_t suspects;
+    bool is_last_suspect_guilty;
+
+    uint64_t max_batch_bytes;
+    uint32_t successes; /* since that last changed */
+};
+
+void lane_init(struct record_lane *lane);
+void lane_clear(struct record_lane *lane);
+
+/* Which of `count` lanes a message takes. A key always takes the same. */
+uint32_t lane_choose(const struct message *message, uint32_t count);
+
+/* Appends a batch's element. The id and the headers are for a target that knows them. */
+void lane_encode(const struct message *message, bool with_options, struct buffer *text);
+
+void lane_add(struct record_lane *lane, const struct message *message, struct slice text);
+
+/* NULL if it is empty. */
+const struct lane_record *lane_first(const struct record_lane *lane);
+
+/* Not while a batch is out. */
+void lane_drop_first(struct record_lane *lane);
+
+/* Appends the body of a batch. One of the next four then says what became of it. */
+void lane_begin_batch(struct record_lane *lane, uint32_t max_records, struct buffer *body);
+
+void lane_note_stored(struct record_lane *lane);
+
+/* It is to be sent again, after lane_note_slow at half the size. */
+void lane_note_unsent(struct record_lane *lane);
+void lane_note_slow(struct record_lane *lane);
+
+/* `culprit` is an index in the batch, or negative if the target named none. True if the first
+ * record is at fault, and false if a smaller batch has yet to show which is. */
+bool lane_note_refused(struct record_lane *lane, int culprit);
