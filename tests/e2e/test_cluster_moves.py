@@ -1,7 +1,6 @@
 """A partition moves with all that it has, whatever happens to either end on the way."""
 
 import configparser
-import itertools
 import shutil
 import threading
 import uuid
@@ -165,7 +164,7 @@ def test_a_move_carries_messages_leases_counts_schedules_and_ids(start_cluster, 
 
 def test_a_state_that_takes_many_answers_and_batches_arrives_whole(start_cluster):
     scene = Scene.set(start_cluster(3), dedupe_window_ms=HOUR_MS)
-    scene.topic.consumer().alter(max_in_flight=20_000)
+    scene.topic.consumer().alter(max_in_flight_per_partition=20_000)
 
     def produce(numbers):
         messages = [{"payload": number, "id": str(number)} for number in numbers]
@@ -240,10 +239,11 @@ def test_clients_see_only_a_delay_and_no_message_is_lost_repeated_or_overtaken(s
 
     def produce(node):
         topic, key = scene.cluster.topic_via(node, scene.topic), scene.cluster.name(node)
-        for count in itertools.count(0, 10):
-            if is_done.is_set():
-                return key, count
+        count = 0
+        while not is_done.is_set():
             topic.produce_batch(range(count, count + 10), key=key)
+            count += 10
+        return key, count
 
     def consume():
         topic, taken = scene.cluster.topic_via(scene.leader, scene.topic), []
