@@ -6,6 +6,7 @@
 #include "broker/leases.h"
 #include "broker/node.h"
 #include "broker/polls.h"
+#include "broker/routing/tickets.h"
 #include "broker/routing/window_counts.h"
 #include "broker/scan.h"
 #include "broker/window.h"
@@ -22,9 +23,11 @@ struct visit {
     uint64_t deadline_ms;
 };
 
-static uint64_t new_nonce(struct runtime *runtime)
+static uint64_t new_nonce(const struct command *command, uint32_t partition, uint64_t offset)
 {
-    return runtime_random(runtime) % INT64_MAX + 1;
+    if (command_is_part(command))
+        return ticket_nonce(command->consume.share.ticket, partition, offset);
+    return runtime_random(command->progress.broker->runtime) % INT64_MAX + 1;
 }
 
 static struct taker taker_of(const struct command *command)
@@ -88,7 +91,7 @@ static void lease_or_block(struct visit *visit, const struct message *message)
         .offset = message->offset,
         .deadline_ms = visit->deadline_ms,
         .time_ms = visit->scan.now_ms,
-        .nonce = new_nonce(visit->command->progress.broker->runtime),
+        .nonce = new_nonce(visit->command, reading->partition->index, message->offset),
         .key = message->offset == reading->state.cursor ? scan_order_key(&visit->scan, message) : 0,
     };
     if (event.key != 0 && consumer_blocks(&reading->state, event.key, &taker)) {

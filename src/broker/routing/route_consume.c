@@ -67,6 +67,7 @@ static void ask(struct command *command, struct source *source)
         .max_per_key = whole->max_per_key,
         .lease_ms = whole->lease_ms,
         .share = {.consumer_id = source->consumer->id,
+                  .ticket = runtime_random(part->broker->runtime),
                   .held_bytes = command->progress.gathered.size,
                   .window_id = window_counts_id(whole->window)},
     };

@@ -2,6 +2,7 @@
 
 #include "broker/node.h"
 #include "broker/polls.h"
+#include "broker/routing/tickets.h"
 
 /* A watch outlasts the polls that it was for, so that the next consume knows to look elsewhere. */
 #define WATCH_MS (30 * SECOND_MS)
@@ -12,6 +13,7 @@
 enum {
     /* `ready` may be far too high under a filter, or with keys that are blocked. */
     MAX_HOPEFUL_PARTS = 128,
+    MAX_LOST_TICKETS = 256,
 };
 
 static struct broker *broker_of(const struct source *source)
@@ -49,9 +51,37 @@ static void on_rested(struct timer *timer)
     polls_wake(CONTAINER_OF(timer, struct source, rest)->consumer);
 }
 
+/* Losing touch */
+
+/* If not, on_reachable runs once it is. */
+static bool check_reachable(struct source *source)
+{
+    if (calls_can_reach(broker_of(source), source->node))
+        return true;
+    if (!waiter_is_waiting(&source->reach))
+        calls_await_reach(broker_of(source), source->node, &source->reach);
+    return false;
+}
+
+static void note_lost_answer(struct source *source, uint64_t ticket)
+{
+    if (check_reachable(source)) {
+        ticket_void(source->consumer, source->node, ticket);
+        return;
+    }
+    if (source->lost_tickets == NULL)
+        source->lost_tickets = g_array_new(FALSE, FALSE, sizeof ticket);
+    if (source->lost_tickets->len < MAX_LOST_TICKETS)
+        g_array_append_val(source->lost_tickets, ticket);
+}
+
 static void on_reachable(struct waiter *waiter)
 {
-    polls_wake(CONTAINER_OF(waiter, struct source, reach)->consumer);
+    struct source *source = CONTAINER_OF(waiter, struct source, reach);
+    g_autoptr(GArray) tickets = g_steal_pointer(&source->lost_tickets);
+    for (guint i = 0; tickets != NULL && i < tickets->len; i++)
+        ticket_void(source->consumer, source->node, g_array_index(tickets, uint64_t, i));
+    polls_wake(source->consumer);
 }
 
 /* Their memory */
@@ -93,6 +123,7 @@ void sources_free_all(struct local_consumer *consumer)
         call_cancel(&source->watch);
         timer_stop(broker_of(source)->runtime, &source->rest);
         waiter_cancel(&source->reach);
+        g_clear_pointer(&source->lost_tickets, g_array_unref);
         g_free(source);
     }
 }
@@ -112,14 +143,9 @@ uint64_t source_patience_ms(const struct source *source)
 
 bool source_is_promising(struct source *source)
 {
-    if (source->ready <= source->wanted || source->parts_out >= MAX_HOPEFUL_PARTS ||
-        timer_is_running(&source->rest) || source_patience_ms(source) == 0)
-        return false;
-    if (calls_can_reach(broker_of(source), source->node))
-        return true;
-    if (!waiter_is_waiting(&source->reach))
-        calls_await_reach(broker_of(source), source->node, &source->reach);
-    return false;
+    return source->ready > source->wanted && source->parts_out < MAX_HOPEFUL_PARTS &&
+           !timer_is_running(&source->rest) && source_patience_ms(source) > 0 &&
+           check_reachable(source);
 }
 
 void source_note_question(struct source *source, struct part *part)
@@ -156,6 +182,8 @@ void sources_note_answer(const struct part *part)
         --source->parts_out > 0 ? MIN(command->consume.max, source->wanted) : source->wanted;
     if (command_delivery_count(command) > 0)
         source->answer_ms = now_ms - command->consume.share.asked_steady_ms;
+    if (command->error.code == ERROR_UNANSWERED)
+        note_lost_answer(source, command->consume.share.ticket);
 
     bool has_failed = command->error.code != ERROR_NONE && command->error.code != ERROR_MOVED;
     source->ready = has_failed ? 1 : command->consume.share.ready;

@@ -24,6 +24,7 @@ struct source {
     struct call watch;
     struct timer rest; /* after a failure */
     struct waiter reach;
+    GArray *lost_tickets; /* to be voided once it can be reached; NULL for none */
 };
 
 /* For the partition at `index`, or for all of its owner's. It lasts as long as the consumer. NULL
