@@ -114,9 +114,26 @@ static void on_ballot_sent(struct raft_io_send *send, int status)
     g_free(ballot);
 }
 
+/* libraft sends a snapshot afresh at each tick for which the follower, busy reading it, is quiet.
+ */
+static bool repeats_snapshot(struct raft_guard *guard, raft_id node)
+{
+    struct raft *raft = guard->raft;
+    raft_time now_ms = raft->io->time(raft->io);
+    if (node == guard->snapshot_sent_to &&
+        now_ms - guard->snapshot_sent_at_ms < raft->election_timeout)
+        return true;
+    guard->snapshot_sent_to = node;
+    guard->snapshot_sent_at_ms = now_ms;
+    return false;
+}
+
 static int try_to_send(struct raft_guard *guard, struct raft_io_send *request,
                        struct raft_message message, raft_io_send_cb sent)
 {
+    if (message.type == RAFT_INSTALL_SNAPSHOT && repeats_snapshot(guard, message.server_id))
+        return RAFT_BUSY;
+
     /* The links go by id, but libraft would drop a stream whenever its address seemed to change. */
     message.server_address = "";
     if (message.type != RAFT_REQUEST_VOTE && message.type != RAFT_REQUEST_VOTE_RESULT)
@@ -296,8 +313,10 @@ static void on_message(struct raft_io *io, struct raft_message *message)
                     is_snapshot ? message->install_snapshot.term : message->append_entries.term);
     guard->heard(guard, message);
 
-    /* libraft crashes if it gets a snapshot while it writes its own. The leader sends it again. */
-    if (guard->is_halted || (is_snapshot && guard->own_snapshot_written != NULL))
+    /* libraft crashes if it gets a snapshot while it writes its own, and leaks one that it gets
+     * while it writes another. The leader sends it again. */
+    bool is_writing = guard->own_snapshot_written != NULL || guard->raft->snapshot.installing;
+    if (guard->is_halted || (is_snapshot && is_writing))
         discard(message);
     else if (message->type == RAFT_APPEND_ENTRIES)
         receive_entries(guard, *message);

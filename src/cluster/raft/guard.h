@@ -27,6 +27,8 @@ struct raft_guard {
     raft_io_snapshot_put_cb own_snapshot_written; /* NULL unless one is being written */
     struct raft_io_snapshot_put *own_snapshot;
     struct raft_io_snapshot_put put;
+    raft_id snapshot_sent_to;
+    raft_time snapshot_sent_at_ms;
 };
 
 /* Call it between raft_init and raft_start. It takes `raft->data`. */

@@ -41,6 +41,13 @@ static int io_put(struct raft_io *io, G_GNUC_UNUSED unsigned trailing,
     return 0;
 }
 
+static int io_send(G_GNUC_UNUSED struct raft_io *io, struct raft_io_send *request,
+                   G_GNUC_UNUSED const struct raft_message *message, raft_io_send_cb sent)
+{
+    sent(request, 0);
+    return 0;
+}
+
 static int io_fail_to_vote(struct raft_io *io, G_GNUC_UNUSED raft_id vote)
 {
     g_strlcpy(io->errmsg, "the disk is gone", sizeof io->errmsg);
@@ -95,6 +102,7 @@ static void bench_init(struct bench *bench)
     bench->io = (struct raft_io){.data = &bench->raft,
                                  .start = io_start,
                                  .snapshot_put = io_put,
+                                 .send = io_send,
                                  .set_vote = io_fail_to_vote,
                                  .time = io_time};
     raft_guard_install(&bench->guard, &bench->raft);
@@ -108,7 +116,7 @@ static void deliver_snapshot(struct bench *bench)
     bench->deliver(&bench->io, &message);
 }
 
-TEST(a_snapshot_from_the_leader_is_dropped_only_while_our_own_is_being_written)
+TEST(a_snapshot_from_the_leader_is_dropped_only_while_one_is_being_written)
 {
     struct bench bench;
     bench_init(&bench);
@@ -120,6 +128,10 @@ TEST(a_snapshot_from_the_leader_is_dropped_only_while_our_own_is_being_written)
     bench.write->cb(bench.write, 0);
     EXPECT(bench.is_written);
     bench.io.snapshot_put(&bench.io, 0, &own, NULL, on_written);
+    deliver_snapshot(&bench);
+    EXPECT_EQUAL(bench.received_count, 1);
+
+    bench.raft.snapshot.installing = true;
     deliver_snapshot(&bench);
     EXPECT_EQUAL(bench.received_count, 1);
 }
@@ -194,4 +206,19 @@ TEST(a_vote_that_cannot_be_stored_is_never_sent)
     struct raft_message vote = {.type = RAFT_REQUEST_VOTE_RESULT};
     EXPECT_EQUAL(bench.io.send(&bench.io, &request, &vote, on_sent), 0);
     EXPECT_EQUAL(bench.send_status, RAFT_CANCELED);
+}
+
+TEST(a_follower_is_sent_one_snapshot_in_an_election_timeout)
+{
+    struct bench bench;
+    bench_init(&bench);
+    bench.raft.election_timeout = 500;
+    struct raft_io_send request = {.data = &bench};
+    const int node_and_status[][2] = {{2, 0}, {2, RAFT_BUSY}, {3, 0}};
+    for (size_t i = 0; i < G_N_ELEMENTS(node_and_status); i++) {
+        struct raft_message message = {.type = RAFT_INSTALL_SNAPSHOT,
+                                       .server_id = (raft_id)node_and_status[i][0]};
+        bench.io.send(&bench.io, &request, &message, on_sent);
+        EXPECT_EQUAL(bench.send_status, node_and_status[i][1]);
+    }
 }
