@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 from cluster_harness import paused
 from harness import eventually, now_ms
-from wire import HOUR_MS, payloads
+from wire import HOUR_MS, payloads, settlement
 
 MEMBERS = "/v1/cluster/members"
 MOVES = "/v1/cluster/moves"
@@ -149,6 +149,17 @@ def test_reports_are_whole_while_a_partition_moves(cluster, spread):
     assert seen == {(None, 9)}
 
 
+def test_a_settle_and_its_consume_both_cross_nodes(cluster, spread):
+    fill(spread, 2)
+    first = [spread.take_one(partition=partition) for partition in range(3)]
+    body = {"settle": [settlement(message) for message in first], "consume": {"max": 3}}
+    answer = cluster.topic_via(cluster[2], spread).post("settle", body).expect(200)
+    assert answer["results"] == [{"status": 204}] * 3
+    assert answer["messages"]
+    rest = answer["messages"] + spread.take(3 - len(answer["messages"]))
+    assert sorted(payloads(rest)) == [[0, 1], [1, 1], [2, 1]]
+
+
 # Absent owners
 
 
@@ -206,6 +217,28 @@ def test_a_purge_that_an_owner_does_not_confirm_is_not_called_failed(start_clust
         assert topic.client.metric("dray_ready", topic="jobs") == 0
     eventually(lambda: "partial" not in topic.details())
     assert topic.counts()["ready"] == 0
+
+
+def test_a_hung_owner_leaves_an_ack_unanswered_and_a_childs_copies_as_lag(start_cluster):
+    cluster = start_cluster()
+    topic = spread_topic(cluster, "jobs")
+    child = topic.client.create_topic("copy", parent="jobs")
+    hung = cluster.others(cluster[0])[0]
+    fill(topic)
+    leased = topic.take_one(partition=cluster.owners(topic).index(hung))
+    eventually(lambda: child.counts()["ready"] == 3)
+    feeding = cluster.owners(child).index(hung)
+    with paused(hung):
+        answer = topic.post("ack", receipt_handle=leased["receipt_handle"])
+        assert "may have taken effect" in answer.error(502)
+        assert answer.headers["Retry-After"] == "1"
+        topic.produce("held", partition=feeding, id="held")
+        eventually(lambda: child.details().get("outbox_messages") == 1)
+        assert (topic.link(child)["lag_messages"], topic.link(child)["lag_complete"]) == (1, False)
+        live = cluster.others(hung)
+        assert sum(node.client().metric("dray_outbox_messages") for node in live) == 1
+    eventually(lambda: topic.link(child)["lag_complete"] and child.counts()["ready"] == 4)
+    eventually(lambda: topic.link(child)["lag_messages"] == 0)
 
 
 def test_a_node_that_loses_the_quorum_is_unready_until_it_returns(start_cluster):
@@ -299,6 +332,8 @@ def test_an_abandon_lists_what_is_lost_and_where_a_copy_is(start_cluster):
     cluster = start_cluster()
     topic = spread_topic(cluster, "jobs")
     client = topic.client
+    for partition in range(3):
+        topic.produce("before the attach", partition=partition, id="early")
     replica = client.create_topic("replica", parent="jobs")
     client.create_topic("archive", parent="jobs", filter="eu.>")
     fill(topic)
@@ -322,6 +357,8 @@ def test_an_abandon_lists_what_is_lost_and_where_a_copy_is(start_cluster):
     assert list(cluster.members()) == ["n0", "n1"]
     assert "partial" not in topic.details()
     assert (topic.stored(index), payloads(replica.stored(index))) == ([], [[index, 0]])
+    topic.produce("after", partition=index, id="after")
+    eventually(lambda: payloads(replica.stored(index)) == [[index, 0], "after"])
 
 
 # Moves
