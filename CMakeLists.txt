@@ -58,11 +58,24 @@ if(BUILD_TESTING)
     target_link_libraries(unit_steward catalog PkgConfig::cmocka)
     add_test(NAME unit_steward COMMAND unit_steward)
 
+    # The two simulations share a clock, a disk and a command line.
+    file(GLOB machine CONFIGURE_DEPENDS tests/sim/sim*.c tests/sim/runner.c tests/sim/tally.c
+        tests/sim/trace.c)
+    add_library(sim_machine STATIC ${machine})
+    target_include_directories(sim_machine PUBLIC tests)
+    target_link_libraries(sim_machine PUBLIC broker)
+
     file(GLOB simulation CONFIGURE_DEPENDS tests/sim/*.c)
+    list(REMOVE_ITEM simulation ${machine})
     add_executable(dray_sim ${simulation})
-    target_include_directories(dray_sim PRIVATE src tests)
-    target_link_libraries(dray_sim broker)
+    target_link_libraries(dray_sim sim_machine)
     add_test(NAME simulation COMMAND dray_sim)
+
+    file(GLOB cluster_simulation CONFIGURE_DEPENDS tests/sim/cluster/*.c
+        src/cluster/balance*.c src/cluster/steward.c)
+    add_executable(dray_sim_cluster ${cluster_simulation})
+    target_link_libraries(dray_sim_cluster sim_machine)
+    add_test(NAME cluster_simulation COMMAND dray_sim_cluster)
 endif()
 
 add_subdirectory(bench)

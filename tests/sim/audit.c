@@ -195,6 +195,7 @@ void audit_delete_everything(struct world *world)
                                       (struct catalog_change){.action = CATALOG_PURGE_TOPIC}));
     outlive_the_trail(world);
     WORLD_AWAIT(world, count_files(world, SEGMENT_FILES) == 0 &&
+                           world->runtime.unfinished_jobs == 0 &&
                            catalog_next_tombstone(world->consensus.catalog, 0) == 0);
 
     struct broker_statistics left = broker_statistics(world->broker);

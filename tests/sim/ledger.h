@@ -277,11 +277,6 @@ struct ledger {
     GPtrArray *leases;
 };
 
-/* Over a GPtrArray of `type *`, which may grow meanwhile. `break` does not work in it. */
-#define FOR_EACH(type, item, array)                                                                \
-    for (guint item##_index = 0; item##_index < (array)->len; item##_index++)                      \
-        for (__typeof__(type) *(item) = (array)->pdata[item##_index]; (item) != NULL; (item) = NULL)
-
 /* Whether something that became known at `tick`, or has yet to, binds the call. */
 static inline bool binds(uint64_t tick, const struct ledger_call *call)
 {

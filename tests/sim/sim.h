@@ -45,6 +45,11 @@ static inline void *sim_pick(struct sim *sim, const GPtrArray *items)
     return items->len > 0 ? items->pdata[sim_below(sim, items->len)] : NULL;
 }
 
+/* Over a GPtrArray of `type *`, which may grow meanwhile. `break` does not work in it. */
+#define FOR_EACH(type, item, array)                                                                \
+    for (guint item##_index = 0; item##_index < (array)->len; item##_index++)                      \
+        for (__typeof__(type) *(item) = (array)->pdata[item##_index]; (item) != NULL; (item) = NULL)
+
 static inline void sim_count(struct sim *sim, enum tally_event event)
 {
     sim->tally->counts[event]++;
