@@ -357,14 +357,22 @@ static void list_reading(const struct reading *reading, struct buffer *entries)
     buffer_free(&value);
 }
 
-void partition_list_state(const struct partition *partition, struct buffer *entries)
+void partition_list_full_id_pages(const struct partition *partition, uint64_t first, size_t max,
+                                  struct buffer *entries)
+{
+    remembered_list_pages(&partition->ids, first, max, list_item,
+                          &(struct state_list){partition, STATE_IDS, entries});
+}
+
+void partition_list_state(const struct partition *partition, uint64_t first_id_page,
+                          struct buffer *entries)
 {
     put_small_entries(partition, entries);
     list_segments(&partition->log, entries);
     list_segments(&partition->delayed, entries);
     FOR_EACH_CONSUMER (consumer, partition->topic)
         list_reading(local_consumer_reading(consumer, partition->index), entries);
-    remembered_list_pages(&partition->ids, list_item,
+    remembered_list_pages(&partition->ids, first_id_page, 0, list_item,
                           &(struct state_list){partition, STATE_IDS, entries});
     schedule_list_items(&partition->schedule, list_item,
                         &(struct state_list){partition, STATE_SCHEDULE, entries});

@@ -18,8 +18,14 @@ void partition_forget_ids(struct partition *partition);
 void partition_save(struct partition *partition, struct buffer *entries);
 
 /* Adds entries from which partition_restore brings all of it back, STATE_PARTITION first. A
- * consumer may take several, so that each fits a batch. Nothing counts as saved for this. */
-void partition_list_state(const struct partition *partition, struct buffer *entries);
+ * consumer may take several, so that each fits a batch. Nothing counts as saved for this. Pages of
+ * ids below `first_id_page` are left out. */
+void partition_list_state(const struct partition *partition, uint64_t first_id_page,
+                          struct buffer *entries);
+
+/* Adds entries for up to `max` of the pages of ids that will not change again. */
+void partition_list_full_id_pages(const struct partition *partition, uint64_t first, size_t max,
+                                  struct buffer *entries);
 
 bool partition_restore(struct partition *partition, struct state_key key, struct slice value,
                        struct error *error);

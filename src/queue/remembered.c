@@ -128,11 +128,25 @@ bool remembered_save_page(struct remembered *ids, uint64_t *number, struct buffe
     return true;
 }
 
-void remembered_list_pages(const struct remembered *ids, item_visitor *visit, void *context)
+/* From the end, since those who ask again ask for the latest. */
+static const GList *first_page_from(const struct remembered *ids, uint64_t number)
+{
+    const GList *first = NULL;
+    for (const GList *place = ids->pages.tail;
+         place != NULL && ((const struct page *)place->data)->number >= number; place = place->prev)
+        first = place;
+    return first;
+}
+
+void remembered_list_pages(const struct remembered *ids, uint64_t first, size_t max_full,
+                           item_visitor *visit, void *context)
 {
     struct buffer saved = {0};
-    for (const GList *place = ids->pages.head; place != NULL; place = place->next) {
+    size_t count = 0;
+    for (const GList *place = first_page_from(ids, first); place != NULL; place = place->next) {
         const struct page *page = place->data;
+        if (max_full > 0 && (count++ == max_full || page->count < PAGE_IDS))
+            break;
         saved.size = 0;
         write_page(page, &saved);
         visit(context, page->number, buffer_slice(&saved));

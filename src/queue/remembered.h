@@ -40,8 +40,11 @@ uint64_t remembered_forget_page(struct remembered *ids);
 /* Appends the bytes of a page that has changed since it was last saved. False if none has. */
 bool remembered_save_page(struct remembered *ids, uint64_t *number, struct buffer *out);
 
-/* Every page in order, as it would be saved now. None counts as saved for that. */
-void remembered_list_pages(const struct remembered *ids, item_visitor *visit, void *context);
+/* The pages from the number `first` on, as they would be saved now. None counts as saved for that.
+ * If `max_full` is above 0, it stops after that many, and leaves out a page that can still change.
+ */
+void remembered_list_pages(const struct remembered *ids, uint64_t first, size_t max_full,
+                           item_visitor *visit, void *context);
 
 /* Pages come back in the order of their numbers. False if this one is malformed. */
 bool remembered_restore_page(struct remembered *ids, uint64_t number, struct slice saved);

@@ -166,20 +166,21 @@ def test_a_state_that_takes_many_answers_and_batches_arrives_whole(start_cluster
     scene = Scene.set(start_cluster(3), dedupe_window_ms=HOUR_MS)
     scene.topic.consumer().alter(max_in_flight_per_partition=20_000)
 
-    def produce(numbers):
-        messages = [{"payload": number, "id": str(number)} for number in numbers]
+    def produce(numbers, **fields):
+        messages = [{"payload": number, "id": str(number), **fields} for number in numbers]
         scene.topic.post("produce/batch", {"messages": messages}).expect(202)
 
-    for first in range(0, 200_000, 1000):
-        produce(range(first, first + 1000))
+    for first in range(0, 250_000, 1000):
+        produce(range(first, first + 1000), **({"delay_ms": HOUR_MS} if first >= 10_000 else {}))
     leased = scene.topic.take(10_000)
 
     scene.move()
     scene.target.crash_and_restart()
     scene.cluster.settle()
 
-    produce(range(0, 200_000, 200))
-    assert scene.topic.consumer().counts() == {"ready": 190_000, "leased": 10_000}
+    produce(range(249, 250_000, 250))
+    assert scene.topic.consumer().counts() == {"delayed": 240_000, "leased": 10_000}
+    scene.topic.scheduled("GET", "249999").expect(200)
     scene.topic.ack(*leased[::10])
 
 

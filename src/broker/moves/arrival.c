@@ -71,7 +71,7 @@ void arrival_fail(struct arrival *arrival, const struct error *failure)
         arrival->report.phase = MOVE_WAITING_FOR_SOURCE;
         arrival->report.blocked[0] = '\0';
     }
-    if (arrival->attempt.journaled_size > 0)
+    if (arrival->attempt.is_sealed && arrival->attempt.journaled_size > 0)
         staging_discard(&arrival->staging); /* the rest go with the partition */
     end_attempt(arrival);
     arrival->report.attempts++;
@@ -147,7 +147,7 @@ static void take_step(struct arrival *arrival, struct move_site site)
         propose(arrival, site.placement->target != 0 ? CATALOG_ABORT_MOVE : CATALOG_FINISH_MOVE);
     } else if (now_ms < arrival->paused_until_steady_ms) {
         arrival_advance_in(arrival, arrival->paused_until_steady_ms - now_ms);
-    } else if (is_ours && arrival->attempt.journaled_size == 0) {
+    } else if (is_ours && !arrival->attempt.has_made_partition) {
         if (arrival_admit(arrival, NEED_REMOVAL)) {
             partition_delete(partition); /* what an earlier try has left */
             arrival_advance_in(arrival, 0);

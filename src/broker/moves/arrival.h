@@ -12,11 +12,17 @@ struct attempt {
     uint64_t round_bytes; /* that were missing as the last one began */
     bool should_seal;
 
+    /* Ids can be most of the state, so each round ends with the pages of them that are full. */
+    bool wants_ids;
+    uint64_t next_id_page;
+
     /* Once the source has said that it is sealed. */
     bool is_sealed;
     struct listing seal; /* without its slices */
-    struct buffer state;
-    size_t journaled_size; /* of the state */
+
+    struct buffer state; /* entries: before the seal, only ids */
+    size_t journaled_size;
+    bool has_made_partition;
 };
 
 struct arrival {
@@ -65,12 +71,12 @@ bool arrival_admit(struct arrival *arrival, enum store_need need);
 
 /* In arrival_copy.c */
 
-/* Takes a step towards having the sealed files and state. False once it has them. */
+/* Takes a step towards having the sealed files and state. False if there is state to journal. */
 bool arrival_fetch(struct arrival *arrival);
 void arrival_on_stored(struct staging *staging, const struct error *failure);
 void arrival_on_hold_timer(struct timer *timer);
 
 /* In arrival_journal.c */
 
-/* Journals some of the state, and after the last of it the seal that says that it is whole. */
+/* Journals some of the state, and after the last of a sealed one the record that it is whole. */
 void arrival_journal(struct arrival *arrival, struct partition *partition);

@@ -12,6 +12,9 @@
 /* A round with no more than this to copy is the last before the seal. */
 #define SMALL_ROUND_BYTES MOVE_MAX_ANSWER_BYTES
 
+/* An answer with fewer ids than this is the last of its round. */
+#define SMALL_IDS_BYTES (256 * KIB)
+
 /* The most that is copied while the partition serves nobody. */
 #define MAX_FROZEN_BYTES (128 * MIB)
 
@@ -87,6 +90,7 @@ static void begin_round(struct arrival *arrival)
         mover_log(arrival->mover, arrival->move.partition, LOG_WARN,
                   "it grows as fast as its move may copy it, so the rest is not throttled");
     attempt->round_bytes = bytes;
+    attempt->wants_ids = true;
 
     /* What arrives during a throttled round is no measure of what a quick one will leave. */
     bool is_stuck = attempt->idle_rounds >= MAX_IDLE_ROUNDS;
@@ -126,6 +130,8 @@ static bool take_listing(struct arrival *arrival, struct slice answer, struct er
     struct listing listing;
     if (!listing_read(answer, &listing))
         return move_explain_bad_answer(error);
+    if (arrival->attempt.has_made_partition && listing.run != arrival->staging.run)
+        return error_set(error, ERROR_OWNER_DOWN, "the source has restarted");
     if (!staging_follow(&arrival->staging, &listing, error) ||
         (listing.is_sealed && !begin_last_round(arrival, &listing, error)) ||
         !check_disk_has_room(arrival, error))
@@ -156,8 +162,9 @@ static void ask_for_listing(struct arrival *arrival)
     }
     if (arrival->attempt.should_seal)
         arrival->frozen_steady_ms = mover_now_ms(mover);
-    ask(arrival, arrival->attempt.should_seal ? MOVE_SEAL : MOVE_LIST, (struct buffer){0},
-        on_listing);
+    struct buffer body = {0};
+    wire_put_varint(&body, arrival->attempt.next_id_page);
+    ask(arrival, arrival->attempt.should_seal ? MOVE_SEAL : MOVE_LIST, body, on_listing);
 }
 
 /* Files */
@@ -224,6 +231,31 @@ static void ask_for_spans(struct arrival *arrival)
 
 /* The state */
 
+static void on_ids(struct call *call, struct slice answer, const struct error *failure)
+{
+    struct arrival *arrival = CONTAINER_OF(call, struct arrival, call);
+    struct wire_reader reader = {.rest = answer};
+    uint64_t checksum = wire_get_u64(&reader);
+    struct error error;
+    if (failure == NULL && checksum != move_checksum(reader.rest)) {
+        move_explain_bad_answer(&error);
+        failure = &error;
+    }
+    buffer_append(&arrival->attempt.state, reader.rest);
+    arrival->attempt.wants_ids = reader.rest.size >= SMALL_IDS_BYTES;
+    if (failure != NULL)
+        arrival_fail(arrival, failure);
+    arrival_advance(arrival);
+}
+
+static void ask_for_ids(struct arrival *arrival)
+{
+    struct buffer body = {0};
+    wire_put_varint(&body, arrival->staging.run);
+    wire_put_varint(&body, arrival->attempt.next_id_page);
+    ask(arrival, MOVE_READ_IDS, body, on_ids);
+}
+
 static void on_state(struct call *call, struct slice answer, const struct error *failure)
 {
     struct arrival *arrival = CONTAINER_OF(call, struct arrival, call);
@@ -238,8 +270,11 @@ bool arrival_fetch(struct arrival *arrival)
     const struct attempt *attempt = &arrival->attempt;
     if (attempt->rounds + attempt->is_sealed > 0 && !staging_is_complete(&arrival->staging)) {
         ask_for_spans(arrival);
-    } else if (!attempt->is_sealed) {
-        ask_for_listing(arrival);
+    } else if (!attempt->is_sealed && attempt->state.size == 0) {
+        if (attempt->wants_ids)
+            ask_for_ids(arrival);
+        else
+            ask_for_listing(arrival);
     } else if (attempt->state.size < attempt->seal.state_size) {
         struct buffer body = {0};
         wire_put_varint(&body, attempt->state.size);

@@ -1,4 +1,5 @@
-/* Journaling a sealed partition's state, once its files are durable. */
+/* Journaling a partition's state: full pages of ids at any time, and the rest once it is sealed and
+ * its files are durable. */
 #include "broker/moves/arrival.h"
 #include "broker/partition_state.h"
 
@@ -20,7 +21,6 @@ static bool try_to_end_record(struct partition *partition, const struct record_d
 static bool journal_partition(const struct arrival *arrival, struct partition *partition,
                               struct slice value, struct error *error)
 {
-    partition_create(partition, arrival->move.epoch);
     struct record_draft draft = partition_begin_record(partition, RECORD_ARRIVE);
     wire_put_varint(draft.out, arrival->staging.stay);
     buffer_append(draft.out, value);
@@ -41,15 +41,23 @@ static bool journal_next(struct arrival *arrival, struct partition *partition, s
 {
     struct attempt *attempt = &arrival->attempt;
     struct slice state = buffer_slice(&attempt->state);
-    bool is_first = attempt->journaled_size == 0;
+    bool is_first = attempt->is_sealed && attempt->journaled_size == 0;
     struct wire_reader reader = {.rest = slice_after(state, attempt->journaled_size)};
     struct state_key key;
     struct slice value = state_take(&reader, &key);
-    if (value.size == 0 || is_first != (key.kind == STATE_PARTITION) ||
+    if (value.size == 0 || (!attempt->is_sealed && key.kind != STATE_IDS) ||
+        is_first != (key.kind == STATE_PARTITION) ||
         (is_first && move_checksum(state) != attempt->seal.state_checksum))
         return move_explain_bad_answer(error);
     attempt->journaled_size = state.size - reader.rest.size;
 
+    if (!attempt->has_made_partition) {
+        partition_create(partition, arrival->move.epoch);
+        partition_set_custody(partition, CUSTODY_ARRIVING, 0);
+        attempt->has_made_partition = true;
+    }
+    if (key.kind == STATE_IDS)
+        attempt->next_id_page = key.item + 1;
     if (is_first)
         return journal_partition(arrival, partition, value, error);
     if (key.kind == STATE_CONSUMER && local_consumer_find(partition->topic, key.item) == NULL)
@@ -82,11 +90,10 @@ void arrival_journal(struct arrival *arrival, struct partition *partition)
         }
     } while (attempt->journaled_size < MIN(attempt->state.size, slice_end));
 
-    if (attempt->journaled_size < attempt->state.size) {
-        journal_hurry(store_journal(broker->store));
-        arrival_advance_in(arrival, 0);
-        return;
-    }
-    partition_set_custody(partition, CUSTODY_SEALED, arrival->move.epoch);
-    timer_start_this_turn(broker->runtime, &arrival->timer, TURN_DECIDE);
+    if (attempt->journaled_size == attempt->state.size && attempt->is_sealed)
+        partition_set_custody(partition, CUSTODY_SEALED, arrival->move.epoch);
+    else if (attempt->journaled_size == attempt->state.size)
+        attempt->journaled_size = attempt->state.size = 0;
+    journal_hurry(store_journal(broker->store));
+    arrival_advance_in(arrival, 0);
 }

@@ -1,5 +1,7 @@
 #include "broker/moves/departure.h"
 
+#include "broker/partition_state.h"
+
 #include <inttypes.h>
 
 /* However busy the target says it is. */
@@ -66,19 +68,35 @@ static void read_state(struct departure *departure, struct incoming_call *incomi
         incoming_call_answer(incoming, departure_state_from(departure, position));
 }
 
+/* They need not be committed yet: they count only with a seal from this same run, which is. */
+static void read_ids(const struct partition *partition, struct incoming_call *incoming,
+                     uint64_t first_page)
+{
+    struct buffer answer = {0};
+    wire_put_u64(&answer, 0);
+    partition_list_full_id_pages(partition, first_page, MOVE_MAX_ID_PAGES, &answer);
+    wire_store_u64(answer.data,
+                   move_checksum(slice_after(buffer_slice(&answer), sizeof(uint64_t))));
+    incoming_call_answer(incoming, buffer_slice(&answer));
+    buffer_free(&answer);
+}
+
 static void dispatch(struct departure *departure, struct partition *partition, uint64_t kind,
                      struct incoming_call *incoming, struct wire_reader *body)
 {
     switch (kind) {
     case MOVE_LIST:
     case MOVE_SEAL:
-        departure_list(departure, incoming, kind == MOVE_SEAL);
+        departure_list(departure, incoming, kind == MOVE_SEAL, wire_get_varint(body));
         break;
     case MOVE_READ:
-        if (wire_get_varint(body) == departure->mover->run)
+    case MOVE_READ_IDS:
+        if (wire_get_varint(body) != departure->mover->run)
+            departure_refuse(incoming, ERROR_OWNER_DOWN, "the source has restarted");
+        else if (kind == MOVE_READ)
             departure_read(partition, incoming, body);
         else
-            departure_refuse(incoming, ERROR_OWNER_DOWN, "the source has restarted");
+            read_ids(partition, incoming, wire_get_varint(body));
         break;
     case MOVE_READ_STATE:
         read_state(departure, incoming, body);

@@ -16,6 +16,7 @@ struct departure {
     struct timer patience_timer;
     bool has_given_up;
     struct buffer state; /* empty until it is first asked for */
+    uint64_t state_first_id_page;
     uint64_t state_checksum;
     uint64_t state_revision;
 };
@@ -42,7 +43,8 @@ static inline bool move_has_sealed(struct move_id move, const struct partition *
 /* In departure_listings.c */
 
 /* Answers a MOVE_LIST or a MOVE_SEAL. */
-void departure_list(struct departure *departure, struct incoming_call *incoming, bool seals);
+void departure_list(struct departure *departure, struct incoming_call *incoming, bool seals,
+                    uint64_t first_id_page);
 void departure_drop_requests(struct departure *departure);
 
 /* In departure_reads.c */

@@ -27,6 +27,7 @@ struct request {
     struct link in_departure;
     enum request_step step;
     bool seals;
+    uint64_t first_id_page;
 
     struct waiter waiter;
     struct timer timer;
@@ -109,10 +110,12 @@ static void note_segments(struct request *request, const struct message_log *log
 }
 
 static void describe_seal(struct departure *departure, struct partition *partition,
-                          struct listing *listing)
+                          uint64_t first_id_page, struct listing *listing)
 {
-    if (departure->state.size == 0) {
-        partition_list_state(partition, &departure->state);
+    if (departure->state.size == 0 || departure->state_first_id_page != first_id_page) {
+        departure->state.size = 0;
+        departure->state_first_id_page = first_id_page;
+        partition_list_state(partition, first_id_page, &departure->state);
         departure->state_checksum = move_checksum(buffer_slice(&departure->state));
         departure->state_revision = catalog_revision(departure->mover->broker->catalog);
     }
@@ -132,7 +135,7 @@ static void answer(struct request *request, struct partition *partition)
         .segments = buffer_slice(&request->segments),
     };
     if (request->is_sealed)
-        describe_seal(request->departure, partition, &listing);
+        describe_seal(request->departure, partition, request->first_id_page, &listing);
     struct buffer bytes = {0};
     listing_put(&bytes, &listing);
     incoming_call_answer(end_request(request), buffer_slice(&bytes));
@@ -191,12 +194,14 @@ static void on_timer(struct timer *timer)
     advance(CONTAINER_OF(timer, struct request, timer));
 }
 
-void departure_list(struct departure *departure, struct incoming_call *incoming, bool seals)
+void departure_list(struct departure *departure, struct incoming_call *incoming, bool seals,
+                    uint64_t first_id_page)
 {
     struct request *request = g_new(struct request, 1);
     *request = (struct request){.departure = departure,
                                 .incoming = incoming,
                                 .seals = seals,
+                                .first_id_page = first_id_page,
                                 .waiter.resume = on_resume,
                                 .timer.fire = on_timer};
     list_append(&departure->requests, &request->in_departure);

@@ -10,7 +10,8 @@
 
 /* These numbers go over the links. */
 enum move_question {
-    /* No body. The answer is a listing of what is committed and in its files. */
+    /* The first page of ids that the target lacks. The answer is a listing of what is committed and
+     * in its files. */
     MOVE_LIST = 1,
     MOVE_SEAL = 2, /* the same, once the partition is durably sealed */
 
@@ -22,6 +23,10 @@ enum move_question {
 
     MOVE_READ_STATE = 4, /* a position; the answer is some of the state from there on */
     MOVE_HOLD = 5,       /* a notice with no body: the target is at work, so the seal should stay */
+
+    /* The source's run, and the first page of ids that the target lacks. The answer is an XXH3 in 8
+     * bytes, of the state entries that follow: those of some pages that will not change again. */
+    MOVE_READ_IDS = 6,
 };
 
 /* The most that an answer carries, give or take a block. */
@@ -32,6 +37,7 @@ enum move_question {
 
 enum {
     MOVE_MAX_SPANS = 64,
+    MOVE_MAX_ID_PAGES = 256,
 };
 
 struct move_id {

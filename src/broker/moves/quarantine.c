@@ -122,7 +122,7 @@ static void begin_copy(struct quarantine *quarantine, struct partition *partitio
         .segments = g_ptr_array_new_with_free_func(unpin),
         .floor_bytes = broker->options.store.min_free_bytes,
     };
-    partition_list_state(partition, &copy->state);
+    partition_list_state(partition, 0, &copy->state);
     for (enum log_kind kind = LOG_MESSAGES; kind < LOG_KIND_END; kind++) {
         const struct message_log *log = partition_log(partition, kind);
         for (guint i = 0; i < log->segments->len; i++) {

@@ -106,7 +106,7 @@ static void restore_page(void *copy, uint64_t number, struct slice saved)
     EXPECT(remembered_restore_page(copy, number, saved));
 }
 
-TEST(a_listing_has_every_id_and_leaves_the_unsaved_ones_to_be_saved)
+TEST(a_listing_in_steps_has_every_id_and_leaves_the_unsaved_ones_to_be_saved)
 {
     struct remembered ids = {0};
     for (uint64_t i = 0; i < 300; i++) {
@@ -115,7 +115,11 @@ TEST(a_listing_has_every_id_and_leaves_the_unsaved_ones_to_be_saved)
             save_changes(&ids, NULL);
     }
     struct remembered copy = {0};
-    remembered_list_pages(&ids, restore_page, &copy);
+    remembered_list_pages(&ids, 0, 1, restore_page, &copy);
+    EXPECT_EQUAL(copy.count, 128);
+    remembered_list_pages(&ids, 1, 5, restore_page, &copy);
+    EXPECT_EQUAL(copy.count, 256);
+    remembered_list_pages(&ids, 2, 0, restore_page, &copy);
     for (uint64_t i = 0; i < 300; i++)
         EXPECT(remembered_has(&copy, id_of(i), 499 + i) &&
                !remembered_has(&copy, id_of(i), 500 + i));
