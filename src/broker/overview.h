@@ -15,8 +15,9 @@ struct member_view {
 };
 
 struct cluster_view {
-    const char *name; /* this node's, which the catalog of a lone one may lack */
-    uint64_t leader;  /* 0 if none has been heard from lately */
+    const char *name;         /* this node's, which the catalog of a lone one may lack */
+    const char *http_address; /* likewise */
+    uint64_t leader;          /* 0 if none has been heard from lately */
     uint64_t leaderless_ms;
     uint64_t catalog_bytes;    /* that have been applied since the start */
     uint64_t apply_stalled_ms; /* for which a committed entry has waited to be applied */

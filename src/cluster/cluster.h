@@ -23,7 +23,7 @@ struct cluster_options {
     const char *name;
 
     /* Where to listen, the secrets and the TLS files; the cluster fills in the rest. Without a
-     * secret the port stays closed, and the next four go unused. */
+     * secret the port stays closed. */
     struct links_options links;
     const char *advertised_host;
     uint16_t advertised_port; /* 0 for the one that it listens on */

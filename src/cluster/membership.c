@@ -251,6 +251,7 @@ bool membership_open(struct cluster *cluster, bool *is_stored, struct error *err
     if (!*is_stored && options->links.secret.size > 0)
         identity->cluster_id = random_id(options->runtime);
     cluster->name = choose_name(cluster);
+    cluster->http_address = cluster_format_address(options->advertised_host, options->http_port);
     return true;
 }
 
@@ -265,7 +266,6 @@ void membership_start(struct cluster *cluster)
     uint16_t port =
         options->advertised_port != 0 ? options->advertised_port : links_port(cluster->links);
     cluster->peer_address = cluster_format_address(options->advertised_host, port);
-    cluster->http_address = cluster_format_address(options->advertised_host, options->http_port);
     log_write(options->runtime->logger, LOG_INFO, "other nodes reach %s at %s", cluster->name,
               cluster->peer_address);
     if (cluster->identity.standing == STANDING_JOINING)

@@ -40,6 +40,7 @@ static struct cluster_view view_cluster(struct overview *overview)
         links = links_statistics(cluster->links);
     return (struct cluster_view){
         .name = cluster->name,
+        .http_address = cluster->http_address,
         .leader = cluster->leader,
         .leaderless_ms = cluster->leader == 0 ? since_ms(cluster, cluster->leader_since_ms) : 0,
         .catalog_bytes = cluster->catalog_bytes,

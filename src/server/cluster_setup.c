@@ -87,6 +87,7 @@ bool cluster_setup_init(struct cluster_setup *setup, const struct settings *sett
     const struct cluster_settings *given = &settings->cluster;
     *setup = (struct cluster_setup){.options = cluster_default_options()};
     setup->options.data_dir = settings->data_dir;
+    setup->options.advertised_host = settings->addr;
     if (given->secret == NULL || !settings_is_default(settings, "node_id"))
         setup->options.name = settings->node_id;
 

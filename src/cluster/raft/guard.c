@@ -11,12 +11,17 @@ static struct raft_guard *guard_of(const struct raft_io *io)
     return raft->data;
 }
 
-unsigned raft_voter_count(const struct raft *raft)
+static unsigned count_voters(const struct raft *raft)
 {
     unsigned count = 0;
     for (unsigned i = 0; i < raft->configuration.n; i++)
         count += raft->configuration.servers[i].role == RAFT_VOTER;
     return count;
+}
+
+bool raft_needs_no_barrier(struct raft *raft)
+{
+    return count_voters(raft) == 1 && raft_last_applied(raft) == raft_last_index(raft);
 }
 
 /* Snapshots */
@@ -297,7 +302,7 @@ static void note_leader(struct raft_guard *guard, raft_term term)
     if (term < raft_current_term(raft))
         return;
     guard->leader_heard_at_ms = raft->io->time(raft->io);
-    if (raft_state(raft) == RAFT_LEADER && raft_voter_count(raft) == 1) {
+    if (raft_state(raft) == RAFT_LEADER && count_voters(raft) == 1) {
         struct error error;
         error_set(&error, ERROR_CORRUPT, "it is from before the other members joined");
         guard->failed(guard, &error);

@@ -40,4 +40,6 @@ void raft_guard_step_down(struct raft_guard *guard);
 /* Whether a snapshot taken now would be whole, and would agree with the stored log. */
 bool raft_guard_may_snapshot(const struct raft_guard *guard);
 
-unsigned raft_voter_count(const struct raft *raft);
+/* Whether a leader has applied all that can ever be committed of its log, as a lone voter can know
+ * with no write. It can then start, and be drained, on a full disk. */
+bool raft_needs_no_barrier(struct raft *raft);

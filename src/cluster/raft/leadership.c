@@ -176,12 +176,10 @@ static void on_barrier(struct raft_barrier *barrier, int status)
         leadership->is_established = true;
 }
 
-/* A lone voter commits all that it stores, so it needs no barrier. It can then start, and be
- * drained, on a full disk. */
 static void establish(struct leadership *leadership)
 {
     struct raft *raft = leadership->raft;
-    if (raft_voter_count(raft) == 1 && raft_last_applied(raft) == raft_last_index(raft))
+    if (raft_needs_no_barrier(raft))
         leadership->is_established = true;
     else if (leadership->barrier.cb == NULL &&
              raft_barrier(raft, &leadership->barrier, on_barrier) != 0)

@@ -5,13 +5,12 @@
 #include "cluster/raft/guard.h"
 #include "cluster/raft/leadership.h"
 #include "cluster/raft/raft_store.h"
+#include "cluster/raft/submissions.h"
 
 enum {
     HEARTBEATS_IN_A_TIMEOUT = 10,
     INSTALL_SNAPSHOT_TIMEOUT_MS = 2000, /* a lost one is sent again only after this */
     MAX_INFLIGHT_ENTRIES = 256,
-    MIN_CAPACITY_KIB = 4096, /* left in libraft's segments, for it to take an entry */
-    MAX_SUBMISSIONS = 16384, /* that libraft has yet to finish */
 };
 
 struct replica {
@@ -29,21 +28,11 @@ struct replica {
     struct raft_store store;
     struct raft_guard guard;
     struct leadership leadership;
+    struct submissions submissions;
     bool raft_is_open;
 
-    size_t submission_count;
     raft_index leader_commit;     /* the highest that a leader has told of */
     struct replica_status status; /* as last posted */
-};
-
-struct submission {
-    union {
-        struct raft_apply apply;
-        struct raft_barrier barrier;
-    };
-    struct replica *replica;
-    uint64_t node;
-    uint64_t serial;
 };
 
 static void post(const struct replica *replica, struct letter letter)
@@ -145,83 +134,6 @@ static int restore_snapshot(struct raft_fsm *machine, struct raft_buffer *frame)
     post(replica, (struct letter){.kind = LETTER_RESTORE, .bytes = snapshot});
     raft_free(frame->base); /* ours only on success */
     return 0;
-}
-
-/* Submissions */
-
-static void finish(struct submission *submission, enum outcome outcome, raft_index index)
-{
-    struct replica *replica = submission->replica;
-    if (outcome != OUTCOME_REACHED || index != 0)
-        post(replica, (struct letter){.kind = LETTER_OUTCOME,
-                                      .node = submission->node,
-                                      .receipt = {submission->serial, outcome, index}});
-    replica->submission_count--;
-    g_free(submission);
-}
-
-static void on_entry_done(struct raft_apply *request, int status, G_GNUC_UNUSED void *result)
-{
-    finish(CONTAINER_OF(request, struct submission, apply),
-           status == 0 ? OUTCOME_REACHED : OUTCOME_IN_DOUBT, 0);
-}
-
-static void on_barrier_done(struct raft_barrier *request, int status)
-{
-    finish(CONTAINER_OF(request, struct submission, barrier),
-           status == 0 ? OUTCOME_REACHED : OUTCOME_IN_DOUBT, request->index);
-}
-
-static int append_entry(struct replica *replica, struct submission *submission, struct slice entry)
-{
-    /* libraft refuses entries while it has no segment ready, and makes one only for an entry. So
-     * after a start on a full disk it would refuse them for good. */
-    struct raft *raft = &replica->raft;
-    raft_set_capacity_threshold(raft, raft_store_has_room(&replica->store) ? 0 : MIN_CAPACITY_KIB);
-
-    /* A follower that was once late with an answer gets an entry only with a heartbeat. */
-    unsigned heartbeat_ms = raft->heartbeat_timeout;
-    if (raft_commit_index(raft) == raft_last_index(raft))
-        raft_set_heartbeat_timeout(raft, 0);
-
-    struct raft_buffer frame = frame_wrap(entry);
-    int status = raft_apply(raft, &submission->apply, &frame, 1, on_entry_done);
-    if (status == RAFT_NOSPACE) /* libraft has yet to take the frame */
-        raft_free(frame.base);
-    raft_set_heartbeat_timeout(raft, heartbeat_ms);
-    raft_set_capacity_threshold(raft, 0);
-    return status;
-}
-
-static void submit(struct replica *replica, const struct letter *letter)
-{
-    struct raft *raft = &replica->raft;
-    struct submission *submission = g_new(struct submission, 1);
-    *submission =
-        (struct submission){.replica = replica, .node = letter->node, .serial = letter->serial};
-    replica->submission_count++;
-
-    bool is_barrier = letter->bytes.size == 0;
-    if (replica->guard.is_halted || raft_state(raft) != RAFT_LEADER ||
-        raft_current_term(raft) != letter->term || raft_transferee(raft) != 0) {
-        finish(submission, OUTCOME_NOT_LEADER, 0);
-    } else if (replica->submission_count > MAX_SUBMISSIONS) {
-        finish(submission, OUTCOME_BUSY, 0);
-    } else if (is_barrier && raft_voter_count(raft) == 1 &&
-               raft_last_applied(raft) == raft_last_index(raft)) {
-        finish(submission, OUTCOME_REACHED, raft_last_index(raft)); /* with no write */
-    } else {
-        int status = is_barrier ? raft_barrier(raft, &submission->barrier, on_barrier_done)
-                                : append_entry(replica, submission, letter->bytes);
-        if (status == 0)
-            return;
-        finish(submission, status == RAFT_NOSPACE ? OUTCOME_DISK_FULL : OUTCOME_IN_DOUBT, 0);
-        if (status != RAFT_NOSPACE) {
-            struct error error;
-            raft_store_error(&error, status, raft_errmsg(raft));
-            fail(replica, &error);
-        }
-    }
 }
 
 /* Status */
@@ -328,7 +240,7 @@ static void read_letter(struct mailbox *mailbox, const struct letter *letter)
     struct replica *replica = CONTAINER_OF(mailbox, struct replica, mailbox);
     switch (letter->kind) {
     case LETTER_SUBMIT:
-        submit(replica, letter);
+        submissions_take(&replica->submissions, letter);
         break;
     case LETTER_ACCEPTED:
         raft_transport_accept(&replica->transport, letter->node, letter->socket);
@@ -412,6 +324,8 @@ struct replica *replica_create(const struct replica_options *options, struct err
     replica->guard = (struct raft_guard){.heard = on_heard, .failed = on_guard_failed};
     replica->leadership = (struct leadership){
         .raft = &replica->raft, .catalog = replica->catalog, .logger = options->logger};
+    replica->submissions = (struct submissions){
+        .guard = &replica->guard, .store = &replica->store, .to_node = options->to_node};
     mailbox_init(&replica->mailbox, &replica->loop);
     raft_transport_init(&replica->transport, &replica->loop, options->to_node);
     uv_prepare_init(&replica->loop, &replica->start_of_wait);
@@ -442,7 +356,7 @@ void replica_destroy(struct replica *replica)
         uv_run(&replica->loop, UV_RUN_DEFAULT);
     }
     int status = uv_loop_close(&replica->loop);
-    ASSERT(status == 0 && replica->submission_count == 0);
+    ASSERT(status == 0 && replica->submissions.count == 0);
     mailbox_free(&replica->mailbox);
     leadership_clear(&replica->leadership);
     raft_store_close(&replica->store);

@@ -75,7 +75,7 @@ static void enlist(struct test_node *node, struct fleet *fleet)
     EXPECT(signal(SIGPIPE, SIG_IGN) != SIG_ERR);
     g_snprintf(node->name, sizeof node->name, "n%zu", fleet->count);
     node->options.name = node->name;
-    node->options.links.host = node->options.advertised_host = "127.0.0.1";
+    node->options.links.host = node->options.advertised_host;
     node->options.links.secret = SLICE("a secret for the tests of clusters");
     node->options.election_timeout_ms = 200;
     node->options.leader_wait_ms = node->options.timeout_ms; /* the machine may be busy */
@@ -103,6 +103,7 @@ struct test_node *node_create(struct fleet *fleet)
     node->options.runtime = &node->runtime;
     node->options.disk = system_disk_open(node->folder, &error);
     node->options.data_dir = node->folder;
+    node->options.advertised_host = "127.0.0.1";
     node->options.turned_away = on_turned_away;
     node->options.context = &node->heard;
     if (fleet != NULL)
