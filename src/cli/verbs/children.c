@@ -3,7 +3,9 @@
 
 #include "catalog/topic.h"
 #include "cli/admin.h"
+#include "cli/failure.h"
 #include "cli/print.h"
+#include "cli/verbs/remote_child.h"
 #include "cli/verbs/verbs.h"
 
 #define PARENT_OPERAND                                                                             \
@@ -36,11 +38,54 @@ const struct flag children_flag_filter = {
     .field = "filter",
 };
 
+static const struct flag from_flag = {
+    .name = "from",
+    .kind = FLAG_CHOICE,
+    .placeholder = "START",
+    .help =
+        "earliest first copies what the parent holds; unconsumed, for a remote, what is unacked",
+    .fallback = "latest",
+    .choices = CHOICES("earliest", "latest", "attach", "unconsumed"),
+    .field = "from",
+};
+static const struct flag remote_flag = {
+    .name = "remote",
+    .kind = FLAG_TEXT,
+    .placeholder = "REMOTE",
+    .help = "Copy to this other cluster; CHILD is then a new name",
+    .refuses_empty = true,
+    .field = "remote",
+};
+static const struct flag remote_topic_flag = {
+    .name = "remote-topic",
+    .kind = FLAG_TEXT,
+    .placeholder = "TOPIC",
+    .help = "The topic there, if it is not named like PARENT",
+    .refuses_empty = true,
+    .field = "remote_topic",
+};
+static const struct flag lanes_flag = {
+    .name = "lanes",
+    .kind = FLAG_NUMBER,
+    .placeholder = "N",
+    .help = "Requests that each partition may have out to the remote",
+    .min = 1,
+    .max = REMOTE_MAX_LANES,
+    .field = "lanes",
+};
+static const struct flag dry_run_flag = {
+    .name = "dry-run",
+    .help = "Only check the remote",
+    .field = "dry_run",
+};
+
 static bool run_attach(struct call *call, struct error *error)
 {
     const char *child = call_operand(call, 1);
     json_auto_t *body = admin_body_of_flags(call);
     admin_set_name(body, "child", child);
+    if (call_has(call, &remote_flag))
+        return remote_child_attach(call, body, error);
     struct request request = {
         .method = "POST",
         .topic = call_operand(call, 0),
@@ -53,8 +98,7 @@ static bool run_attach(struct call *call, struct error *error)
         print_json(parent);
     else
         print_line("Attached \"%s\" to \"%s\", from its %s message.", child, request.topic,
-                   g_str_equal(call_text(call, &children_flag_from), "earliest") ? "oldest"
-                                                                                 : "next");
+                   g_str_equal(call_text(call, &from_flag), "earliest") ? "oldest" : "next");
     return true;
 }
 
@@ -62,14 +106,22 @@ const struct verb verb_topic_attach = {
     .group = "topic",
     .name = "attach",
     .summary = "Copy a topic's messages to another from now on",
-    .details = "Both topics must exist. A child has one parent, and no children of its own.\n"
+    .details = "Both topics must exist, unless the child is remote.\n"
+               "A child has one parent, and no children of its own.\n"
                "To read a topic twice without copying it: dray consumer add",
     .examples = "dray topic attach orders audit --from earliest\n"
-                "dray topic attach orders reminders --delay 24h --filter 'eu.>'",
+                "dray topic attach orders reminders --delay 24h --filter 'eu.>'\n"
+                "dray topic attach orders orders-west --remote west --from unconsumed",
     .operands = {PARENT_OPERAND, {.name = "CHILD", .suggest = suggest_topics}},
-    .flags = FLAGS(&children_flag_delay, &children_flag_from, &children_flag_filter, &flag_json),
+    .flags = FLAGS(&children_flag_delay, &from_flag, &children_flag_filter, &remote_flag,
+                   &remote_topic_flag, &lanes_flag, &dry_run_flag, &flag_json),
     .uses_server = true,
     .run = run_attach,
+};
+
+static const struct flag force_flag = {
+    .name = "force",
+    .help = "Abandon what a remote child has yet to send",
 };
 
 static bool run_detach(struct call *call, struct error *error)
@@ -77,12 +129,15 @@ static bool run_detach(struct call *call, struct error *error)
     const char *parent = call_operand(call, 0);
     const char *child = call_operand(call, 1);
     g_autofree char *escaped = g_uri_escape_string(child, NULL, false);
-    g_autofree char *path = g_strconcat("/children/", escaped, NULL);
+    g_autofree char *path =
+        g_strconcat("/children/", escaped, call_has(call, &force_flag) ? "?force=true" : "", NULL);
     struct request request = {.method = "DELETE", .topic = parent, .path = path};
     if (client_send(call->client, request, NULL, error)) {
         print_line("Detached \"%s\" from \"%s\".", child, parent);
         return true;
     }
+    if (error->code == ERROR_CONFLICT)
+        return failure_advise(error, "For that, add --force.");
     if (error->code != ERROR_NOT_FOUND && error->code != ERROR_TOPIC_NOT_FOUND)
         return false;
     json_auto_t *details = admin_describe_topic(call->client, parent, error);
@@ -99,6 +154,7 @@ const struct verb verb_topic_detach = {
     .details = "The child keeps what it has, and never gets what it had yet to copy.",
     .examples = "dray topic detach orders audit",
     .operands = {PARENT_OPERAND, {.name = "CHILD", .suggest = suggest_children}},
+    .flags = FLAGS(&force_flag),
     .uses_server = true,
     .run = run_detach,
 };
@@ -118,11 +174,19 @@ static void print_children(const json_t *children)
                       overdue_ms > 0 ? format_age(overdue_ms).text : "");
     }
     table_print(table);
+    remote_child_print_all(children);
 }
+
+static const struct flag partitions_flag = {
+    .name = "partitions",
+    .help = "Show each partition of a remote child",
+};
 
 static bool run_children(struct call *call, struct error *error)
 {
-    struct request request = {.topic = call_operand(call, 0), .path = "/children"};
+    struct request request = {.topic = call_operand(call, 0),
+                              .path = call_has(call, &partitions_flag) ? "/children?partitions=true"
+                                                                       : "/children"};
     json_auto_t *children = admin_fetch_list(call->client, request, "children", error);
     if (children == NULL)
         return false;
@@ -137,7 +201,7 @@ const struct verb verb_topic_children = {
     .summary = "List a topic's children, and how far behind each is",
     .examples = "dray topic children orders",
     .operands = {PARENT_OPERAND},
-    .flags = FLAGS(&flag_json),
+    .flags = FLAGS(&partitions_flag, &flag_json),
     .uses_server = true,
     .run = run_children,
 };

@@ -40,7 +40,9 @@ static struct formatted schema_of(const json_t *topic)
 static char *traits_of(const json_t *topic)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_autofree char *child = g_strconcat("child of ", admin_text(topic, "parent"), NULL);
+    const char *remote = admin_text(json_object_get(topic, "remote"), "name");
+    g_autofree char *child = g_strconcat("child of ", admin_text(topic, "parent"),
+                                         remote[0] != '\0' ? " on the remote " : "", remote, NULL);
     if (admin_is_on(topic, "system"))
         g_strv_builder_add(builder, "system");
     if (admin_is_on(topic, "ordered"))

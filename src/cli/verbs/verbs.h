@@ -10,6 +10,7 @@ extern const struct verb verb_topic_add, verb_topic_ls, verb_topic_info, verb_to
 extern const struct verb verb_topic_purge, verb_topic_rm, verb_topic_pending, verb_topic_redrive;
 extern const struct verb verb_topic_attach, verb_topic_detach, verb_topic_children,
     verb_topic_schema;
+extern const struct verb verb_topic_pause, verb_topic_resume, verb_topic_skip, verb_topic_wait;
 extern const struct verb verb_consumer_add, verb_consumer_ls, verb_consumer_info;
 extern const struct verb verb_consumer_edit, verb_consumer_pause, verb_consumer_resume;
 extern const struct verb verb_consumer_seek, verb_consumer_pending, verb_consumer_rm;
@@ -19,5 +20,7 @@ extern const struct verb verb_user_add, verb_user_ls, verb_user_info, verb_user_
 extern const struct verb verb_user_passwd, verb_user_rm;
 extern const struct verb verb_cluster_members, verb_cluster_moves, verb_cluster_decommission;
 extern const struct verb verb_cluster_abandon;
+extern const struct verb verb_remote_add, verb_remote_ls, verb_remote_set, verb_remote_test;
+extern const struct verb verb_remote_reencrypt, verb_remote_rm;
 extern const struct verb verb_ctx_add, verb_ctx_select, verb_ctx_ls, verb_ctx_rm;
 extern const struct verb verb_completion, verb_version, verb_help;
