@@ -306,7 +306,7 @@ void consume_undo(struct command *command)
     if (topic == NULL || !broker_is_deciding(broker) || !store_can_overrun(broker->store))
         return; /* the leases will lapse */
     uint64_t now_ms = runtime_wall_ms(broker->runtime);
-    g_autofree struct receipt *elsewhere = g_new(struct receipt, command_delivery_count(command));
+    struct receipt *elsewhere = g_new(struct receipt, command_delivery_count(command));
     size_t elsewhere_count = 0;
     for (guint i = 0; i < command_delivery_count(command); i++) {
         /* At time 0 it finds those too that have run out and are yet to be seen to. */
@@ -318,4 +318,5 @@ void consume_undo(struct command *command)
             elsewhere[elsewhere_count++] = receipt;
     }
     broker_release(broker, command->topic, elsewhere, elsewhere_count);
+    g_free(elsewhere);
 }

@@ -347,6 +347,27 @@ def test_leases_that_come_too_late_are_given_back_uncounted(spread):
     assert spread.via[2].consume(wait=f"{WAKE_S}s")["deliveries"] == 1
 
 
+def test_leases_whose_answer_was_lost_with_the_link_are_given_back_uncounted(own_spread):
+    spread, count = own_spread, 20  # of 1 MiB: more than the link's buffers hold
+    spread.store(1, "seen")
+    seen = spread.via[0].take_one()
+    for _ in range(count):
+        spread.via[1].produce(b"x" * MIB, partition=1)
+    with ExitStack() as asker_paused:
+        with paused(spread.nodes[1]):
+            consumes = [spread.send(0, "partition=1&max=4") for _ in range(count // 4)]
+            assert spread.via[0].consume(partition=0) is None
+            asker_paused.enter_context(paused(spread.nodes[0]))
+        eventually(lambda: spread.via[1].consumer().counts() == {"leased": count + 1})
+        eventually(lambda: spread.via[1].get("consume", partition=0).status == 503)
+
+    lost = 4 * [consume.receive().status for consume in consumes].count(502)
+    assert lost > 0
+    assert [message["deliveries"] for message in spread.via[2].take(lost)] == [1] * lost
+    assert spread.via[2].consume() is None
+    spread.via[1].ack(seen)
+
+
 def test_leases_for_a_client_that_has_left_are_given_back_uncounted(spread):
     spread.store(1, "unwanted")
     with paused(spread.nodes[1]):

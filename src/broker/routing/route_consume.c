@@ -36,10 +36,11 @@ static void release_late_leases(struct broker *broker, struct part *part)
 {
     sources_note_answer(part);
     guint count = command_delivery_count(&part->command);
-    g_autofree struct receipt *receipts = g_new(struct receipt, count);
+    struct receipt *receipts = g_new(struct receipt, count);
     for (guint i = 0; i < count; i++)
         receipts[i] = g_array_index(part->command.deliveries, struct delivery, i).receipt;
     broker_release(broker, part->command.topic, receipts, count);
+    g_free(receipts);
 }
 
 void route_consume_give_up(struct command *command)
