@@ -13,7 +13,7 @@ macro(dray_require module)
 endmacro()
 
 dray_require(glib-2.0 >=2.68) # for GStrvBuilder, GTreeNode and g_memdup2
-dray_require(libcurl >=7.85) # for CURLOPT_PROTOCOLS_STR
+dray_require(libcurl >=7.87) # for CURLOPT_PROTOCOLS_STR
 dray_require(openssl >=3)
 foreach(module jansson libcrypto libpcre2-8 libuv libxxhash libzstd zlib)
     dray_require(${module})
