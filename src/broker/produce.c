@@ -28,8 +28,8 @@ bool produce_check_target(const struct local_topic *topic, struct error *error)
 static bool check_content(const struct message *content, const struct local_topic *topic,
                           struct error *error)
 {
-    if (content->payload.size == 0)
-        return error_set(error, ERROR_INVALID, "message required: the payload is empty");
+    if (content->payload.size == 0) /* other clusters' checks match this text whole */
+        return error_set(error, ERROR_INVALID, "message required");
     if (content->payload.size > MESSAGE_MAX_PAYLOAD_BYTES)
         return error_set(error, ERROR_TOO_LARGE,
                          "the payload is over the limit of %" PRIu64 " bytes",

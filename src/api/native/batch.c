@@ -215,8 +215,8 @@ bool batch_decode(struct buffer *body, struct batch *batch, struct error *error)
     if (!json_body_read_list(buffer_slice(body), &reader, &count, error))
         return false;
     batch_seal(batch);
-    return count > 0 || error_set(error, ERROR_INVALID,
-                                  "messages required: send {\"messages\":[{\"payload\":...}]}");
+    /* Other clusters' checks match this text whole. */
+    return count > 0 || error_set(error, ERROR_INVALID, "messages required");
 }
 
 bool batch_read_hand_off(struct buffer *body, struct json_scanner *scanner, struct batch *batch,
