@@ -173,7 +173,8 @@ def test_with_an_owner_down_reports_are_partial_and_cuts_are_refused(start_clust
     lost = cluster.others(cluster[0], cluster.leader())[0]
     index = cluster.owners(topic).index(lost)
     lost.kill()
-    eventually(lambda: topic.client.metric("dray_cluster_unreachable_members") == 1)
+    cluster.await_absence(lost)
+    assert topic.client.metric("dray_cluster_unreachable_members") == 1
 
     details = topic.details()
     assert details["partial"]
@@ -269,9 +270,10 @@ def test_members_are_listed_by_name_with_one_leader(cluster):
     assert "node_status" not in cluster.members()["n0"]
 
 
-def test_a_lone_node_is_a_cluster_of_one(client, topic):
+def test_a_lone_node_is_a_cluster_of_one(broker, client, topic):
     (member,) = client.get(MEMBERS, detail="true").expect(200)["members"]
     name = member["id"]
+    assert member["addr"] == f"{broker.host}:{broker.port}"
     assert name == topic.details()["partition_stats"][0]["owner_node"]
     assert (member["leader"], member["voter"], member["node_status"]["node"]) == (True, True, name)
     assert client.get(MOVES, detail="true").expect(200) == {"moves": []}

@@ -9,7 +9,8 @@ struct cluster_view cluster_facts_view(const struct api_options *node)
 {
     if (node->overview != NULL)
         return node->overview->cluster(node->overview);
-    return (struct cluster_view){.name = node->node_id, .leader = broker_node_id(node->broker)};
+    return (struct cluster_view){
+        .name = node->node_id, .http_address = "", .leader = broker_node_id(node->broker)};
 }
 
 struct member_view cluster_facts_member(const struct api_options *node, uint64_t id)

@@ -145,7 +145,9 @@ static json_t *member_json(const struct api_options *node, const struct catalog_
     struct member_view view = cluster_facts_member(node, member->id);
     json_t *object = json_object();
     members_set_text(object, "id", cluster_facts_name(node, member->id));
-    members_set_text(object, "addr", member->http_address);
+    bool is_self = member->id == broker_node_id(node->broker);
+    members_set_text(object, "addr",
+                     is_self ? cluster_facts_view(node).http_address : member->http_address);
     members_set_text(object, "peer_addr", member->peer_address);
     members_set_text(object, "status", cluster_facts_is_dead(node, member->id) ? "dead" : "alive");
     json_object_set_new(object, "draining", json_boolean(member->is_draining));
