@@ -4,6 +4,7 @@
 #include "broker/recovery.h"
 #include "broker/routing/parts.h"
 #include "broker/status.h"
+#include "broker/routing/tickets.h"
 #include "broker/routing/watches.h"
 
 static struct command *command_of_membership(struct link *link)
@@ -81,6 +82,7 @@ static struct broker *create(const struct broker_options *options)
     parts_init(broker);
     moves_init(broker);
     watches_serve(broker);
+    tickets_serve(broker);
     window_counts_init(broker);
     expiry_serve(broker);
     outboxes_init(broker);

@@ -108,6 +108,7 @@ struct produce {
 /* The broker's own, in a part of a consume. */
 struct consume_share {
     uint64_t consumer_id;
+    uint64_t ticket;     /* routing/tickets.h */
     uint64_t held_bytes; /* by the whole */
     uint64_t window_id;  /* 0 for none */
     uint64_t ready;      /* result: about how many messages its node has left */

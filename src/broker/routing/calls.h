@@ -16,15 +16,16 @@ struct broker;
 
 /* These numbers go over the links. */
 enum call_kind {
-    CALL_PART = 1,        /* a command's share of another node's partitions (parts.h) */
-    CALL_CATCH_UP = 2,    /* is answered once the sender's revision has been durably taken up */
-    CALL_DELIVER = 3,     /* messages from an outbox */
-    CALL_WATCH = 4,       /* is answered once a consumer has something to deliver */
-    CALL_ASK_USE = 5,     /* for how long a consumer has had no worker */
-    CALL_NOTE_WINDOW = 6, /* how many of a window's leases an owner still holds */
-    CALL_MOVE = 7,        /* from a move's target to its source */
-    CALL_STATUS = 8,      /* how a node is doing */
-    CALL_REMOTE = 9,      /* what a node finds when it tries a remote */
+    CALL_PART = 1,         /* a command's share of another node's partitions (parts.h) */
+    CALL_CATCH_UP = 2,     /* is answered once the sender's revision has been durably taken up */
+    CALL_DELIVER = 3,      /* messages from an outbox */
+    CALL_WATCH = 4,        /* is answered once a consumer has something to deliver */
+    CALL_ASK_USE = 5,      /* for how long a consumer has had no worker */
+    CALL_NOTE_WINDOW = 6,  /* how many of a window's leases an owner still holds */
+    CALL_MOVE = 7,         /* from a move's target to its source */
+    CALL_STATUS = 8,       /* how a node is doing */
+    CALL_REMOTE = 9,       /* what a node finds when it tries a remote */
+    CALL_VOID_TICKET = 10, /* the answer to a part of a consume was lost */
     CALL_KIND_END,
 };
 

@@ -84,6 +84,7 @@ static void consume_request(struct codec *codec, struct command *command)
     codec_u32(codec, &consume->max_per_key, UINT32_MAX);
     codec_u64(codec, &consume->lease_ms, COMMAND_MAX_LEASE_MS);
     codec_u64(codec, &consume->share.consumer_id, UINT64_MAX);
+    codec_u64(codec, &consume->share.ticket, UINT64_MAX);
     codec_u64(codec, &consume->share.held_bytes, COMMAND_GATHER_BYTES - 1);
     codec_u64(codec, &consume->share.window_id, UINT64_MAX);
 }
