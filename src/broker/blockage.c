@@ -35,6 +35,19 @@ static bool waits_for_budget(const struct catalog *catalog, const struct catalog
     return has_receiver;
 }
 
+static void add_backlog(struct reasons *reasons)
+{
+    add(reasons, "dispatch_backlog",
+        "it holds messages that their partitions' owners have yet to store: see that those are up, "
+        "and have room");
+}
+
+/* A partition does not leave ahead of what it has handed off to an ordered topic. */
+static bool may_wait_for_an_owner(const struct drain_view *view)
+{
+    return view->status != NULL && view->status->outbox_messages > 0 && view->absences.count > 0;
+}
+
 static void add_last_steps(struct reasons *reasons, const struct catalog_member *member,
                            const struct drain_view *view)
 {
@@ -44,9 +57,7 @@ static void add_last_steps(struct reasons *reasons, const struct catalog_member 
             "it cannot say whether it still holds messages for other nodes: bring it back, or "
             "abandon it if its disk is lost");
     if (status != NULL && status->outbox_messages + status->produces_in_flight > 0)
-        add(reasons, "dispatch_backlog",
-            "it holds messages that their partitions' owners have yet to store: see that those "
-            "are up, and have room");
+        add_backlog(reasons);
     if (view->leader == member->id)
         add(reasons, "leader_transfer",
             "it leads the cluster, and goes once another voter has taken over");
@@ -66,6 +77,8 @@ struct reasons blockage_of_drain(const struct catalog *catalog, const struct cat
             "other moves are under way, and its own start as those end: wait, or abort one");
     if (member_holds_nothing(member))
         add_last_steps(&reasons, member, view);
+    else if (may_wait_for_an_owner(view))
+        add_backlog(&reasons);
     return reasons;
 }
 
