@@ -12,12 +12,17 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from suite import delayed, growth, install, options, report, schemas, speed, systems
+from suite import cluster, delayed, growth, install, options, report, schemas, speed, systems
 from suite.comparison import Comparison, Result, Setting, measure
 from suite.load import Generator
 from suite.process import BenchError, output_of
 
-STUDIES = {**growth.COMPARISONS, "delayed": delayed.comparison, **schemas.COMPARISONS}
+STUDIES = {
+    **growth.COMPARISONS,
+    "delayed": delayed.comparison,
+    **schemas.COMPARISONS,
+    **cluster.COMPARISONS,
+}
 WORKLOADS = (*speed.RACES, *STUDIES, *options.VARIANTS)
 MEMORY_FILE_SYSTEMS = ("tmpfs", "ramfs")
 
@@ -110,7 +115,14 @@ def make_setting(arguments: argparse.Namespace, facts: dict[str, str]) -> Settin
         require_program(validator)
         ajv_modules = find_ajv(facts)
     return Setting(
-        found, generator, arguments.seconds, arguments.backlog, webhooks, validator, ajv_modules
+        found,
+        arguments.binary.resolve(),
+        generator,
+        arguments.seconds,
+        arguments.backlog,
+        webhooks,
+        validator,
+        ajv_modules,
     )
 
 

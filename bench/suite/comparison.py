@@ -18,6 +18,7 @@ class Setting:
     """What the command line chose."""
 
     systems: Mapping[str, System]
+    binary: Path
     generator: Generator
     seconds: float
     backlog: int

@@ -1,4 +1,4 @@
-"""The few untimed calls that set Dray up for a workload, or check that it took place."""
+"""The few calls that set Dray up for a workload, or check that it took place."""
 
 import base64
 import http.client
@@ -15,6 +15,7 @@ USER = "bench"
 PASSWORD = secrets.token_urlsafe(18)
 ROOT_PASSWORD = secrets.token_urlsafe(18)
 LOGIN = f"{USER}:{PASSWORD}"
+ROOT_LOGIN = f"admin:{ROOT_PASSWORD}"
 GRANTS = [
     {"action": action, "patterns": ["doomed*", "quiet", "load*"]}
     for action in ("create", "produce", "consume")
@@ -29,9 +30,13 @@ def is_ready(port: int) -> bool:
 
 
 def add_user(port: int) -> None:
-    """Also logs in as that user, so that no load pays for the first check of the password."""
     user = {"username": USER, "password": PASSWORD, "grants": GRANTS}
-    _call(port, "POST", "/v1/users", json.dumps(user), login=f"admin:{ROOT_PASSWORD}")
+    _call(port, "POST", "/v1/users", json.dumps(user), login=ROOT_LOGIN)
+    log_in(port)
+
+
+def log_in(port: int) -> None:
+    """So that no load pays for the first check of the password."""
     _call(port, "GET", "/v1/topics")
     if _request(port, "GET", "/v1/topics", login=None)[0] != http.HTTPStatus.UNAUTHORIZED:
         raise BenchError("security is off: Dray did not ask a stranger to log in")
@@ -69,27 +74,72 @@ def scheduled_count(port: int, topic: str) -> int:
     return int(json.loads(_call(port, "GET", f"/v1/topics/{topic}"))["scheduled"])
 
 
-def waiting_polls(port: int) -> int:
-    gauge = re.search(r"^dray_waiting_polls (\d+)$", _call(port, "GET", "/metrics"), re.MULTILINE)
-    if gauge is None:
-        raise BenchError("/metrics has no dray_waiting_polls")
-    return int(gauge[1])
+def gauge(port: int, name: str) -> int:
+    line = re.search(rf"^{name} (\d+)$", _call(port, "GET", "/metrics"), re.MULTILINE)
+    if line is None:
+        raise BenchError(f"/metrics has no {name}")
+    return int(line[1])
+
+
+def owners(port: int, topic: str) -> list[str]:
+    details = json.loads(_call(port, "GET", f"/v1/topics/{topic}"))
+    return [partition["owner_node"] for partition in details["partition_stats"]]
+
+
+def voter_count(port: int) -> int:
+    members = json.loads(_call(port, "GET", "/v1/cluster/members", login=ROOT_LOGIN))["members"]
+    return sum(member["voter"] for member in members)
+
+
+def start_move(port: int, topic: str, partition: int, node: str) -> None:
+    move = {"topic": topic, "partition": partition, "to": node}
+    _call(port, "POST", "/v1/cluster/moves", json.dumps(move), login=ROOT_LOGIN)
+
+
+def is_moving(port: int) -> bool:
+    return bool(json.loads(_call(port, "GET", "/v1/cluster/moves", login=ROOT_LOGIN))["moves"])
+
+
+class Connection:
+    """One that stays open. Except in `receive_any`, any answer but success is an error."""
+
+    def __init__(self, port: int, login: str | None = LOGIN) -> None:
+        self._http = http.client.HTTPConnection(LOOPBACK, port, timeout=PATIENCE_S)
+        self._headers = {"X-Dray-Client": "bench"}
+        if login is not None:
+            self._headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
+        self._asked = ""
+
+    def close(self) -> None:
+        self._http.close()
+
+    def send(self, method: str, path: str, body: str | None = None) -> None:
+        self._asked = f"{method} {path}"
+        self._http.request(method, path, body, self._headers)
+
+    def receive_any(self) -> tuple[int, str]:
+        answer = self._http.getresponse()
+        return answer.status, answer.read().decode()
+
+    def receive(self) -> str:
+        status, text = self.receive_any()
+        if status >= http.HTTPStatus.MULTIPLE_CHOICES:
+            raise BenchError(f"{self._asked} answered {status}: {text!r}")
+        return text
+
+    def call(self, method: str, path: str, body: str | None = None) -> str:
+        self.send(method, path, body)
+        return self.receive()
 
 
 def _call(port: int, method: str, path: str, body: str | None = None, login: str = LOGIN) -> str:
-    status, text = _request(port, method, path, body, login)
-    if status >= http.HTTPStatus.MULTIPLE_CHOICES:
-        raise BenchError(f"{method} {path} answered {status}: {text!r}")
-    return text
+    with closing(Connection(port, login)) as connection:
+        return connection.call(method, path, body)
 
 
 def _request(
     port: int, method: str, path: str, body: str | None = None, login: str | None = LOGIN
 ) -> tuple[int, str]:
-    headers = {"X-Dray-Client": "bench"}
-    if login is not None:
-        headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
-    with closing(http.client.HTTPConnection(LOOPBACK, port, timeout=PATIENCE_S)) as connection:
-        connection.request(method, path, body, headers)
-        answer = connection.getresponse()
-        return answer.status, answer.read().decode()
+    with closing(Connection(port, login)) as connection:
+        connection.send(method, path, body)
+        return connection.receive_any()

@@ -155,7 +155,9 @@ def _polls_figures(setting: Setting, count: int) -> Figures:
             holder = holding.enter_context(
                 setting.generator.start(server, "hold", shape, topic="quiet", seconds=3600)
             )
-            holder.wait_until(lambda: dray_api.waiting_polls(server.port) == count, "polls park")
+            holder.wait_until(
+                lambda: dray_api.gauge(server.port, "dray_waiting_polls") == count, "polls park"
+            )
         cpu_before = server.process.cpu_seconds()
         time.sleep(IDLE_S)
         idle_cpu_s = server.process.cpu_seconds() - cpu_before

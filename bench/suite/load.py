@@ -75,12 +75,17 @@ class Generator:
         **flags: str | float | Path,
     ) -> Outcome:
         os.sync()  # so that this run pays for no earlier one's writes
-        cpu_before = server.process.cpu_seconds()
+        cpu_before = server.cpu_seconds()
         with self.start(server, workload, shape, **flags) as load:
             while not _ends_within(load, TICK_S):
                 each_tick()
         server.process.require_running()
-        server_cpu_s = server.process.cpu_seconds() - cpu_before
+        if server.peers:
+            server.process.wait_until(
+                lambda: dray_api.gauge(server.port, "dray_outbox_messages") == 0,
+                "all messages have reached their owners",
+            )
+        server_cpu_s = server.cpu_seconds() - cpu_before
         if load.child.returncode != 0:
             raise BenchError(
                 f"{workload} ({shape}) failed over {server.protocol}:\n{load.log_tail()}\n"

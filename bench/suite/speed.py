@@ -9,6 +9,7 @@ from suite.load import BATCHES, LONE, SINGLES, Outcome, Shape
 from suite.systems import DRAY, REDIS, System
 
 RATE = "Messages/s"
+SERVER_CPU = "Server CPU µs/message"
 P99 = "p99 ms"
 TITLES = {"produce": "Produce", "cycle": "Produce, consume and ack"}
 
@@ -76,6 +77,6 @@ def figures_of(outcome: Outcome) -> Figures:
         "p50 ms": outcome.p50_ms,
         P99: outcome.p99_ms,
         "Max ms": outcome.max_ms,
-        "Server CPU µs/message": outcome.server_cpu_us,
+        SERVER_CPU: outcome.server_cpu_us,
         "Generator CPU µs/message": outcome.generator_cpu_us,
     }

@@ -3,7 +3,7 @@
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -26,6 +26,10 @@ class Server:
     port: int
     protocol: str  # as dray_load names it
     folder: Path
+    peers: Sequence[Process] = ()  # the other nodes of its cluster
+
+    def cpu_seconds(self) -> float:
+        return sum(process.cpu_seconds() for process in (self.process, *self.peers))
 
 
 @dataclass(frozen=True)
