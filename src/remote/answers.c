@@ -11,8 +11,7 @@
  *              "blocked_by":"rejected_record","blocked_offset":5}}}]}
  *
  *   {"ask":"check","remote":"west","topic":"parcels","topic_id":-7}
- *   {"class":"running","target_id":"...", and the rest of check_findings}, or {"wait_ms":900} if
- *   the last was too recent */
+ *   {"class":"running","target_id":"...", and the rest of check_findings} */
 #include "remote/inquiry.h"
 #include "remote/parts.h"
 
@@ -184,11 +183,7 @@ static void serve_check(struct remotes *remotes, struct incoming_call *incoming,
         answer(incoming, findings_json(remotes, &found, 0));
         return;
     }
-    uint64_t wait_ms = remotes_admit(remotes, PACED_CHECK, target->id);
-    if (wait_ms > 0)
-        answer(incoming, json_pack("{sI}", "wait_ms", (json_int_t)wait_ms));
-    else
-        begin_trial(remotes, incoming, target, question);
+    begin_trial(remotes, incoming, target, question);
 }
 
 void answers_serve(void *context, struct incoming_call *incoming)

@@ -23,17 +23,38 @@ static void recount(struct feed *feed)
     remotes_of(feed)->held_bytes += feed->held_bytes;
 }
 
-/* Each feed has an equal share, so that those of a stalled link cannot starve the others. */
+/* Each feed has an equal one, so that those of a stalled link cannot starve the others. */
+static uint64_t share_bytes(const struct feed *feed)
+{
+    return remotes_of(feed)->max_held_bytes / remotes_of(feed)->feed_count;
+}
+
 static bool has_room(const struct feed *feed, const struct record_lane *lane, size_t size)
 {
     const struct remotes *remotes = remotes_of(feed);
     size += sizeof(struct lane_record);
     if (remotes->held_bytes > 0 && remotes->held_bytes + size > remotes->max_held_bytes)
         return false;
-    return feed->held_bytes == 0 ||
-           (feed->held_bytes + size <= remotes->max_held_bytes / remotes->feed_count &&
-            lane->held_bytes < BATCHES_AHEAD * LANE_MAX_BATCH_BYTES &&
-            lane->count < BATCHES_AHEAD * LANE_MAX_BATCH_RECORDS);
+    return feed->held_bytes == 0 || (feed->held_bytes + size <= share_bytes(feed) &&
+                                     lane->held_bytes < BATCHES_AHEAD * LANE_MAX_BATCH_BYTES &&
+                                     lane->count < BATCHES_AHEAD * LANE_MAX_BATCH_RECORDS);
+}
+
+/* For a share that has shrunk, as feeds were added. What it lets go of is read again. */
+static void shed(struct feed *feed, uint64_t cursor)
+{
+    bool has_shed = false;
+    for (uint32_t i = 0; i < feed->courier_count; i++) {
+        struct courier *courier = &feed->couriers[i];
+        uint64_t lowest = lane_shed(&courier->lane);
+        courier->wanted_from = MIN(courier->wanted_from, lowest);
+        has_shed |= lowest != UINT64_MAX;
+    }
+    if (!has_shed)
+        return;
+    recount(feed);
+    feed->offered_below = cursor;
+    remote_links_rewind(remotes_of(feed)->broker, feed->id);
 }
 
 /* From the broker */
@@ -52,16 +73,18 @@ static bool skips(struct feed *feed, uint64_t offset)
 
 bool feed_take(struct feed *feed, const struct message *message)
 {
-    if (skips(feed, message->offset))
+    struct courier *courier = &feed->couriers[lane_choose(message, feed->courier_count)];
+    if (message->offset < courier->wanted_from || skips(feed, message->offset))
         return true;
     struct buffer *text = &remotes_of(feed)->scratch;
-    struct record_lane *lane = &feed->couriers[lane_choose(message, feed->courier_count)].lane;
+    struct record_lane *lane = &courier->lane;
     text->size = 0;
     lane_encode(message, feed->child->stub.link.remote.target_is_dray, text);
     feed->has_refused = !has_room(feed, lane, text->size);
     if (feed->has_refused)
         return false;
     lane_add(lane, message, buffer_slice(text));
+    courier->wanted_from = message->offset + 1;
     recount(feed);
     return true;
 }
@@ -133,8 +156,11 @@ void feed_advance(struct feed *feed)
     }
     uint64_t held_before = feed->held_bytes;
     recount(feed);
+    if (feed->held_bytes > share_bytes(feed))
+        shed(feed, position.cursor);
     const struct lane_record *oldest = oldest_record(feed);
-    remote_links_confirm(broker, feed->id, oldest != NULL ? oldest->offset : feed->offered_below);
+    remote_links_confirm(broker, feed->id,
+                         MIN(oldest != NULL ? oldest->offset : UINT64_MAX, feed->offered_below));
     if (feed->has_refused && (feed->held_bytes < held_before || feed->held_bytes == 0)) {
         feed->has_refused = false;
         remote_links_wake(broker, feed->id);

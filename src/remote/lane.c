@@ -117,15 +117,29 @@ const struct lane_record *lane_first(const struct record_lane *lane)
                       offsetof(struct lane_record, in_lane));
 }
 
+/* Returns its offset. */
+static uint64_t drop(struct record_lane *lane, struct link *link)
+{
+    g_autofree struct lane_record *record = CONTAINER_OF(link, struct lane_record, in_lane);
+    link_remove(link);
+    lane->count--;
+    lane->held_bytes -= sizeof *record + record->size;
+    return record->offset;
+}
+
 void lane_drop_first(struct record_lane *lane)
 {
     ASSERT(lane->out == 0 && lane->count > 0);
-    struct lane_record *record =
-        CONTAINER_OF(list_pop(&lane->records), struct lane_record, in_lane);
-    lane->count--;
-    lane->held_bytes -= sizeof *record + record->size;
+    drop(lane, list_first(&lane->records));
     lane->suspects -= lane->suspects > 0;
-    g_free(record);
+}
+
+uint64_t lane_shed(struct record_lane *lane)
+{
+    uint64_t lowest = UINT64_MAX;
+    while (lane->count > MAX(lane->out, 1))
+        lowest = drop(lane, lane->records.ends.previous);
+    return lowest;
 }
 
 /* Batches */

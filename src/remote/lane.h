@@ -53,6 +53,10 @@ const struct lane_record *lane_first(const struct record_lane *lane);
 /* Not while a batch is out. */
 void lane_drop_first(struct record_lane *lane);
 
+/* Drops all but the first record and those that are out. Returns the lowest offset that it dropped,
+ * or UINT64_MAX. */
+uint64_t lane_shed(struct record_lane *lane);
+
 /* Appends the body of a batch. One of the next four then says what became of it. */
 void lane_begin_batch(struct record_lane *lane, uint32_t max_records, struct buffer *body);
 

@@ -38,6 +38,7 @@ struct remotes {
 struct courier {
     struct feed *feed;
     struct record_lane lane;
+    uint64_t wanted_from; /* it has, or has sent, its records below this */
     struct turn turn;
     struct exchange exchange;
     bool is_compressed; /* the batch that is out */

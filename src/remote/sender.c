@@ -10,6 +10,7 @@
 
 /* The largest that is of any use is a topic's details, with its schema. */
 #define MAX_ANSWER_BYTES (2 * MIB)
+#define MAX_HEAD_BYTES (64 * KIB)
 #define CONNECT_TIMEOUT_MS (10 * SECOND_MS)
 #define MAX_RETRY_AFTER_SECONDS 60
 
@@ -42,6 +43,7 @@ struct transfer {
     struct curl_slist *headers;
     struct buffer body;
     struct buffer answer;
+    size_t head_bytes;
     bool is_answer_too_large;
     uint32_t refused_addresses;
     uint32_t allowed_addresses;
@@ -257,6 +259,14 @@ static int on_connected(void *context, G_GNUC_UNUSED char *remote_address,
     return CURL_PREREQFUNC_OK;
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): libcurl sets the type */
+static size_t on_header(G_GNUC_UNUSED char *data, size_t unit, size_t count, void *context)
+{
+    struct transfer *transfer = context;
+    transfer->head_bytes += unit * count;
+    return transfer->head_bytes <= MAX_HEAD_BYTES ? unit * count : 0;
+}
+
 static size_t on_answer(char *data, size_t unit, size_t count, void *context)
 {
     struct transfer *transfer = context;
@@ -329,6 +339,8 @@ static void set_up_request(struct transfer *transfer, const struct destination *
     curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)MAX(request->timeout_ms, 1));
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "dray/" DRAY_VERSION);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_answer);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
     if (!request->is_anonymous) {

@@ -22,7 +22,9 @@ from typing import Any
 
 import pytest
 
-pytest.register_assert_rewrite("cluster_harness", "cluster_load", "harness", "wire")
+pytest.register_assert_rewrite(
+    "cluster_harness", "cluster_load", "harness", "remote_support", "wire"
+)
 
 from cluster_harness import CLUSTER_PORT, SECRET, Cluster, copy_sparsely, new_host  # noqa: E402
 from harness import BINARY, Broker, Certificates, eventually  # noqa: E402

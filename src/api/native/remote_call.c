@@ -75,7 +75,7 @@ void remote_call_refuse(struct remote_call *self, const struct error *error, jso
     call_answer_document(call, status_of_error(error->code), document);
 }
 
-void remote_call_refuse_pace(struct remote_call *self, enum paced kind, uint64_t wait_ms)
+static void refuse_pace(struct remote_call *self, enum paced kind, uint64_t wait_ms)
 {
     struct error error;
     error_set(&error, ERROR_TOO_MANY_REQUESTS, "a node allows %s: retry in %" PRIu64 " s",
@@ -96,7 +96,7 @@ bool remote_call_admit(struct remote_call *self, enum paced kind, uint64_t subje
 {
     uint64_t wait_ms = remotes_admit(remote_call_remotes(self), kind, subject);
     if (wait_ms > 0)
-        remote_call_refuse_pace(self, kind, wait_ms);
+        refuse_pace(self, kind, wait_ms);
     return wait_ms == 0;
 }
 

@@ -65,7 +65,6 @@ const char *remote_call_user(struct remote_call *self);
 /* Like call_fail, with the members of `details` too, whose reference it takes. */
 void remote_call_refuse(struct remote_call *self, const struct error *error, json_t *details,
                         uint64_t retry_after_ms);
-void remote_call_refuse_pace(struct remote_call *self, enum paced kind, uint64_t wait_ms);
 
 /* These three answer, and return false, if the call cannot go on. */
 bool remote_call_read(struct remote_call *self, enum remote_field first, enum remote_field last);

@@ -15,6 +15,11 @@ static bool has_allowlist(const struct remote_call *self)
 void remote_checks_ask(struct remote_call *self, const char *remote, const char *topic,
                        bool leads_to_link, remote_step *next)
 {
+    /* Only here: nodes that each kept their own time could refuse by turns for ever. */
+    const struct catalog_remote *known =
+        catalog_find_remote(call_catalog(&self->call), slice_of_string(remote));
+    if (!remote_call_admit(self, PACED_CHECK, known != NULL ? known->id : 0))
+        return;
     inquiry_ask_check(remote_call_then(self, next), remote_call_remotes(self), remote, topic,
                       self->parent_id, leads_to_link || has_allowlist(self));
 }
@@ -123,17 +128,9 @@ json_t *remote_checks_capabilities(const struct remote_call *self)
 
 /* Verdicts */
 
-static bool require_pace(struct remote_call *self)
-{
-    uint64_t wait_ms = highest(self, "wait_ms");
-    if (wait_ms > 0)
-        remote_call_refuse_pace(self, PACED_CHECK, wait_ms);
-    return wait_ms == 0;
-}
-
 bool remote_checks_require_pass(struct remote_call *self, bool leads_to_link)
 {
-    if (!remote_call_require_answers(self) || !require_pace(self))
+    if (!remote_call_require_answers(self))
         return false;
     enum condition class = overall_class(self);
     if (class == CONDITION_RUNNING) {
@@ -153,8 +150,6 @@ bool remote_checks_require_pass(struct remote_call *self, bool leads_to_link)
 
 static void answer_test(struct remote_call *self)
 {
-    if (!require_pace(self))
-        return;
     enum condition class = overall_class(self);
     json_t *document = json_pack("{ss}", "remote", self->present.name);
     set_result(document, class);

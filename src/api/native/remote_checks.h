@@ -4,7 +4,8 @@
 #include "api/native/remote_call.h"
 
 /* The source is the call's `parent_id`. Without an allowlist, a check that leads to no link could
- * map the network, so one node makes it and it shows only its class. */
+ * map the network, so one node makes it and it shows only its class. If it is too soon after the
+ * last, this answers instead. */
 void remote_checks_ask(struct remote_call *self, const char *remote, const char *topic,
                        bool leads_to_link, remote_step *next);
 
