@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from harness import Broker, eventually
-from wire import Json, Topic
+from wire import Json, Topic, payloads
 
 SECRET = "0f1e2d3c4b5a69788796a5b4c3d2e1f00f1e2d3c4b5a69788796a5b4c3d2e1f0"
 CLUSTER_PORT = 7943
+MEMBERS = "/v1/cluster/members"
 
 _host_numbers = itertools.count()
 
@@ -49,6 +50,9 @@ class Cluster:
 
     def address(self, node: Broker) -> str:
         return self._addresses[self.nodes.index(node)]
+
+    def host(self, node: Broker) -> str:
+        return self.address(node).partition(":")[0]
 
     def named(self, name: str) -> Broker:
         return self.nodes[int(name.removeprefix("n"))]
@@ -184,6 +188,12 @@ def restore(node: Broker) -> None:
     shutil.rmtree(node.data_dir)
     (node.folder / "backup").rename(node.data_dir)
     node.start()
+
+
+def audit_trail(node: Broker) -> list[tuple[str, str, str]]:
+    with node.client() as client:
+        records = payloads(client.topic("_audit").stored())
+    return [(record["action"], record["target"], record["outcome"]) for record in records]
 
 
 def set_flag(node: Broker, flag: str, value: str | None) -> None:

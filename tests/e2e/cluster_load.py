@@ -262,10 +262,6 @@ class Load:
         for node in nodes:
             self._up_since.pop(node, None)
         yield
-        self.admit(*nodes)
-
-    def admit(self, *nodes: Broker) -> None:
-        """From now on they must answer."""
         self._up_since |= dict.fromkeys(nodes, time.monotonic())
 
     def note_failure(

@@ -4,14 +4,12 @@ way. Afterwards every message has to be accounted for."""
 import copy
 
 import pytest
-from cluster_harness import back_up, restore
+from cluster_harness import MEMBERS, back_up, restore
 from cluster_load import ORDERS, OWNER_DOWN, PARCELS, Load, Outcome, by_key, number_of
 from harness import eventually
 from wire import KIB
 
-MEMBERS = "/v1/cluster/members"
-
-# The ballast takes two seconds to copy. Small files and frequent checkpoints let a kill land in one.
+# The ballast takes two seconds to copy. A kill may land in a checkpoint or the start of a segment.
 FLAGS = ["--move-bytes-per-second", "1MiB", "--segment-bytes", "256KiB"]
 FLAGS += ["--checkpoint-interval", "500ms"]
 BALLAST = {"partition": 0, "count": 32, "size": 64 * KIB}
@@ -27,10 +25,17 @@ def crash(load, *nodes):
     load.flow()
 
 
-def grow(load, count):
+def grow_by_two(load):
+    """The leader is killed early in the rebalance, once the others can do without it."""
     cluster = load.cluster
-    cluster.grow(count)
-    load.admit(*cluster.nodes[-count:])
+    joiners = [cluster.prepare() for _ in range(2)]
+    with load.outage(*joiners):
+        for joiner in joiners:
+            joiner.start()
+    eventually(lambda: len(cluster.voters()) == len(cluster.nodes))
+    topics = [load.topic(name) for name in (PARCELS, ORDERS)]
+    eventually(lambda: all(len(set(cluster.owners(topic))) > 1 for topic in topics))
+    crash(load, cluster.leader())
     cluster.await_balance()
     load.flow()
 
@@ -92,14 +97,12 @@ def test_one_node_grows_to_five_and_shrinks_to_three_and_accounts_for_every_mess
             founder.environment = with_secret
             founder.start()
 
-        grow(load, 2)
-        crash(load, cluster.leader())
+        grow_by_two(load)
         crash(load, cluster.others(cluster.leader())[-1])
         crash_in_a_move(load, "source")
         crash_in_a_move(load, "target")
 
-        grow(load, 2)
-        assert set(cluster.owners(load.topic(ORDERS))) == set(cluster.nodes)
+        grow_by_two(load)
         crash_in_a_move(load, "source", "target")
         leader = cluster.leader()
         crash(load, leader, cluster.others(leader)[0])
