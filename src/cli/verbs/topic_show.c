@@ -163,6 +163,23 @@ static void print_partitions(const json_t *topic)
     table_print(table);
 }
 
+/* It has no settings or messages of its own. */
+static void print_stub(const json_t *topic)
+{
+    const json_t *remote = json_object_get(topic, "remote");
+    struct table *table = table_create("<<");
+    TABLE_ADD_ROW(table, "Remote child", admin_text(topic, "name"));
+    TABLE_ADD_ROW(table, "Created", creation_of(topic).text);
+    add_links(table, topic);
+    TABLE_ADD_ROW(table, "Remote", admin_text(remote, "name"));
+    TABLE_ADD_ROW(table, "Topic there", admin_text(remote, "topic"));
+    TABLE_ADD_ROW(table, "Lanes", admin_digits(remote, "lanes").text);
+    TABLE_ADD_ROW(table, "Paused", admin_is_on(remote, "paused") ? "yes" : "no");
+    admin_add_text_row(table, "Paused by", remote, "paused_by");
+    admin_add_text_row(table, "Reason", remote, "pause_reason");
+    table_print(table);
+}
+
 static bool run_info(struct call *call, struct error *error)
 {
     struct slice answer;
@@ -174,6 +191,8 @@ static bool run_info(struct call *call, struct error *error)
         return false;
     if (call_has(call, &flag_json)) {
         print_json_text(answer);
+    } else if (json_object_get(topic, "remote") != NULL) {
+        print_stub(topic);
     } else {
         print_summary(topic);
         putchar('\n');
