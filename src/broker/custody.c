@@ -77,6 +77,12 @@ static void review_own(struct partition *partition, const struct placement *plac
     if (partition->custody == CUSTODY_SEALED && is_current(partition, placement) &&
         partition->sealed_for != placement->target_epoch)
         partition_set_custody(partition, CUSTODY_OPEN, 0);
+
+    /* A folder that is restored from a backup may have forgotten its seal, and the switch that the
+     * target has proposed would then leave behind whatever was stored meanwhile. */
+    if (partition->custody == CUSTODY_OPEN && is_current(partition, placement) &&
+        !partition->is_serving && placement->target != 0)
+        partition_set_custody(partition, CUSTODY_SEALED, placement->target_epoch);
 }
 
 static bool is_of_no_use(const struct partition *partition, const struct placement *placement)
