@@ -1,7 +1,6 @@
 """A partition moves with all that it has, whatever happens to either end on the way."""
 
 import configparser
-import shutil
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -9,8 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pytest
-from cluster_harness import Cluster, paused
-from conftest import copy_sparsely
+from cluster_harness import Cluster, back_up, paused, restore
 from harness import Broker, eventually
 from test_damaged_files import flip_bit
 from wire import HOUR_MS, Topic, payloads
@@ -109,18 +107,6 @@ def bulky_files(node):
         except FileNotFoundError:
             pass
     return names
-
-
-def back_up(node):
-    node.stop()
-    copy_sparsely(node.data_dir, node.folder / "backup")
-    node.start()
-
-
-def restore(node):
-    shutil.rmtree(node.data_dir)
-    (node.folder / "backup").rename(node.data_dir)
-    node.start()
 
 
 def quarantine_of(scene, node):

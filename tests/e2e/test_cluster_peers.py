@@ -194,8 +194,8 @@ def test_an_expired_certificate_is_reported_and_cuts_no_link(start_cluster, cert
     assert client.get("/readyz").expect(200) == {"status": "ready"}
 
     ca, key = certificates.pair("ca")
-    valid = (node.folder / "cert.pem").read_text()
-    openssl(node, f"x509 -out cert.pem -CA {ca} -CAkey {key} -days -1", valid)
+    openssl(node, "req -new -key key.pem -subj /CN=peer -out request.pem")
+    openssl(node, f"x509 -req -in request.pem -out cert.pem -CA {ca} -CAkey {key} -days 0")
     node.hang_up("reloaded the cluster's TLS files")
     assert client.get("/readyz").expect(200)["degraded"] == ["raft_tls_certificate_expired"]
     assert client.metric("dray_peer_certificate_expiry_timestamp_seconds") <= now_ms() / 1000
