@@ -236,7 +236,9 @@ static bool is_behind(const struct host *host)
 
 static bool can_apply(const struct host *host)
 {
-    return is_behind(host) && !host->follower.is_lagging && is_in_touch(host);
+    const struct follower *follower = &host->follower;
+    return is_behind(host) && !follower->is_lagging && is_in_touch(host) &&
+           (follower->horizon == 0 || follower->applied < follower->horizon);
 }
 
 static void apply_next(struct host *host)
@@ -245,7 +247,10 @@ static void apply_next(struct host *host)
     struct follower *follower = &host->follower;
     const struct agreement *agreement = &host->fleet->agreement;
     const struct consensus_listener *listener = &follower->listener;
-    if (follower->applied + 1 < agreement->snapshot_entries && sim_chance(sim, 50)) {
+    /* A snapshot that covers a proposal leaves its outcome unknown, which counts as trouble. */
+    bool may_skip = (follower->proposals.length == 0 || agreement->trouble_percent > 0) &&
+                    follower->horizon == 0;
+    if (may_skip && follower->applied + 1 < agreement->snapshot_entries && sim_chance(sim, 50)) {
         sim_trace(sim, "restores a snapshot of %u entries", agreement->snapshot_entries);
         if (follower->has_caught_up)
             sim_count(sim, TALLY_CAUGHT_UP_BY_SNAPSHOT);

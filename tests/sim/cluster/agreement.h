@@ -22,6 +22,7 @@ struct follower {
     bool is_scheduled;
     bool has_caught_up;
     bool is_lagging; /* it hears the leader and can propose, and applies nothing */
+    guint horizon;   /* unless this is 0, it applies so many entries and no more */
 };
 
 struct agreement {

@@ -106,8 +106,10 @@ static struct errand *prepare(struct host *host, const char *topic, struct comma
     errand->exchange = (struct exchange){&errand->command, .tickets = g_ptr_array_new()};
     const struct catalog_topic *entry =
         catalog_find(broker_catalog(host->broker), errand->command.topic);
-    if (entry != NULL)
+    if (entry != NULL) {
         errand->exchange.topic = tracker_find_id(&host->fleet->tracker, entry->id);
+        errand->exchange.known_partitions = topic_partition_count(entry);
+    }
     return errand;
 }
 

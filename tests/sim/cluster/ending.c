@@ -118,6 +118,28 @@ static uint32_t count_polls(struct fleet *fleet, const struct tracked_topic *top
     return count;
 }
 
+static uint64_t count_ready(struct fleet *fleet, const struct tracked_topic *topic,
+                            struct slice consumer)
+{
+    struct command command = {.kind = COMMAND_DESCRIBE, .describe.consumer = consumer};
+    const struct errand *errand =
+        client_expect(client_send(await_any_host(fleet), topic->name, command));
+    return g_array_index(errand->command.describe.consumers, struct consumer_report, 0)
+        .counts.ready;
+}
+
+static void check_nothing_is_ready_for(struct fleet *fleet, const struct errand *sleeper)
+{
+    const struct tracked_topic *topic = sleeper->exchange.topic;
+    struct consume consume = sleeper->command.consume;
+    uint32_t count = count_polls(fleet, topic);
+    if (consume.partition != ANY_PARTITION || count_ready(fleet, topic, consume.consumer) == 0)
+        return;
+    fleet_run_ms(fleet, SECOND_MS);
+    CHECK(count_ready(fleet, topic, consume.consumer) == 0 || count_polls(fleet, topic) < count,
+          "a poll sleeps beside a ready message of %s", topic->name);
+}
+
 /* Each message wakes one poll or another, until none of those that slept through the faults is
  * left.
  */
@@ -131,6 +153,9 @@ static void wake_sleepers(struct fleet *fleet)
         sim_trace(&fleet->sim, "poll #%" G_GUINT64_FORMAT " should wake", tick);
         uint32_t count = count_polls(fleet, topic);
         struct parcel_plan plan = {.partition = sleeper->command.consume.partition};
+        check_nothing_is_ready_for(fleet, sleeper);
+        if (count_polls(fleet, topic) < count)
+            continue;
         produce(await_any_host(fleet), entrance, plan, 1);
         uint64_t limit_ms = WAKE_MS + topic->link_delay_ms +
                             topic->settings.values[TOPIC_DELAY_MS] +

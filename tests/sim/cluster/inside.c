@@ -3,6 +3,8 @@
 #include "broker/node.h"
 #include "broker/status.h"
 
+#include <inttypes.h>
+
 /* NULL for none. */
 static const struct partition *find_partition(const struct host *host, struct partition_id id)
 {
@@ -46,6 +48,14 @@ bool inside_holds(const struct host *host, struct partition_id partition)
 {
     const struct partition *held = find_partition(host, partition);
     return held != NULL && held->custody != CUSTODY_NONE;
+}
+
+bool inside_has_files(const struct host *host, struct partition_id partition)
+{
+    g_autofree char *prefix = g_strdup_printf(SEGMENT_FILES "%016" PRIx64 "-%" PRIu32 "-",
+                                              partition.topic_id, partition.index);
+    g_autoptr(GPtrArray) paths = sim_names_match(&host->disk.names, prefix);
+    return paths->len > 0;
 }
 
 uint64_t inside_outbox_messages(const struct host *host)

@@ -19,6 +19,8 @@ enum move_stage inside_move_stage(struct fleet *fleet, struct partition_id parti
 bool inside_serves(const struct host *host, struct partition_id partition);
 bool inside_holds(const struct host *host, struct partition_id partition);
 
+bool inside_has_files(const struct host *host, struct partition_id partition);
+
 uint64_t inside_outbox_messages(const struct host *host);
 
 /* No other host may serve a partition that this one does, not even one that is hung. */

@@ -80,9 +80,8 @@ static struct packet *post(struct host *from, struct host *to, enum news news, s
 
 /* Breaking and mending */
 
-static void drop_tail(struct sim *sim, struct link_end *end)
+static void drop_tail(struct sim *sim, struct link_end *end, uint32_t count)
 {
-    uint32_t count = sim_chance(sim, 30) ? 0 : sim_between(sim, 0, 2 * end->inbound.length);
     for (struct packet *last;
          count > 0 && (last = g_queue_peek_tail(&end->inbound)) != NULL && last->news == NEWS_FRAME;
          count--) {
@@ -96,7 +95,7 @@ static void break_end(struct host *from, struct host *to, bool is_silent)
 {
     struct sim *sim = &to->fleet->sim;
     struct link_end *end = end_at(to, from);
-    drop_tail(sim, end);
+    drop_tail(sim, end, sim_chance(sim, 30) ? 0 : sim_between(sim, 0, 2 * end->inbound.length));
     uint64_t noticed_us = sim->now_us + (is_silent ? sim_between(sim, 1, SILENCE_US) : 0);
     end->free_at_us = MAX(end->free_at_us, noticed_us);
     post(from, to, NEWS_UNLINKED, 0);
@@ -143,6 +142,13 @@ void network_break(struct host *one, struct host *other)
 {
     sim_trace(&one->fleet->sim, "the link of %s and %s breaks", one->name, other->name);
     break_link(one, other, false);
+}
+
+void network_sever(struct host *one, struct host *other)
+{
+    drop_tail(&one->fleet->sim, end_at(one, other), UINT32_MAX);
+    drop_tail(&one->fleet->sim, end_at(other, one), UINT32_MAX);
+    network_break(one, other);
 }
 
 void network_stall(struct host *from, struct host *to, uint64_t duration_ms)

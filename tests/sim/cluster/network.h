@@ -46,6 +46,9 @@ void network_review(struct fleet *fleet);
 /* The link is made again soon. Accepts one that is down. */
 void network_break(struct host *one, struct host *other);
 
+/* The same, and it loses every frame that is on its way. */
+void network_sever(struct host *one, struct host *other);
+
 /* What `from` sends from now on is held up for so long, and the link stays up. */
 void network_stall(struct host *from, struct host *to, uint64_t duration_ms);
 

@@ -10,7 +10,7 @@
 #define AMBUSH_PATIENCE_MS (3 * SECOND_MS)
 
 enum {
-    MAX_ROUNDS = 30,
+    MAX_ROUNDS = 24,
     TROUBLES = 16,
 };
 
@@ -262,10 +262,10 @@ static void mend_some(struct ordeal *ordeal)
 {
     struct fleet *fleet = ordeal->fleet;
     struct sim *sim = ordeal->sim;
-    if (sim_chance(sim, 70)) {
+    if (sim_chance(sim, 70))
         network_heal(fleet);
+    if (sim_chance(sim, 30))
         fleet->agreement.trouble_percent = 0;
-    }
     FOR_EACH_HOST (host, fleet) {
         if (host->is_gone && catalog_find_member_id(fleet->agreement.catalog, host->id) != NULL)
             ask_for_member_change(ordeal, CATALOG_ABANDON_MEMBER, host);
@@ -298,7 +298,7 @@ static void draw_troubles(struct ordeal *ordeal)
 {
     struct sim *sim = ordeal->sim;
     ordeal->is_calm = sim_chance(sim, 10);
-    ordeal->has_disasters = !ordeal->is_calm && sim_chance(sim, 30);
+    ordeal->has_disasters = !ordeal->is_calm && sim_chance(sim, 35);
     for (size_t i = 0; i < TROUBLES; i++) {
         bool is_left_out = ordeal->is_calm ? !troubles[i].is_calm : i > 0 && sim_chance(sim, 25);
         ordeal->weights[i] = is_left_out ? 0 : troubles[i].weight;

@@ -95,6 +95,7 @@ struct ticket {
 struct exchange {
     const struct command *command;
     struct tracked_topic *topic; /* that its name stood for on its node; NULL for none */
+    uint32_t known_partitions;   /* there */
 
     /* For a settle, the caller gives one for each item. A consume gets one for each delivery. */
     GPtrArray *tickets;

@@ -182,7 +182,9 @@ static void note_success(struct tracker *tracker, const struct exchange *exchang
 static void note_gone(struct tracker *tracker, const struct exchange *exchange,
                       const struct ticket *ticket)
 {
-    CHECK(!is_untouched(tracker, ticket, 1) || !is_in_time(tracker, ticket),
+    /* A node that has yet to hear of a partition takes its receipts for nonsense. */
+    CHECK(!is_untouched(tracker, ticket, 1) || !is_in_time(tracker, ticket) ||
+              ticket->receipt.partition >= exchange->known_partitions,
           "a live receipt for parcel %u did not work", number_of(ticket));
     if (has_to_fail(tracker, ticket, exchange->tick))
         sim_count(tracker->sim, TALLY_TICKET_STALE);

@@ -11,6 +11,7 @@ enum {
     MAX_OPEN_ERRANDS = 40, /* on one host */
     MAX_SETTLED = 64,
     RECENT_PARCELS = 40,
+    ALARM_ODDS = 300,
 };
 
 static const char *const keys[] = {"a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l"};
@@ -132,6 +133,8 @@ static void send_batch(struct traffic *traffic, struct host *host)
     const struct tracked_topic *topic = sim_chance(sim, 55) ? traffic->orders : traffic->accounts;
     if (sim_chance(sim, 20) && find_topic(traffic, SCRATCH) != NULL)
         topic = find_topic(traffic, SCRATCH);
+    if (sim_below(sim, ALARM_ODDS) == 0)
+        topic = traffic->alarms;
     uint32_t id_percent = sim_chance(sim, 65) ? 0 : 70;
     struct new_message messages[MAX_BATCH];
     struct produce batch = {.messages = messages, .count = sim_magnitude(sim, 1, MAX_BATCH)};
@@ -406,7 +409,7 @@ void traffic_init(struct traffic *traffic, struct fleet *fleet)
         traffic->weights[i] = sim_between(sim, actions[i].weight / 2, 2 * actions[i].weight);
         traffic->total_weight += traffic->weights[i];
     }
-    traffic->max_gap_us = sim_magnitude(sim, 30000, 200000);
+    traffic->max_gap_us = sim_magnitude(sim, 50000, 400000);
     traffic->key_count = sim_between(sim, 2, G_N_ELEMENTS(keys));
     traffic->grows_orders = sim_chance(sim, 30);
 
@@ -414,6 +417,7 @@ void traffic_init(struct traffic *traffic, struct fleet *fleet)
     traffic->accounts = create_ordered(traffic, "accounts", NULL);
     create_ordered(traffic, "books", "accounts");
     traffic->postings = create_ordered(traffic, "postings", NULL);
+    traffic->alarms = create_topic(fleet, "alarms", draw_plan(sim));
     create_topic(fleet, SCRATCH, draw_plan(sim));
 }
 

@@ -17,6 +17,7 @@ struct traffic {
     struct tracked_topic *accounts; /* ordered, with an ordered child */
     struct tracked_topic *postings; /* ordered, and gets what `accounts` hands off */
     struct tracked_topic *receipts; /* plain, and gets what `orders` hands off */
+    struct tracked_topic *alarms;   /* gets so few messages that its polls sleep through faults */
 
     /* Drawn from the seed. */
     uint32_t weights[TRAFFIC_ACTIONS];
