@@ -45,11 +45,13 @@ class Passage(socketserver.BaseRequestHandler):
             while caller is not None and not network.is_closed:
                 open_ends = [end for end, way in ways.items() if way[:2] not in network.cuts]
                 for end in select.select(open_ends, [], [], TICK_S)[0]:
+                    # It looks first, so that nothing which was sent after a cut slips through.
+                    data = end.recv(64 * KIB, socket.MSG_PEEK)
                     if ways[end][:2] in network.cuts:
                         continue
-                    if not (data := end.recv(64 * KIB)):
+                    if not data:
                         return
-                    records[end] += data
+                    records[end] += end.recv(len(data), socket.MSG_WAITALL)
                     ways[end][2].sendall(data)
 
 

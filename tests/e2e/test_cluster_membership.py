@@ -219,10 +219,10 @@ def test_a_secured_cluster_has_one_root_and_one_list_of_users(start_cluster):
     roots[2].put("/v1/users/ada/password", {"new_password": renewed.password}).expect(204)
     assert (statuses(ada), statuses(renewed)) == ({401}, {202})
 
-    cluster[2].kill()
-    eventually(lambda: roots[0].metric("dray_cluster_leaderless_seconds") == 0)
+    absent = cluster.others(cluster[0], cluster.leader())[0]
+    absent.kill()
     roots[0].set_grants("ada", consume=["jobs"])
-    cluster[2].start()
+    absent.start()
     assert statuses(renewed) == {403}
     roots[2].delete("/v1/users/ada").expect(204)
     assert statuses(renewed) == {401}
@@ -299,6 +299,20 @@ def test_a_node_leaves_only_once_it_has_handed_on_its_messages_and_cannot_return
 
 
 # Lost disks
+
+
+def test_a_wiped_founder_with_no_join_stops_rather_than_be_a_second_cluster(
+    start_cluster, new_data_dir
+):
+    cluster = start_cluster()
+    founder = cluster[0]
+    founder.kill()
+    shutil.rmtree(founder.data_dir)
+    copy_sparsely(new_data_dir, founder.data_dir)
+    founder.launch()
+    assert founder.wait() == 2
+    assert "start with an empty one and --join" in founder.log
+    create(cluster[1], "the-others-go-on")
 
 
 def test_a_lost_disk_is_replaced_by_a_wiped_node_an_abandon_and_a_replica(
@@ -390,6 +404,7 @@ def test_an_owner_restored_from_an_old_backup_loses_no_new_message(start_cluster
 
     node.kill()
     restore(node)
+    cluster.settle()
     new = fill(topic, "new")
     fill(unknown, "new")
     await_copies(topic, replica, child)

@@ -4,6 +4,7 @@ import shutil
 import socket
 import ssl
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 from cluster_harness import CLUSTER_PORT, SECRET, audit_trail, new_host, set_flag
 from cluster_load import OWNER_DOWN, Load
-from harness import ROOT, Certificates, eventually, now_ms
+from harness import ROOT, WINDOW_MS, Certificates, eventually, now_ms
 from relays import Network
 from wire import DAY_MS, KIB, PATIENCE_S, Login, payloads, request_bytes
 
@@ -74,6 +75,20 @@ def install(node, issuer, *trusted):
 def openssl(node, words, stdin=""):
     command = ["openssl", *words.split()]
     subprocess.run(command, cwd=node.folder, input=stdin.encode(), check=True, capture_output=True)
+
+
+def cut_short(node, issuer, lifetime_ms):
+    """Only `openssl ca` can give a certificate less than a day."""
+    (node.folder / "index").touch()
+    (node.folder / "ca.conf").write_text(
+        "[ca]\ndefault_ca=ca\ndatabase=index\nnew_certs_dir=.\nrand_serial=yes\n"
+        "default_md=sha256\npolicy=policy\n[policy]\ncommonName=supplied\n"
+    )
+    openssl(node, "req -new -key key.pem -subj /CN=peer -out request.pem")
+    end = time.strftime("%y%m%d%H%M%SZ", time.gmtime((now_ms() + lifetime_ms) / 1000))
+    ca, key = issuer.pair("ca")
+    signer = f"-config ca.conf -cert {ca} -keyfile {key}"
+    openssl(node, f"ca -batch -notext {signer} -in request.pem -out cert.pem -enddate {end}")
 
 
 # Secrecy
@@ -193,11 +208,10 @@ def test_an_expired_certificate_is_reported_and_cuts_no_link(start_cluster, cert
     node, client = cluster[1], cluster[1].client()
     assert client.get("/readyz").expect(200) == {"status": "ready"}
 
-    ca, key = certificates.pair("ca")
-    openssl(node, "req -new -key key.pem -subj /CN=peer -out request.pem")
-    openssl(node, f"x509 -req -in request.pem -out cert.pem -CA {ca} -CAkey {key} -days 0")
+    cut_short(node, certificates, 2 * WINDOW_MS)
     node.hang_up("reloaded the cluster's TLS files")
-    assert client.get("/readyz").expect(200)["degraded"] == ["raft_tls_certificate_expired"]
+    degraded = eventually(lambda: client.get("/readyz").expect(200).get("degraded"))
+    assert degraded == ["raft_tls_certificate_expired"]
     assert client.metric("dray_peer_certificate_expiry_timestamp_seconds") <= now_ms() / 1000
     expect_service_through_all(cluster, "jobs")
 
@@ -219,6 +233,8 @@ def test_two_of_three_nodes_come_back_at_new_addresses(start_cluster):
     eventually(lambda: [member["addr"] for member in cluster.members().values()] == urls)
     assert set(cluster.owners(topic)) == set(cluster.nodes)
     cluster[2].kill()
+    cluster.await_absence(cluster[2])
+    assert cluster.leader() in movers
     expect_service_through_all(cluster, "after")
 
 
