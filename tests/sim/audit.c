@@ -85,8 +85,8 @@ void audit_await_calm(struct world *world)
     world->consensus.refusal_percent = 0;
     WORLD_AWAIT(world, broker_is_ready(world->broker) && only_polls_are_open(world));
     /* A job that met the faults may have yet to report. */
-    WORLD_AWAIT(world,
-                world->runtime.unfinished_jobs == 0 && !world_store(world).refusing_produces);
+    WORLD_AWAIT(world, world_store(world).write_buffer_bytes == 0 &&
+                           !world_store(world).refusing_produces);
 }
 
 void audit_end_polls(struct world *world)
@@ -195,7 +195,7 @@ void audit_delete_everything(struct world *world)
                                       (struct catalog_change){.action = CATALOG_PURGE_TOPIC}));
     outlive_the_trail(world);
     WORLD_AWAIT(world, count_files(world, SEGMENT_FILES) == 0 &&
-                           world->runtime.unfinished_jobs == 0 &&
+                           world_store(world).write_buffer_bytes == 0 &&
                            catalog_next_tombstone(world->consensus.catalog, 0) == 0);
 
     struct broker_statistics left = broker_statistics(world->broker);

@@ -107,7 +107,7 @@ struct reader {
 
     uint32_t lowest_limit; /* of every max_deliveries that it has had; 0 for none */
     bool may_drop_exhausted;
-    uint64_t blind_at; /* when a consume last failed, and so may have held leases unseen */
+    uint64_t blind_at; /* when a consume may last have held leases unseen */
     struct moment used;
     bool may_expire;
     uint32_t expiry_events;

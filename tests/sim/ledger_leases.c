@@ -326,6 +326,9 @@ void ledger_answer_consume(struct ledger *ledger, struct ledger_call *call)
         reader->blind_at = ledger->tick;
         return;
     }
+    /* It has given back leases that ran out while it waited, and a crash may undo that. */
+    if (command->progress.is_cautious)
+        reader->blind_at = ledger->tick;
     ledger_note_use(ledger, reader, call->sent);
     if (reader->consumer.settings.paused && binds(reader->settings_since, call))
         sim_count(ledger->sim, TALLY_PAUSED_POLL);

@@ -48,8 +48,7 @@ static void schedule_stage(struct running_job *running, uint64_t delay_us, void 
 {
     struct sim_runtime *runtime = running->runtime;
     uint64_t due_us = runtime->sim->now_us + delay_us;
-    if (running->lane == LANE_POOL)
-        due_us += runtime->pool_delay_us;
+    due_us += running->lane == LANE_POOL ? runtime->pool_delay_us : runtime->journal_delay_us;
     if (running->lane == LANE_JOURNAL) {
         due_us = MAX(due_us, runtime->journal_lane_free_us + 1);
         runtime->journal_lane_free_us = due_us;

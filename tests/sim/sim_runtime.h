@@ -21,7 +21,8 @@ struct sim_runtime {
     struct heap events;
 
     uint64_t max_job_delay_us;
-    uint64_t pool_delay_us; /* added to each stage of every job in the pool */
+    uint64_t pool_delay_us;    /* added to each stage of every job in the pool */
+    uint64_t journal_delay_us; /* the same, for the journal's */
     uint64_t journal_lane_free_us;
     uint32_t unfinished_jobs;
     bool in_job;

@@ -113,6 +113,7 @@
     EVENT(NODE_TRAPPED, "nodes that died in a disk call")                                          \
     EVENT(NODE_HUNG, "nodes hung")                                                                 \
     EVENT(NODE_FULL, "disks filled")                                                               \
+    EVENT(NODE_SLOW, "disks slowed")                                                               \
     EVENT(NODE_RESTORED, "nodes restored from a backup")                                           \
     EVENT(LINK_BROKEN, "links broken")                                                             \
     EVENT(FRAME_DROPPED, "frames dropped")                                                         \

@@ -18,6 +18,7 @@ static void mend(struct fleet *fleet)
         sim_disk_heal(&host->disk);
         host->follower.is_lagging = false;
         host_wake(host);
+        host_slow_down(host, 0);
     }
 }
 

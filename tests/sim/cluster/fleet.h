@@ -119,6 +119,10 @@ void host_lose_power(struct host *host);
 void host_hang(struct host *host);
 void host_wake(struct host *host);
 
+/* Each of its jobs takes this much longer to begin, and again to end; 0 puts it right. Its commits
+ * soon become jobs too. */
+void host_slow_down(struct host *host, uint64_t delay_ms);
+
 void host_back_up(struct host *host);
 
 /* Both leave it down. */

@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#define SLOW_SYNC_US UINT64_C(10000)
 #define STEWARD_REST_MS (2 * SECOND_MS)
 #define STEWARD_DEAD_TARGET_MS (8 * SECOND_MS)
 
@@ -207,6 +208,16 @@ void host_wake(struct host *host)
     if (host->hung_since_us != 0)
         sim_trace(sim_of(host), "%s wakes", host->name);
     host->hung_since_us = 0;
+}
+
+void host_slow_down(struct host *host, uint64_t delay_ms)
+{
+    if (delay_ms > 0) {
+        sim_trace(sim_of(host), "the disk of %s is slow", host->name);
+        sim_count(sim_of(host), TALLY_NODE_SLOW);
+    }
+    host->runtime.pool_delay_us = host->runtime.journal_delay_us = delay_ms * 1000;
+    host->disk.max_sync_us = delay_ms > 0 ? SLOW_SYNC_US : host->fleet->max_sync_us;
 }
 
 /* Disasters */

@@ -11,7 +11,7 @@
 
 enum {
     MAX_ROUNDS = 24,
-    TROUBLES = 16,
+    TROUBLES = 17,
 };
 
 struct ordeal {
@@ -94,6 +94,11 @@ static void fill_disk(struct ordeal *ordeal, struct host *host)
     sim_trace(ordeal->sim, "the disk of %s fills up", host->name);
     sim_count(ordeal->sim, TALLY_NODE_FULL);
     sim_disk_leave_free(&host->disk, sim_magnitude(ordeal->sim, 1, 64 * KIB) - 1);
+}
+
+static void slow_disk(struct ordeal *ordeal, struct host *host)
+{
+    host_slow_down(host, sim_magnitude(ordeal->sim, 5, 300));
 }
 
 static void restore_one(struct ordeal *ordeal, struct host *host)
@@ -213,6 +218,17 @@ static void strike_move(struct ordeal *ordeal, const struct tracked_topic *topic
         blows[sim_below(ordeal->sim, G_N_ELEMENTS(blows))](ordeal, end);
 }
 
+/* So that the other end has to ask again, perhaps of a new owner. */
+static void lose_answers(struct ordeal *ordeal, struct host *host)
+{
+    struct host *other = draw_other(ordeal, host);
+    uint64_t duration_ms = sim_between(ordeal->sim, 100, SECOND_MS);
+    network_stall(host, other, duration_ms + 1);
+    fleet_run_ms(ordeal->fleet, duration_ms);
+    network_sever(host, other);
+    network_cut(host, other);
+}
+
 static void start_move(struct ordeal *ordeal, struct host *host)
 {
     static const enum tally_event events[] = {
@@ -226,10 +242,13 @@ static void start_move(struct ordeal *ordeal, struct host *host)
     if (sim_chance(ordeal->sim, 50))
         topic = sim_chance(ordeal->sim, 50) ? ordeal->traffic.orders : ordeal->traffic.accounts;
     struct partition_id partition = {topic->id, sim_below(ordeal->sim, tracked_partitions(topic))};
+    struct host *owner = owner_of(fleet, topic, partition.index);
+    if (!ordeal->is_calm && sim_chance(ordeal->sim, 30))
+        lose_answers(ordeal, owner);
     struct host *via = fleet_draw_host(fleet, host_is_ready);
     if (via == NULL)
         return;
-    bool is_owner = owner_of(fleet, topic, partition.index) == host;
+    bool is_owner = owner == host;
     traffic_forget(
         begin_move(via, topic, partition.index, is_owner ? draw_other(ordeal, host) : host));
 
@@ -255,6 +274,7 @@ static const struct {
     {unplug_one, 8, false},  {unplug_all, 2, false}, {stop_one, 5, false},    {hang_one, 5, false},
     {set_trap, 8, false},    {fill_disk, 4, false},  {restore_one, 6, false}, {lose_one, 3, false},
     {upset_link, 12, false}, {cut_pair, 6, false},   {split, 6, false},       {upset_log, 8, false},
+    {slow_disk, 12, false},
 };
 
 /* Most of what is wrong is put right, and the rest lasts into the next round. */
@@ -272,6 +292,8 @@ static void mend_some(struct ordeal *ordeal)
         if (host->is_gone || sim_chance(sim, 25))
             continue;
         host_wake(host);
+        if (sim_chance(sim, 40))
+            host_slow_down(host, 0);
         host->follower.is_lagging = false;
         if (sim_chance(sim, 70))
             host->disk.capacity_bytes = NEVER;

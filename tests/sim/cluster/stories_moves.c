@@ -152,6 +152,19 @@ STORY(a_move_survives_a_power_loss_of_both_ends_at_every_stage)
     expect_ready(&cast, BACKLOG + 40);
 }
 
+STORY(the_old_copy_goes_only_once_the_new_one_is_durable)
+{
+    struct cast cast = assemble_with_backlog(fleet);
+    cast.other->options.store.quick_sync_us = 0;
+    restart(cast.other);
+    host_slow_down(cast.other, 200);
+    cast_move_until(&cast, STAGE_COPYING);
+    cast_await_end_of_move(&cast);
+    host_lose_power(cast.other);
+    ending_heal(fleet);
+    expect_ready(&cast, BACKLOG);
+}
+
 STORY(a_copy_that_is_short_is_never_promoted)
 {
     fleet->options.move_bytes_per_second = 64 * KIB;
@@ -248,14 +261,16 @@ STORY(a_delivery_that_is_repeated_after_a_move_adds_nothing)
     struct cast cast = cast_assemble(fleet, PLAIN);
     network_stall(cast.owner, cast.third, 2 * SECOND_MS);
     produce(cast.third, cast.topic, TO_FIRST, 5);
-    FLEET_AWAIT(fleet, describe(cast.owner, cast.topic)->partitions->high_watermark == 5);
+    fleet_run_ms(fleet, SECOND_MS);
+    EXPECT_EQUAL(ack_all(cast.other, cast.topic, DEFAULT_READER), 5);
+    EXPECT_EQUAL(inside_outbox_messages(cast.third), 5);
     network_sever(cast.owner, cast.third);
     host_kill(cast.third);
     await_absence(cast.third);
     client_expect(begin_move(cast.other, cast.topic, 0, cast.other));
     cast_await_end_of_move(&cast);
     restart(cast.third);
-    expect_ready(&cast, 5);
+    expect_ready(&cast, 0);
 }
 
 STORY(hand_offs_keep_their_order_when_their_source_moves)

@@ -182,8 +182,9 @@ static void note_success(struct tracker *tracker, const struct exchange *exchang
 static void note_gone(struct tracker *tracker, const struct exchange *exchange,
                       const struct ticket *ticket)
 {
-    /* A node that has yet to hear of a partition takes its receipts for nonsense. */
+    /* A node that has yet to hear of a topic or a partition takes its receipts for nonsense. */
     CHECK(!is_untouched(tracker, ticket, 1) || !is_in_time(tracker, ticket) ||
+              exchange->topic != ticket->spot->topic ||
               ticket->receipt.partition >= exchange->known_partitions,
           "a live receipt for parcel %u did not work", number_of(ticket));
     if (has_to_fail(tracker, ticket, exchange->tick))
