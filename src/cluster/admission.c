@@ -2,8 +2,8 @@
  *
  *   question   the asker's cluster id (0 for none) and node id as u64s, its level as a varint, and
  *              its name, peer address and HTTP address as byte strings
- *   answer     a ruling as a varint, the cluster id as a u64, and a byte string: the roster if it
- * is welcome, and otherwise the reason */
+ *   answer     a ruling as a varint, the cluster id as a u64, and a byte string, which is the
+ *              roster in a welcome, and otherwise the reason */
 #include "cluster/admission.h"
 
 #include "base/wire.h"
@@ -153,7 +153,8 @@ static void on_answer(void *context, struct slice text, const struct error *fail
         membership_turn_away(cluster, &why);
     } else if (ruling != RULING_WELCOME) {
         ask_the_next(cluster, detail);
-    } else if (!names_this_node(cluster, detail)) {
+    } else if (cluster->identity.cluster_id != 0 || cluster_id == 0 ||
+               !names_this_node(cluster, detail)) {
         ask_the_next(cluster, SLICE("its answer cannot be read"));
     } else {
         log_write(cluster->options.runtime->logger, LOG_INFO,

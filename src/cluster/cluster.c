@@ -65,6 +65,11 @@ static void on_disowned(void *context, G_GNUC_UNUSED uint64_t node)
     membership_note_disowned(context);
 }
 
+static void on_mistaken(void *context)
+{
+    membership_note_mistaken(context);
+}
+
 static bool open_links(struct cluster *cluster, struct error *error)
 {
     struct links_options options = cluster->options.links;
@@ -77,6 +82,7 @@ static bool open_links(struct cluster *cluster, struct error *error)
     options.asked_to_join = on_asked_to_join;
     options.raft_accepted = on_raft_accepted;
     options.disowned = on_disowned;
+    options.mistaken = on_mistaken;
     cluster->links = links_open(&options, error);
     return cluster->links != NULL;
 }

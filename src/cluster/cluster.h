@@ -38,6 +38,10 @@ struct cluster_options {
     /* Once: the node must stop, as it has been decommissioned (ERROR_DRAINING) or abandoned
      * (ERROR_FORBIDDEN), or the cluster will not have it (ERROR_INVALID). */
     void (*turned_away)(void *context, const struct error *why);
+
+    /* Whether the node still has partitions, or messages for others. May be NULL if it never has.
+     */
+    bool (*holds_messages)(void *context);
     void *context;
 };
 

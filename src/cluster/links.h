@@ -43,7 +43,7 @@ struct links_options {
     const char *host; /* to listen on */
     uint16_t port;    /* 0 for any that is free */
     struct slice secret;
-    const char *former_secret; /* is proved and accepted too, during a rotation; NULL for none */
+    const char *previous_secret; /* proved and accepted too, in a rotation; NULL for none */
 
     /* All three or none. With them each end must also show a certificate that one of the CAs in the
      * file has signed. Without, each makes one of its own, whose dates nobody looks at. */
@@ -62,6 +62,10 @@ struct links_options {
 
     /* A member of our own cluster has refused us as one that has been removed. Comes once. */
     void (*disowned)(void *context, uint64_t node);
+
+    /* A node of another cluster has proved the secret, and took us for its own member with our id.
+     * May be NULL. */
+    void (*mistaken)(void *context);
 };
 
 /* Listens, and serves nobody until links_enter. Copies `options`. On failure, fills `error` and

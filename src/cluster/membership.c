@@ -29,17 +29,38 @@ void membership_turn_away(struct cluster *cluster, const struct error *why)
     cluster->options.turned_away(cluster->options.context, why);
 }
 
+/* One that fell silent halfway through its decommission has been abandoned like any other. */
+static bool has_drained(const struct cluster *cluster)
+{
+    const struct cluster_options *options = &cluster->options;
+    const struct catalog_member *record = own_record(cluster);
+    return record != NULL && record->is_draining &&
+           (options->holds_messages == NULL || !options->holds_messages(options->context));
+}
+
 void membership_note_disowned(struct cluster *cluster)
 {
     if (cluster->is_turned_away)
         return;
-    const struct catalog_member *record = own_record(cluster);
-    bool was_draining = record != NULL && record->is_draining;
-    cluster->identity.standing = was_draining ? STANDING_DECOMMISSIONED : STANDING_ABANDONED;
+    cluster->identity.standing =
+        has_drained(cluster) ? STANDING_DECOMMISSIONED : STANDING_ABANDONED;
     save(cluster);
 
     struct error why;
     identity_check_standing(&cluster->identity, &why);
+    membership_turn_away(cluster, &why);
+}
+
+/* A founder that has lost its data folder founds again, as it has no --join to tell it better. */
+void membership_note_mistaken(struct cluster *cluster)
+{
+    if (cluster->identity.standing != STANDING_ALONE)
+        return;
+    struct error why;
+    error_set(&why, ERROR_INVALID,
+              "a running cluster looks for its first node at this address, but this data folder "
+              "has founded another: mount that node's own folder, or if it is lost, start with an "
+              "empty one and --join");
     membership_turn_away(cluster, &why);
 }
 
@@ -151,7 +172,8 @@ void membership_take_roster(struct cluster *cluster, struct slice encoded)
     struct identity *identity = &cluster->identity;
     struct roster *roster = roster_decode(encoded);
     ASSERT(roster != NULL);
-    bool is_news = roster->revision > identity->roster->revision && !cluster->is_turned_away;
+    bool is_news = roster->revision > identity->roster->revision && identity->cluster_id != 0 &&
+                   !cluster->is_turned_away;
     if (is_news && !roster_has_removed(roster, identity->node_id)) {
         roster_free(identity->roster);
         identity->roster = roster;

@@ -253,7 +253,7 @@ static void pass_barrier(struct proposer *proposer)
 /* What is to be tried again waits for the timer, or for news of a leader. */
 static void take_receipt(struct proposer *proposer, struct receipt receipt)
 {
-    if (receipt.serial == proposer->barrier.serial) {
+    if (proposer->barrier.serial != 0 && receipt.serial == proposer->barrier.serial) {
         proposer->barrier.index = receipt.index;
         if (receipt.outcome != OUTCOME_REACHED)
             proposer->barrier = (struct barrier){0};

@@ -65,8 +65,7 @@ static struct member_view view_member(struct overview *overview, uint64_t id)
     return view;
 }
 
-/* Forgetting. The leader drops such a server unasked, as soon as that is safe, so this only waits.
- */
+/* Forgetting. The leader drops a server with no record once that is safe, so this only waits. */
 
 static void free_forgetting(struct forgetting *forgetting)
 {

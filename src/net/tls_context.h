@@ -1,4 +1,4 @@
-/* tls_context.h: the certificate that we show, and those that it trusts.
+/* tls_context.h: the certificate that we show, and those that we trust.
  * Calls run on the loop thread. */
 #pragma once
 

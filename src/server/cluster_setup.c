@@ -106,7 +106,7 @@ bool cluster_setup_init(struct cluster_setup *setup, const struct settings *sett
         .host = given->addr != NULL ? given->addr : settings->addr,
         .port = (uint16_t)given->port,
         .secret = slice_of_string(given->secret),
-        .former_secret = given->previous_secret,
+        .previous_secret = given->previous_secret,
         .certificate_file = given->cert_file,
         .key_file = given->key_file,
         .ca_file = given->ca_file,

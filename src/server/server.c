@@ -2,6 +2,7 @@
  * until a callback marks that step as reached. */
 #include "server/server.h"
 
+#include "broker/status.h"
 #include "cluster/steward.h"
 #include "server/cluster_setup.h"
 #include "server/dev_mode.h"
@@ -141,6 +142,15 @@ static void on_turned_away(void *context, const struct error *why)
     begin_stopping(node);
 }
 
+static bool holds_messages(void *context)
+{
+    const struct node *node = context;
+    struct node_status status = status_of(node->broker);
+    bool holds = status.held_partitions > 0 || status.outbox_messages > 0;
+    status_clear(&status);
+    return holds;
+}
+
 static void on_http_stopped(void *context)
 {
     struct node *node = context;
@@ -238,6 +248,7 @@ static bool create_cluster(struct node *node)
     options.disk = node->disk;
     options.http_port = http_server_port(node->http);
     options.turned_away = on_turned_away;
+    options.holds_messages = holds_messages;
     options.context = node;
     struct error error;
     node->cluster = cluster_create(&options, &error);

@@ -32,13 +32,19 @@ static void refuse_stranger(struct connection *connection, const char *cause)
     refuse(connection, VERDICT_STRANGER, &error);
 }
 
+static const char *advice_on(const char *tls_failure)
+{
+    if (strstr(tls_failure, "certificate purpose") != NULL)
+        return "a node's certificate must allow both serverAuth and clientAuth";
+    if (strstr(tls_failure, "certificate") != NULL || strstr(tls_failure, "alert") != NULL)
+        return "each node needs a certificate from a CA that the other trusts";
+    return PORT_ADVICE;
+}
+
 static void refuse_for_tls(struct connection *connection, const char *cause)
 {
-    const char *advice = "each node needs a certificate from a CA that the other trusts";
-    bool is_certificate = strstr(cause, "certificate") != NULL || strstr(cause, "alert") != NULL;
     struct error error;
-    error_set(&error, ERROR_UNAUTHENTICATED, "TLS failed (%s): %s", cause,
-              is_certificate ? advice : PORT_ADVICE);
+    error_set(&error, ERROR_UNAUTHENTICATED, "TLS failed (%s): %s", cause, advice_on(cause));
     refuse(connection, VERDICT_TLS_FAILED, &error);
 }
 
@@ -129,6 +135,9 @@ static void answer_hello(struct connection *connection, const struct greeting_ke
         struct error cause;
         greeting_explain(&connection->theirs, &connection->ours, &cause);
         refuse(connection, verdict, &cause);
+        if (verdict == VERDICT_OTHER_CLUSTER && links->options.mistaken != NULL &&
+            connection->theirs.meant_node == links->options.node_id)
+            links->options.mistaken(links->options.context);
         return;
     }
     connection->is_proven = true;

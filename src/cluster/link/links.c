@@ -35,9 +35,9 @@ static bool make_keys(struct links *links, const struct links_options *options, 
 {
     if (!greeting_keys_add(&links->keys, options->secret, error))
         return error_prefix(error, "the cluster secret");
-    return options->former_secret == NULL ||
-           greeting_keys_add(&links->keys, slice_of_string(options->former_secret), error) ||
-           error_prefix(error, "the former cluster secret");
+    return options->previous_secret == NULL ||
+           greeting_keys_add(&links->keys, slice_of_string(options->previous_secret), error) ||
+           error_prefix(error, "the previous cluster secret");
 }
 
 static bool open_tls(struct links *links, struct error *error)
@@ -63,7 +63,7 @@ static struct links *create_links(const struct links_options *options)
 {
     struct links *links = g_new0(struct links, 1);
     links->options = *options;
-    links->options.host = links->options.former_secret = NULL;
+    links->options.host = links->options.previous_secret = NULL;
     links->options.secret = SLICE("");
     links->options.certificate_file = g_strdup(options->certificate_file);
     links->options.key_file = g_strdup(options->key_file);

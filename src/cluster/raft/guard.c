@@ -294,28 +294,43 @@ static bool shows_lost_entries(const struct raft *raft, const struct raft_messag
            result->last_log_index < confirmed;
 }
 
-/* A lone voter that meets another leader may have committed other entries under the same indexes
- * and term, and nothing in Raft would ever notice. */
-static void note_leader(struct raft_guard *guard, raft_term term)
+/* A lone voter that meets another leader, or a voter that it has never heard of, may have committed
+ * other entries under the same indexes and term, and nothing in Raft would ever notice. */
+static void halt_if_leading_alone(struct raft_guard *guard)
 {
-    struct raft *raft = guard->raft;
-    if (term < raft_current_term(raft))
-        return;
-    guard->leader_heard_at_ms = raft->io->time(raft->io);
-    if (raft_state(raft) == RAFT_LEADER && count_voters(raft) == 1) {
+    if (raft_state(guard->raft) == RAFT_LEADER && count_voters(guard->raft) == 1) {
         struct error error;
         error_set(&error, ERROR_CORRUPT, "it is from before the other members joined");
         guard->failed(guard, &error);
     }
 }
 
+static void note_candidate(struct raft_guard *guard, raft_id candidate)
+{
+    raft_index unused = 0;
+    if (raft_match_index(guard->raft, candidate, &unused) == RAFT_BADID)
+        halt_if_leading_alone(guard);
+}
+
+static void note_leader(struct raft_guard *guard, raft_term term)
+{
+    struct raft *raft = guard->raft;
+    if (term < raft_current_term(raft))
+        return;
+    guard->leader_heard_at_ms = raft->io->time(raft->io);
+    halt_if_leading_alone(guard);
+}
+
 static void on_message(struct raft_io *io, struct raft_message *message)
 {
     struct raft_guard *guard = guard_of(io);
     bool is_snapshot = message->type == RAFT_INSTALL_SNAPSHOT;
+    guard->has_company = true;
     if (message->type == RAFT_APPEND_ENTRIES || is_snapshot)
         note_leader(guard,
                     is_snapshot ? message->install_snapshot.term : message->append_entries.term);
+    else if (message->type == RAFT_REQUEST_VOTE)
+        note_candidate(guard, message->server_id);
     guard->heard(guard, message);
 
     /* libraft crashes if it gets a snapshot while it writes its own, and leaks one that it gets

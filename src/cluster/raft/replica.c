@@ -47,8 +47,7 @@ static void fail(struct replica *replica, const struct error *cause)
     replica->guard.is_halted = true;
 
     const char *advice = "";
-    if (cause->code == ERROR_CORRUPT && replica->options.is_alone &&
-        replica->guard.leader_heard_at_ms == 0)
+    if (cause->code == ERROR_CORRUPT && replica->options.is_alone && !replica->guard.has_company)
         advice = "; restore the data folder from a backup";
     else if (cause->code == ERROR_CORRUPT)
         advice = "; if the other members have a leader, move catalog and catalog.applied out of "

@@ -218,6 +218,19 @@ TEST(a_founder_restored_to_when_it_was_alone_gives_way_to_the_cluster)
     expect_recovery_from_the_others(founder, "from before the other members joined");
 }
 
+TEST(a_founder_restored_to_when_it_was_alone_stops_even_if_the_others_have_no_leader)
+{
+    FLEET(fleet);
+    fleet_grow(&fleet, 1);
+    struct test_node *founder = fleet.nodes[0];
+    struct test_node *backup = back_up(founder);
+    fleet_grow(&fleet, 1);
+    restore(founder, backup);
+    node_start(founder);
+    AWAIT(founder, founder->heard.failure.code != ERROR_NONE);
+    EXPECT_CONTAINS(founder->heard.failure.message, "from before the other members joined");
+}
+
 TEST(a_leader_whose_snapshot_is_damaged_stops_rather_than_send_it)
 {
     FLEET(fleet);

@@ -164,7 +164,7 @@ struct rig_node *rig_start(struct rig *rig, struct rig_options options)
         .host = options.host != NULL ? options.host : "127.0.0.1",
         .port = options.port,
         .secret = slice_of_string(options.secret != NULL ? options.secret : RIG_SECRET),
-        .former_secret = options.former_secret,
+        .previous_secret = options.previous_secret,
         .certificate_file = options.certificate_file,
         .key_file = options.key_file,
         .ca_file = options.ca_file,

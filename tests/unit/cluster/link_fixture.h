@@ -65,7 +65,7 @@ struct rig_options {
     uint16_t port;
     const char *host;
     const char *secret;
-    const char *former_secret;
+    const char *previous_secret;
     const char *certificate_file;
     const char *key_file;
     const char *ca_file;

@@ -28,8 +28,8 @@ TEST(a_short_secret_is_refused_with_advice)
     RIG(rig);
     EXPECT_CONTAINS(RIG_START(&rig, .id = 1, .secret = "123456789012345")->failure.message,
                     "the cluster secret: it has 15 bytes and needs at least 16");
-    EXPECT_CONTAINS(RIG_START(&rig, .id = 1, .former_secret = "short")->failure.message,
-                    "the former cluster secret");
+    EXPECT_CONTAINS(RIG_START(&rig, .id = 1, .previous_secret = "short")->failure.message,
+                    "the previous cluster secret");
     EXPECT(RIG_START(&rig, .id = 1, .secret = "1234567890123456")->links != NULL);
 }
 
@@ -46,13 +46,13 @@ TEST(a_wrong_secret_is_counted_every_time_and_logged_seldom_at_both_ends)
     EXPECT_CONTAINS(rig_log(two), "more like it");
 }
 
-TEST(a_node_with_a_former_secret_links_both_ways_with_the_old_and_the_new)
+TEST(a_node_with_a_previous_secret_links_both_ways_with_the_old_and_the_new)
 {
     RIG(rig);
     static const char *const secrets[] = {RIG_SECRET, OTHER_SECRET};
     for (size_t i = 0; i < 4; i++) {
         struct rig_node *nodes[] = {
-            RIG_START(&rig, .id = 1, .secret = OTHER_SECRET, .former_secret = RIG_SECRET),
+            RIG_START(&rig, .id = 1, .secret = OTHER_SECRET, .previous_secret = RIG_SECRET),
             RIG_START(&rig, .id = 2, .secret = secrets[i / 2]),
         };
         rig_link(nodes[i % 2], nodes[1 - i % 2]);

@@ -101,6 +101,43 @@ TEST(a_node_that_founded_a_cluster_is_refused_by_another)
     EXPECT_EQUAL(catalog_member_count(fleet.nodes[0]->heard.catalog), 1);
 }
 
+TEST(a_wiped_founder_stops_as_soon_as_its_old_cluster_calls)
+{
+    FLEET(fleet);
+    fleet_grow(&fleet, 2);
+    struct test_node *founder = fleet.nodes[0];
+    node_stop(founder);
+    node_remove(founder, "*");
+    node_start(founder);
+    expect_turned_away(founder, ERROR_INVALID, "start with an empty one and --join");
+    EXPECT_EQUAL(fleet.nodes[1]->heard.turned_away.code, ERROR_NONE);
+}
+
+TEST(a_member_whose_identity_is_from_before_its_welcome_asks_until_it_is_let_in)
+{
+    FLEET(fleet);
+    fleet.snapshot_entries = 8;
+    fleet_grow(&fleet, 2);
+    struct test_node *founder = fleet.nodes[0];
+    struct test_node *member = node_create(&fleet);
+    node_start(member);
+    g_autofree char *path = node_last_match(member, "identity");
+    g_autofree char *early = NULL;
+    size_t size = 0;
+    EXPECT(g_file_get_contents(path, &early, &size, NULL));
+    fleet_grow(&fleet, 0);
+    node_create_topics(member, 1, 20);
+    AWAIT(member, node_has_file(member, SNAPSHOTS ".meta"));
+    node_stop(member);
+    node_stop(founder);
+
+    EXPECT(g_file_set_contents(path, early, (gssize)size, NULL));
+    node_start(member);
+    AWAIT(member, member->heard.restores > 0);
+    node_start(founder);
+    AWAIT(member, member->heard.caught_up);
+}
+
 TEST(a_name_is_refused_while_its_member_is_up_and_passes_to_its_wiped_successor)
 {
     FLEET(fleet);
@@ -196,6 +233,26 @@ TEST(an_abandoned_member_loses_its_vote_and_is_turned_away_when_it_returns)
         expect_turned_away(lost, ERROR_FORBIDDEN, "gave it up for lost");
         EXPECT(!lost->heard.caught_up);
     }
+}
+
+static bool always(G_GNUC_UNUSED void *context)
+{
+    return true;
+}
+
+TEST(a_member_abandoned_halfway_through_its_decommission_is_told_to_keep_its_data)
+{
+    FLEET(fleet);
+    fleet_grow(&fleet, 4);
+    struct test_node *founder = fleet.nodes[0];
+    struct test_node *lost = fleet.nodes[3];
+    change_member(lost, CATALOG_DRAIN_MEMBER, lost);
+    node_stop(lost);
+    change_member(founder, CATALOG_ABANDON_MEMBER, lost);
+
+    lost->options.holds_messages = always;
+    node_start(lost);
+    expect_turned_away(lost, ERROR_FORBIDDEN, "may hold the only copy");
 }
 
 static void note_forgotten(void *outcome, const struct error *failure)
