@@ -101,7 +101,8 @@ struct consumer_change {
 };
 
 struct link_change {
-    /* The child in an attach or a detach. In a create, the parent, or empty for none. */
+    /* The child in an attach or a detach. In a create, the parent, and in a delete, the newest
+     * remote child that is meant to go too; those two are empty for none. */
     struct slice other_name;
     uint64_t delay_ms;
     char *filter; /* NULL for none */

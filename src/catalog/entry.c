@@ -50,7 +50,7 @@ static const struct {
                               PART_DEFAULTS | PART_SETTINGS | PART_RETRY | PART_LINK | PART_SCHEMA},
     [CATALOG_ALTER_TOPIC] = {"alter_topic", PART_SETTINGS | PART_RETRY | PART_SCHEMA},
     [CATALOG_PURGE_TOPIC] = {"purge_topic", 0},
-    [CATALOG_DELETE_TOPIC] = {"delete_topic", 0},
+    [CATALOG_DELETE_TOPIC] = {"delete_topic", PART_LINK},
     [CATALOG_FORGET_TOMBSTONE] = {"forget_tombstone", 0},
     [CATALOG_CREATE_CONSUMER] = {"create_consumer", PART_CONSUMER | PART_RETRY},
     [CATALOG_ALTER_CONSUMER] = {"alter_consumer", PART_CONSUMER | PART_RETRY},

@@ -169,3 +169,12 @@ const struct catalog_topic *catalog_next_stub_of(const struct catalog *catalog, 
         child = catalog_next_child(catalog, parent_id, child->link.epoch);
     return child;
 }
+
+const struct catalog_topic *catalog_newest_stub_of(const struct catalog *catalog,
+                                                   uint64_t parent_id)
+{
+    const struct catalog_topic *newest = NULL;
+    FOR_EACH_STUB_OF (stub, catalog, parent_id)
+        newest = stub;
+    return newest;
+}

@@ -139,6 +139,9 @@ const struct catalog_topic *catalog_next_stub(const struct catalog *catalog, uin
 const struct catalog_topic *catalog_next_stub_of(const struct catalog *catalog, uint64_t parent_id,
                                                  const struct catalog_topic *previous);
 
+const struct catalog_topic *catalog_newest_stub_of(const struct catalog *catalog,
+                                                   uint64_t parent_id);
+
 #define FOR_EACH_REMOTE(item, catalog)                                                             \
     for (const struct catalog_remote *(item) = catalog_next_remote((catalog), ""); (item) != NULL; \
          (item) = catalog_next_remote((catalog), (item)->name))

@@ -17,11 +17,24 @@ static bool refuse_retention(const struct catalog_topic *parent, struct error *e
                      parent->name, REMOTE_MIN_RETENTION_MS);
 }
 
+/* Nobody has counted the unsent records of a link that the proposer had not heard of. */
+static bool check_links_are_known(const struct catalog *catalog, const struct catalog_topic *parent,
+                                  const struct catalog_change *change, struct error *error)
+{
+    const struct catalog_topic *newest = catalog_newest_stub_of(catalog, parent->id);
+    return newest == NULL || newest->id == change->link.other_id ||
+           error_set(error, ERROR_CONFLICT,
+                     "the remote children of \"%s\" were changed meanwhile: try again",
+                     parent->name);
+}
+
 bool stub_check_bystander(const struct catalog *catalog, const struct held_topic *held,
                           const struct catalog_change *change, struct error *error)
 {
     if (topic_is_stub(&held->topic))
         return change->action == CATALOG_DELETE_TOPIC || stub_refuse(&held->topic, error);
+    if (change->action == CATALOG_DELETE_TOPIC)
+        return check_links_are_known(catalog, &held->topic, change, error);
     bool shortens = change->action == CATALOG_ALTER_TOPIC &&
                     (change->altered & TOPIC_BIT(TOPIC_RETENTION_MS)) != 0 &&
                     !is_long_enough(change->settings.values[TOPIC_RETENTION_MS]);

@@ -109,7 +109,7 @@ static enum condition judge_children(G_GNUC_UNUSED struct check *check, const st
 static bool wants_messages(const struct reply *reply)
 {
     return reply->status == HTTP_STATUS_BAD_REQUEST &&
-           reply_says(reply, SLICE("messages required"));
+           reply_says_only(reply, SLICE("messages required"));
 }
 
 static enum condition judge_empty_batch(struct check *check, const struct reply *reply)
@@ -131,7 +131,7 @@ static enum condition judge_users(G_GNUC_UNUSED struct check *check, const struc
 
 static enum condition judge_long_batch(struct check *check, const struct reply *reply)
 {
-    bool takes_more = reply_says(reply, SLICE("message 0: message required"));
+    bool takes_more = reply_says_only(reply, SLICE("message 0: message required"));
     check->findings.max_messages = takes_more ? LANE_MAX_BATCH_RECORDS : LANE_OLD_BATCH_RECORDS;
     return reply->status == 0 ? reply->fault : CONDITION_RUNNING;
 }

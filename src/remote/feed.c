@@ -59,22 +59,10 @@ static void shed(struct feed *feed, uint64_t cursor)
 
 /* From the broker */
 
-static bool skips(struct feed *feed, uint64_t offset)
-{
-    struct remote_child *child = feed->child;
-    if (!remote_link_is_skipping(&child->stub.link.remote, feed->id.partition, offset))
-        return false;
-    child->skipped_total++;
-    log_write(child->remotes->runtime->logger, LOG_WARN,
-              "remote child %s: skipped offset %" PRIu64 " of partition %" PRIu32, child->stub.name,
-              offset, feed->id.partition);
-    return true;
-}
-
 bool feed_take(struct feed *feed, const struct message *message)
 {
     struct courier *courier = &feed->couriers[lane_choose(message, feed->courier_count)];
-    if (message->offset < courier->wanted_from || skips(feed, message->offset))
+    if (message->offset < courier->wanted_from)
         return true;
     struct buffer *text = &remotes_of(feed)->scratch;
     struct record_lane *lane = &courier->lane;
@@ -119,13 +107,29 @@ static bool is_blocked(const struct courier *courier)
            courier->condition == CONDITION_RECORD_TOO_LARGE;
 }
 
+/* Only a record that the target refuses: the offset alone may by now be another message's, since a
+ * partition that is restored or has lost its disk gives offsets out again. */
+static bool skips(const struct courier *courier, uint64_t offset)
+{
+    struct remote_child *child = courier->feed->child;
+    uint32_t partition = courier->feed->id.partition;
+    if (!is_blocked(courier) ||
+        !remote_link_is_skipping(&child->stub.link.remote, partition, offset))
+        return false;
+    child->skipped_total++;
+    log_write(child->remotes->runtime->logger, LOG_WARN,
+              "remote child %s: skipped offset %" PRIu64 " of partition %" PRIu32, child->stub.name,
+              offset, partition);
+    return true;
+}
+
 /* What retention or a purge has taken is counted as lost, and so must not be sent after all. */
 static void drop_unwanted(struct courier *courier, uint64_t cursor)
 {
     struct record_lane *lane = &courier->lane;
     for (const struct lane_record *first;
          lane->out == 0 && (first = lane_first(lane)) != NULL &&
-         (first->offset < cursor || skips(courier->feed, first->offset));) {
+         (first->offset < cursor || skips(courier, first->offset));) {
         lane_drop_first(lane);
         if (is_blocked(courier) || lane->count == 0)
             forget_failure(courier);

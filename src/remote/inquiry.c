@@ -39,6 +39,8 @@ static void ask(struct inquiry *inquiry, struct remotes *remotes, json_t *questi
     const struct catalog *catalog = broker_catalog(remotes->broker);
     inquiry->rows = g_new0(struct inquiry_row, catalog_member_count(catalog));
     inquiry->calls = g_new0(struct inquiry_call, catalog_member_count(catalog));
+    /* With nobody to ask, a node that has just been removed would never be done. */
+    asks_every_node |= catalog_find_member_id(catalog, broker_node_id(remotes->broker)) == NULL;
     char *text = json_dumps(question, JSON_COMPACT);
     FOR_EACH_MEMBER (member, catalog) {
         bool is_own = member->id == broker_node_id(remotes->broker);

@@ -39,6 +39,11 @@ bool reply_says(const struct reply *reply, struct slice start)
     return begins_with(error_text(reply), start);
 }
 
+bool reply_says_only(const struct reply *reply, struct slice text)
+{
+    return slice_equal(error_text(reply), text);
+}
+
 int reply_culprit(const struct reply *reply)
 {
     struct slice text = error_text(reply);

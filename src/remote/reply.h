@@ -25,6 +25,9 @@ enum condition reply_condition(const struct reply *reply, int success);
 /* Whether it is an error whose text begins so. */
 bool reply_says(const struct reply *reply, struct slice start);
 
+/* The same, with nothing after. */
+bool reply_says_only(const struct reply *reply, struct slice text);
+
 /* The index of the message that its error is about, or REPLY_NO_CULPRIT. */
 int reply_culprit(const struct reply *reply);
 

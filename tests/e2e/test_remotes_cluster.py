@@ -3,7 +3,7 @@
 import threading
 
 import pytest
-from cluster_harness import paused
+from cluster_harness import back_up, paused, restore
 from harness import eventually
 from remote_support import (
     Link,
@@ -12,6 +12,7 @@ from remote_support import (
     mock_target,
     paced,
     payloads,
+    refusal,
     remote_body,
     source_environment,
 )
@@ -123,3 +124,26 @@ def test_a_confirmation_that_comes_after_a_move_is_dropped(start_cluster, certif
         cluster.await_empty_outboxes()
         link.await_drained()
         assert [payload for batch in batches for payload in batch] == [1, 1, 2]
+
+
+def test_a_skip_spares_a_new_message_that_gets_the_same_offset(start_cluster, certificates):
+    with mock_target(certificates) as mock:
+        remote = remote_body("west", mock.url, "copier", certificates)
+        cluster, link = linked_cluster(start_cluster, mock.port, remote, partitions=1)
+        mock.on_batch = lambda batch: refusal(400) if "bad" in payloads(batch) else None
+        (owner,) = cluster.owners(link.parent)
+        back_up(owner)
+        cluster.settle()
+        link.parent.produce("bad")
+        link.await_state("rejected_record")
+        link.post("skip", partition=0, offset=0).expect(200)
+        link.await_drained()
+
+        owner.kill()
+        restore(owner)
+        cluster.settle()
+        link.parent.produce("new")
+        cluster.await_empty_outboxes()
+        link.await_drained()
+        assert link.entry()["partitions"][0]["next_offset"] == 1
+        assert payloads(mock.stored) == ["new"]

@@ -93,6 +93,11 @@ def test_each_answer_to_a_check_has_its_class_and_status(link, mock, elsewhere, 
     assert not any("Authorization" in seen.headers for seen in mock.seen)
 
 
+def test_a_target_must_refuse_an_empty_batch_in_a_brokers_very_words(link, mock):
+    mock.on_request = lambda seen: refusal(400, "messages required here") if seen.body else None
+    assert link.try_attach().expect(502)["class"] == "edge"
+
+
 def test_a_name_with_a_refused_address_is_never_connected_to(source, link, mock, certificates):
     link.attach()
     root = link.parent.client

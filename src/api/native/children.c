@@ -60,7 +60,12 @@ static bool find_doomed_links(struct remote_call *self)
     }
     self->stub_id = topic_is_stub(topic) ? topic->id : 0;
     self->parent_id = topic_is_stub(topic) ? topic->link.parent_id : topic->id;
-    return catalog_next_stub_of(catalog, self->parent_id, NULL) != NULL;
+    const struct catalog_topic *newest = catalog_newest_stub_of(catalog, self->parent_id);
+    if (newest != NULL && self->stub_id == 0) {
+        g_strlcpy(self->newest_stub_name, newest->name, sizeof self->newest_stub_name);
+        self->change.link.other_name = slice_of_string(self->newest_stub_name);
+    }
+    return newest != NULL;
 }
 
 static void run_delete(struct call *call)

@@ -28,7 +28,8 @@ struct remote_call {
     struct sealed_text sealed;
     char user_name[USER_MAX_NAME_BYTES + 1];
     uint64_t parent_id;
-    uint64_t stub_id; /* 0 for none, or for all of the parent's */
+    uint64_t stub_id;                                /* 0 for none, or for all of the parent's */
+    char newest_stub_name[TOPIC_MAX_NAME_BYTES + 1]; /* in the delete of a parent */
     uint64_t offsets[TOPIC_MAX_PARTITIONS];
     json_t *findings; /* of one node's check, once all have passed */
     json_t *result;   /* the answer, while it grows */

@@ -114,7 +114,7 @@ TEST(a_stub_goes_with_its_link_and_with_its_parent)
     const struct catalog_change changes[] = {
         link_change(CATALOG_DETACH_CHILD, PARCELS, STUB),
         action_on(STUB, CATALOG_DELETE_TOPIC),
-        action_on(PARCELS, CATALOG_DELETE_TOPIC),
+        link_change(CATALOG_DELETE_TOPIC, PARCELS, STUB),
     };
     for (size_t i = 0; i < G_N_ELEMENTS(changes); i++) {
         struct catalog *catalog = linked_catalog();
@@ -126,6 +126,18 @@ TEST(a_stub_goes_with_its_link_and_with_its_parent)
         make(catalog, remote_change(CATALOG_DELETE_REMOTE, "west", 0));
         catalog_destroy(catalog);
     }
+}
+
+TEST(a_parent_is_not_deleted_with_a_link_that_the_proposer_had_not_heard_of)
+{
+    struct catalog *catalog = linked_catalog();
+    expect_refusal(catalog, action_on(PARCELS, CATALOG_DELETE_TOPIC), ERROR_CONFLICT, "try again");
+    make(catalog, attachment("later", STUB + 1, "later"));
+    expect_refusal(catalog, link_change(CATALOG_DELETE_TOPIC, PARCELS, STUB), ERROR_CONFLICT,
+                   "try again");
+    make(catalog, link_change(CATALOG_DELETE_TOPIC, PARCELS, STUB + 1));
+    EXPECT(catalog_next_stub(catalog, 0) == NULL);
+    catalog_destroy(catalog);
 }
 
 TEST(a_partition_remembers_its_last_skips_in_order)
