@@ -53,8 +53,8 @@ static void run_on_topic(struct command *command)
         route_command(command, topic);
         return;
     }
-    if (command->progress.has_decided) {
-        command_finish_early(command); /* what it did to other topics stands */
+    if (route_take_stock(command)) {
+        command_finish_early(command);
         return;
     }
     topic_not_found(&command->error);

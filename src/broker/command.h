@@ -148,10 +148,10 @@ struct settlement {
     /* For an ack: messages that are stored with it, both or neither. A count of 0 for none. */
     struct produce hand_off;
 
-    /* Results. If it is not settled and there is no refusal, the receipt names no live lease. */
+    /* Results. If it is not settled and there is no refusal, the receipt names no live lease. After
+     * ERROR_UNANSWERED or ERROR_IO, it may have been settled all the same. */
     bool settled;
-    const struct error *refusal; /* of the hand-off, the reject or the owner. Unless it is
- ERROR_UNANSWERED, the lease is still held */
+    const struct error *refusal; /* of the hand-off, the reject or the owner */
 };
 
 /* Settles each receipt on its own, and finishes once all that it saw is durable. */

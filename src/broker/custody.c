@@ -29,16 +29,23 @@ static bool is_part_of_move(const struct partition *partition, const struct plac
            partition->sealed_for == placement->epoch;
 }
 
+/* Whether what a sealed copy holds lives on in a later one. It does not if the partition has since
+ * restarted empty, or is about to because this node has lost the later one. */
+static bool is_accounted_for(const struct partition *partition, const struct placement *placement)
+{
+    if (placement == NULL ||
+        (placement->owner == own_id(partition) && placement->former_owner == 0))
+        return false;
+    return placement->came_by_move || placement->epoch <= partition->epoch;
+}
+
 bool custody_is_stray(const struct partition *partition, const struct placement *placement)
 {
     if (partition->custody == CUSTODY_NONE || is_current(partition, placement) ||
         is_part_of_move(partition, placement))
         return false;
-    /* A sealed copy is accounted for, unless the partition has since restarted empty. */
-    bool has_restarted =
-        placement == NULL || (!placement->came_by_move && placement->epoch > partition->epoch);
     return partition->custody == CUSTODY_OPEN ||
-           (partition->custody == CUSTODY_SEALED && has_restarted);
+           (partition->custody == CUSTODY_SEALED && !is_accounted_for(partition, placement));
 }
 
 static void set_serving(struct partition *partition, bool is_serving)
@@ -46,7 +53,10 @@ static void set_serving(struct partition *partition, bool is_serving)
     if (partition->is_serving == is_serving)
         return;
     partition->is_serving = is_serving;
-    partition->topic->serving_count += is_serving ? 1 : UINT32_MAX;
+    if (is_serving)
+        partition->topic->serving_count++;
+    else
+        partition->topic->serving_count--;
     for (enum log_kind kind = 0; kind < LOG_KIND_END && !is_serving; kind++)
         compactor_abandon(partition->log.store, partition_log(partition, kind)->identity);
     local_topic_note_rerouting(partition->topic);

@@ -37,6 +37,14 @@ bool rights_check_produce(const struct command *command, struct slice topic, str
                         SLICE(""), error);
 }
 
+/* An owner checks the caller of its part itself, and only it knows what that has done. */
+static bool may_have_had_effect(const struct command *command)
+{
+    bool changes = command->kind == COMMAND_REDRIVE ||
+                   (command->kind == COMMAND_SCHEDULED && command->scheduled.cancels);
+    return command->progress.has_decided || (changes && command->progress.parts_out > 0);
+}
+
 void rights_review(struct broker *broker, uint64_t user_id)
 {
     const struct link *end = &broker->running_commands.ends;
@@ -44,7 +52,7 @@ void rights_review(struct broker *broker, uint64_t user_id)
         struct command *command = CONTAINER_OF(link, struct command, progress.membership);
         link = link->next;
         if ((user_id != EVERY_USER && command->caller.user_id != user_id) ||
-            command->progress.has_decided || rights_check(command))
+            may_have_had_effect(command) || rights_check(command))
             continue;
         if (command->kind == COMMAND_CONSUME)
             consume_undo(command);

@@ -106,8 +106,7 @@ bool settle_check_size(const struct settle *settle, struct error *error)
     return (bytes <= COMMAND_MAX_PRODUCE_BYTES && count_hand_offs(settle) <= COMMAND_MAX_ITEMS) ||
            error_set(error, ERROR_TOO_LARGE,
                      "the hand-offs are over the limit of %d messages or %" PRIu64
-                     " bytes in all, so "
-                     "nothing was settled; split the request",
+                     " bytes in all, so nothing was settled; split the request",
                      COMMAND_MAX_ITEMS, COMMAND_MAX_PRODUCE_BYTES);
 }
 

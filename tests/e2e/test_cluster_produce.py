@@ -170,6 +170,20 @@ def test_a_backlog_from_several_starts_of_its_sender_arrives_in_order(cluster, c
     assert contents(topic) == list(range(401))
 
 
+def test_backlogs_for_many_partitions_of_one_owner_all_arrive_in_order(cluster, create):
+    target = create(partitions=108, ordered=True)
+    owner, sender, _ = far_end(cluster, target)
+    source, (lease,) = lease_on(cluster, sender, create(), "in")
+    theirs = [index for index, node in enumerate(cluster.owners(target)) if node is owner]
+    outputs = [output(target, n, partition=index) for n in range(3) for index in theirs]
+    with down(cluster, owner):
+        assert source.hand_off(lease, *outputs) == SETTLED
+        sender.restart()  # which leaves the outboxes on the disk
+
+    cluster.await_empty_outboxes()
+    assert [contents(target, index) for index in theirs] == [[0, 1, 2]] * 36
+
+
 def test_delays_and_lifetimes_run_from_the_produce(cluster, create):
     owner, _, topic = far_end(cluster, create(partitions=1))
     with down(cluster, owner):

@@ -18,6 +18,7 @@
 
 enum {
     DELIVERY_MESSAGES = 4096,
+    BACKLOG_TURNS = 16, /* for each owner */
 };
 
 /* A retry keeps its time. */
@@ -90,6 +91,40 @@ static void tidy(struct chore *chore)
     release_held_back(outbox);
 }
 
+/* Turns. An owner that comes back may have thousands of outboxes waiting for it, and holds each
+ * delivery in memory until its disk has room. So only a few at a time send from their logs. */
+
+void drain_end_turn(struct outbox *outbox)
+{
+    struct peer *peer = g_steal_pointer(&outbox->turn_with);
+    if (peer == NULL)
+        return;
+    struct link *waiting = list_pop(&peer->turn_waiters);
+    if (waiting == NULL) {
+        peer->backlog_turns--;
+        return;
+    }
+    struct outbox *next = CONTAINER_OF(waiting, struct outbox, drain.waiter.link);
+    next->turn_with = peer;
+    chore_soon(&next->drain);
+}
+
+/* On false, the drain runs again once it has one. */
+static bool take_turn(struct outbox *outbox, uint64_t owner)
+{
+    struct peer *peer = switchboard_peer(outbox->topic->broker, owner);
+    if (outbox->turn_with == peer)
+        return true;
+    drain_end_turn(outbox);
+    if (peer->backlog_turns == BACKLOG_TURNS) {
+        list_append(&peer->turn_waiters, &outbox->drain.waiter.link);
+        return false;
+    }
+    peer->backlog_turns++;
+    outbox->turn_with = peer;
+    return true;
+}
+
 /* Putting a delivery together */
 
 static bool has_room_for_more(const struct outbox *outbox, uint64_t bytes)
@@ -136,7 +171,8 @@ static bool gather_from_log(struct outbox *outbox, uint64_t end, struct buffer *
     return true;
 }
 
-static void deliver(struct outbox *outbox, uint64_t owner)
+/* False unless a delivery is now under way, or waits for a read or a turn. */
+static bool deliver(struct outbox *outbox, uint64_t owner)
 {
     struct broker *broker = outbox->topic->broker;
     struct buffer *question = &broker->outboxes.question;
@@ -152,13 +188,15 @@ static void deliver(struct outbox *outbox, uint64_t owner)
     outbox->sent_count = 0;
     if (outbox->confirmed >= MIN(end, outbox->first_in_memory))
         gather_from_memory(outbox, end, question);
-    else if (!gather_from_log(outbox, MIN(end, outbox->first_in_memory), question))
-        return;
+    else if (!take_turn(outbox, owner) ||
+             !gather_from_log(outbox, MIN(end, outbox->first_in_memory), question))
+        return waiter_is_waiting(&outbox->drain.waiter);
 
     if (outbox->trying_since_ms == 0)
         outbox->trying_since_ms = runtime_steady_ms(broker->runtime);
     call_start(broker, &outbox->call, owner, CALL_DELIVER, buffer_slice(question),
                DELIVERY_TIMEOUT_MS);
+    return true;
 }
 
 static void forget_failures(struct outbox *outbox)
@@ -167,28 +205,33 @@ static void forget_failures(struct outbox *outbox)
     outbox->is_stuck = false;
 }
 
-static void drain(struct chore *chore)
+/* Returns what deliver does. */
+static bool try_to_deliver(struct outbox *outbox)
 {
-    struct outbox *outbox = CONTAINER_OF(chore, struct outbox, drain);
     const struct local_topic *topic = outbox->topic;
-    if (call_is_under_way(&outbox->call) || !topic->is_known ||
-        outbox->index >= topic->partitions->len)
-        return;
+    if (!topic->is_known || outbox->index >= topic->partitions->len)
+        return false;
     if (is_between_runs(outbox)) {
         leave_run(outbox);
-        return;
+        return false;
     }
     bool asks_for_room = outbox->room != OWNER_HAS_ROOM && outbox->confirmed == outbox->end;
     if (outbox->confirmed == outbox->sendable && !asks_for_room)
-        return;
+        return false;
 
     uint64_t owner = local_topic_partition(topic, outbox->index)->owner;
-    if (calls_can_reach(chore->broker, owner)) {
-        deliver(outbox, owner);
-        return;
-    }
+    if (calls_can_reach(topic->broker, owner))
+        return deliver(outbox, owner);
     forget_failures(outbox);
-    calls_await_reach(chore->broker, owner, &chore->waiter);
+    calls_await_reach(topic->broker, owner, &outbox->drain.waiter);
+    return false;
+}
+
+static void drain(struct chore *chore)
+{
+    struct outbox *outbox = CONTAINER_OF(chore, struct outbox, drain);
+    if (!call_is_under_way(&outbox->call) && !try_to_deliver(outbox))
+        drain_end_turn(outbox);
 }
 
 /* Outcomes */
@@ -242,6 +285,7 @@ static void on_answer(struct call *call, struct slice answer, const struct error
     struct outbox *outbox = CONTAINER_OF(call, struct outbox, call);
     struct wire_reader reader = {.rest = answer};
     uint64_t room = wire_get_varint(&reader);
+    drain_end_turn(outbox);
     if (failure == NULL)
         note_success(outbox, (enum owner_room)MIN(room, OWNER_FULL));
     else

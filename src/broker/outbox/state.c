@@ -119,6 +119,7 @@ struct outbox *outbox_add(struct local_topic *topic, uint32_t index)
 void outbox_free(struct outbox *outbox)
 {
     call_cancel(&outbox->call);
+    drain_end_turn(outbox);
     chore_stop(&outbox->drain);
     chore_stop(&outbox->tidy);
     waiter_cancel(&outbox->commit);

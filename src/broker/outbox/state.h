@@ -46,6 +46,7 @@ struct outbox {
     struct list held_back; /* waiters */
 
     struct chore drain;
+    struct peer *turn_with; /* NULL unless it has one of that node's turns for a backlog */
     struct call call;
     uint64_t sent_end;
     uint64_t sent_count;
@@ -99,6 +100,9 @@ void drain_await_commit(struct outbox *outbox);
 
 /* Ends its wait for an owner or for a retry. */
 void drain_restart(struct outbox *outbox);
+
+/* Passes its turn on, if it has one. */
+void drain_end_turn(struct outbox *outbox);
 
 /* inbound.c */
 

@@ -19,5 +19,13 @@ void route_scheduled(struct command *command, struct local_topic *topic);
 void route_redrive(struct command *command, struct local_topic *topic);
 void route_pending(struct command *command, struct local_topic *topic);
 
+/* For a command whose topic has been deleted: reads the parts that have come back, and says whether
+ * it may have had an effect. What it did to other topics stands, so its answer must tell of it. */
+bool route_take_stock(struct command *command);
+
+bool route_produce_take_stock(struct command *command);
+bool route_settle_take_stock(struct command *command);
+bool route_redrive_take_stock(struct command *command);
+
 /* Stops a consume waiting for its part, if one is out. Whatever that leases is given back. */
 void route_consume_give_up(struct command *command);

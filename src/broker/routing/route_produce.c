@@ -205,6 +205,16 @@ static void continue_round(struct command *command, struct local_topic *topic)
     }
 }
 
+/* A child may have copied what an owner stored. */
+bool route_produce_take_stock(struct command *command)
+{
+    const struct produce_round *round = command->progress.notes;
+    if (!round->is_cancelling)
+        take_answers(command);
+    command->produce.has_culprit = false;
+    return round->stored_count > 0 || may_have_taken_effect(round->failure.code);
+}
+
 void route_produce(struct command *command, struct local_topic *topic)
 {
     struct produce *produce = &command->produce;

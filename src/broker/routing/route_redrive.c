@@ -55,6 +55,15 @@ static bool pass_moving(struct command *command, struct tour *tour)
     return true;
 }
 
+bool route_redrive_take_stock(struct command *command)
+{
+    struct tour *tour = command->progress.notes;
+    g_autoptr(part_handle) answered = parts_take(command);
+    if (answered != NULL)
+        take_answer(command, tour, answered);
+    return command->redrive.moved > 0 || tour->is_unsure;
+}
+
 void route_redrive(struct command *command, struct local_topic *topic)
 {
     if (shares_began_alone(command)) {

@@ -70,6 +70,12 @@ static void finish_unless_moving(struct command *command)
         command_finish(command);
 }
 
+bool route_settle_take_stock(struct command *command)
+{
+    take_all_results(command);
+    return true; /* each receipt has its own outcome */
+}
+
 void route_settle(struct command *command, struct local_topic *topic)
 {
     bool is_first_round = !command->progress.is_routed;

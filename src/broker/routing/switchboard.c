@@ -12,6 +12,7 @@ struct peer *switchboard_peer(struct broker *broker, uint64_t node)
     peer->incoming = g_hash_table_new(g_int64_hash, g_int64_equal);
     list_init(&peer->calls);
     list_init(&peer->reach_waiters);
+    list_init(&peer->turn_waiters);
     g_hash_table_insert(broker->switchboard.peers, &peer->node, peer);
     return peer;
 }

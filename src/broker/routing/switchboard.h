@@ -27,9 +27,13 @@ struct peer {
     bool is_linked;
     bool is_serving;
     uint64_t unlinked_steady_ms; /* 0 if that has not happened */
-    struct list calls;    /* those that it has been sent */
-    GHashTable *incoming; /* its questions whose answers are wanted, by id */
+    struct list calls;           /* those that it has been sent */
+    GHashTable *incoming;        /* its questions whose answers are wanted, by id */
     struct list reach_waiters;
+
+    /* For the outboxes that have a backlog for it (outbox/drain.c). */
+    uint32_t backlog_turns;
+    struct list turn_waiters;
 };
 
 struct switchboard {

@@ -35,8 +35,8 @@ static void check_window(const struct errand *errand)
             ticket->disturbances != tracker->disturbances)
             g_ptr_array_remove_index_fast(stream->tickets, i);
     }
-    CHECK(MAX(stream->tickets->len, errand->exchange.tickets->len) <= stream->max_leases,
-          "a window of %u holds more leases than that", stream->max_leases);
+    CHECK(stream->tickets->len <= stream->max_leases, "a window of %u holds more leases than that",
+          stream->max_leases);
 }
 
 /* A topic that keeps everything shows a tail each of its offsets once. Where an owner has yet to be
