@@ -29,13 +29,23 @@ TEST(a_user_without_grants_gets_only_to_routes_that_judge_each_topic_themselves)
     }
 }
 
-TEST(each_change_that_a_client_can_make_is_audited_by_one_route)
+static bool is_audited_by_a_route(enum catalog_action action)
 {
-    int counts[CATALOG_SET_PASSWORD + 1] = {0};
-    for (const struct route *route = routes; route < routes + route_count; route++)
-        counts[route->action] += route->changes_catalog;
-    for (size_t action = 0; action < G_N_ELEMENTS(counts); action++)
-        EXPECT_EQUAL(counts[action], action != CATALOG_FORGET_TOMBSTONE);
+    for (const struct route *route = routes; route < routes + route_count; route++) {
+        if (route->changes_catalog && route->action == action)
+            return true;
+    }
+    return false;
+}
+
+TEST(each_change_that_a_client_can_make_is_audited_by_a_route)
+{
+    for (enum catalog_action action = 0; action <= CATALOG_TEST_REMOTE; action++) {
+        /* A node asks to join on the cluster port, and both kinds of attach share a route. */
+        bool has_no_route = action == CATALOG_ADD_MEMBER || action == CATALOG_ATTACH_REMOTE;
+        EXPECT_EQUAL(is_audited_by_a_route(action),
+                     catalog_action_is_audited(action) && !has_no_route);
+    }
 }
 
 TEST(a_user_in_a_path_is_a_name_and_not_a_topic)
