@@ -96,6 +96,8 @@ struct produce {
      * key that is not yet due. */
     bool replaces;
 
+    bool keeps_repeats; /* ids are stored, but neither looked up nor remembered */
+
     /* Set if the caller has found fault with the last message. Nothing is stored, and this is the
      * answer unless the topic is missing or an earlier message is at fault too. */
     const struct error *last_fault;

@@ -114,7 +114,6 @@ static bool prepare_message(struct new_message *message, const struct command *c
         return false;
     message->content.is_json |= message->verdict.topic_id != 0;
     message->notes = (struct message_notes){.topic = topic, .skips_outbox = !is_hand_off};
-    duplicates_prepare(message);
     return true;
 }
 
@@ -141,6 +140,8 @@ bool produce_prepare(struct produce *produce, const struct command *command,
             return false;
         }
     }
+    for (size_t i = 0; i < produce->count && !produce->keeps_repeats; i++)
+        duplicates_prepare(&produce->messages[i]);
     for (size_t i = 0; i < produce->count; i++)
         produce->messages[i].is_duplicate =
             !produce->replaces && duplicates_has(&produce->messages[i], now_ms);

@@ -119,6 +119,7 @@ static bool prepare_batch(struct call *call, const struct query *query, struct e
 {
     return query_forbid(query, PARAMETER_BIT(PARAMETER_KEY) | PARAMETER_BIT(PARAMETER_PARTITION),
                         "does not go in the query of a batch: give it in each message", error) &&
+           query_flag(query, PARAMETER_KEEP_REPEATS, &call->command.produce.keeps_repeats, error) &&
            content_encoding_parse(http_header(call->request, SLICE("Content-Encoding")),
                                   &batch_call_of(call)->encoding, error) &&
            message_options_read_shared(call->request, query,

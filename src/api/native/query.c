@@ -37,6 +37,7 @@ static const struct slice names[PARAMETER_COUNT] = {
     [PARAMETER_FORCE] = {SLICE_PARTS("force")},
     [PARAMETER_NODES] = {SLICE_PARTS("nodes")},
     [PARAMETER_PARTITIONS] = {SLICE_PARTS("partitions")},
+    [PARAMETER_KEEP_REPEATS] = {SLICE_PARTS("keep_repeats")},
     [PARAMETER_DELAY_MS] = {SLICE_PARTS("delay_ms")},
     [PARAMETER_TTL_MS] = {SLICE_PARTS("ttl_ms")},
     [PARAMETER_ACTION] = {SLICE_PARTS("action")},

@@ -39,6 +39,7 @@ enum parameter {
     PARAMETER_FORCE,
     PARAMETER_NODES,
     PARAMETER_PARTITIONS,
+    PARAMETER_KEEP_REPEATS,
 
     /* Fields of bodies, known only so that one in the wrong place is not ignored. */
     PARAMETER_DELAY_MS,

@@ -47,6 +47,7 @@ static void code_messages(struct codec *codec, struct produce *produce)
     if (produce->count == 0)
         return;
     codec_bool(codec, &produce->replaces);
+    codec_bool(codec, &produce->keeps_repeats);
     codec_error(codec, &produce->last_fault);
 }
 

@@ -64,6 +64,7 @@ static void add_to_part(struct command *command, uint64_t node, size_t place, ui
         size_t most = command->produce.count - place;
         share->messages = command_own(&part->command, g_new(struct new_message, most));
         share->replaces = command->produce.replaces;
+        share->keeps_repeats = command->produce.keeps_repeats;
         part->places = g_new(size_t, most);
     }
     part->places[share->count] = place;
