@@ -88,11 +88,12 @@ static bool has_same_target(const struct remote_link *left, const struct remote_
             (left->target_id[0] != '\0' && g_str_equal(left->target_id, right->target_id)));
 }
 
+/* `own_id` is the link's stub, or 0 if it has none yet. */
 static bool check_target_is_free(const struct catalog *catalog, const struct remote_link *link,
-                                 struct error *error)
+                                 uint64_t own_id, struct error *error)
 {
     FOR_EACH_STUB (stub, catalog) {
-        if (has_same_target(&stub->link.remote, link))
+        if (stub->id != own_id && has_same_target(&stub->link.remote, link))
             return error_set(error, ERROR_CONFLICT,
                              "\"%s\" already copies to \"%s\" there: detach it, or name another "
                              "remote_topic",
@@ -111,7 +112,7 @@ bool stub_check_attach(const struct catalog *catalog, const struct held_topic *h
         return remote_not_found(error);
     if (!is_long_enough(held->topic.settings.values[TOPIC_RETENTION_MS]))
         return refuse_retention(&held->topic, error);
-    return check_target_is_free(catalog, link, error);
+    return check_target_is_free(catalog, link, 0, error);
 }
 
 struct catalog_topic *stub_establish(struct catalog *catalog, const struct catalog_change *attach,
@@ -152,6 +153,16 @@ void stub_remove(struct catalog *catalog, struct held_topic *stub)
 
 /* Pause, resume and skip */
 
+/* A resume may accept another topic there. */
+static bool check_accepted_target(const struct catalog *catalog, const struct catalog_topic *stub,
+                                  const struct catalog_change *change, struct error *error)
+{
+    struct remote_link next = stub->link.remote;
+    next.target_id = change->remote.link.target_id;
+    return change->action != CATALOG_RESUME_LINK || next.target_id == NULL ||
+           check_target_is_free(catalog, &next, stub->id, error);
+}
+
 bool stub_check_steer(const struct catalog *catalog, const struct held_topic *held,
                       const struct catalog_change *change, struct error *error)
 {
@@ -168,9 +179,10 @@ bool stub_check_steer(const struct catalog *catalog, const struct held_topic *he
     if (own->link.pause_reason != NULL && strlen(own->link.pause_reason) > REMOTE_MAX_REASON_BYTES)
         return error_set(error, ERROR_INVALID, "reason may have at most %d bytes",
                          REMOTE_MAX_REASON_BYTES);
-    return own->partition < topic_partition_count(&held->topic) ||
-           error_set(error, ERROR_INVALID, "\"%s\" has no partition %" PRIu32, held->topic.name,
-                     own->partition);
+    if (own->partition >= topic_partition_count(&held->topic))
+        return error_set(error, ERROR_INVALID, "\"%s\" has no partition %" PRIu32, held->topic.name,
+                         own->partition);
+    return check_accepted_target(catalog, child, change, error);
 }
 
 /* The caller drops the result. */

@@ -67,7 +67,7 @@ bool feed_take(struct feed *feed, const struct message *message)
     struct buffer *text = &remotes_of(feed)->scratch;
     struct record_lane *lane = &courier->lane;
     text->size = 0;
-    lane_encode(message, feed->child->stub.link.remote.target_is_dray, text);
+    lane_encode(lane, message, text);
     feed->has_refused = !has_room(feed, lane, text->size);
     if (feed->has_refused)
         return false;
@@ -124,16 +124,19 @@ static bool skips(const struct courier *courier, uint64_t offset)
 }
 
 /* What retention or a purge has taken is counted as lost, and so must not be sent after all. */
-static void drop_unwanted(struct courier *courier, uint64_t cursor)
+static void drop_unwanted(struct courier *courier, uint64_t cursor, uint64_t now_ms)
 {
     struct record_lane *lane = &courier->lane;
-    for (const struct lane_record *first;
-         lane->out == 0 && (first = lane_first(lane)) != NULL &&
-         (first->offset < cursor || skips(courier, first->offset));) {
+    if (lane->out > 0 || lane->count == 0)
+        return;
+    uint64_t first_offset = lane_first(lane)->offset;
+    if (skips(courier, first_offset))
         lane_drop_first(lane);
-        if (is_blocked(courier) || lane->count == 0)
-            forget_failure(courier);
-    }
+    while (lane->count > 0 && lane_first(lane)->offset < cursor)
+        lane_drop_first(lane);
+    lane_drop_expired(lane, now_ms);
+    if (lane->count == 0 || (is_blocked(courier) && lane_first(lane)->offset != first_offset))
+        forget_failure(courier);
 }
 
 /* NULL if it holds none. */
@@ -154,8 +157,9 @@ void feed_advance(struct feed *feed)
     struct feed_position position;
     if (!remote_links_position(broker, feed->id, &position))
         return;
+    uint64_t now_ms = runtime_wall_ms(remotes_of(feed)->runtime);
     for (uint32_t i = 0; i < feed->courier_count; i++) {
-        drop_unwanted(&feed->couriers[i], position.cursor);
+        drop_unwanted(&feed->couriers[i], position.cursor, now_ms);
         ask_for_turn(&feed->couriers[i]);
     }
     uint64_t held_before = feed->held_bytes;
@@ -181,14 +185,25 @@ void feed_retry_now(struct feed *feed)
 
 /* Sending */
 
+/* Its turn may have been long in coming. */
+static bool has_work(struct courier *courier, uint64_t now_ms)
+{
+    const struct feed *feed = courier->feed;
+    struct feed_position position;
+    if (!remote_child_may_send(feed->child) ||
+        !remote_links_position(remotes_of(feed)->broker, feed->id, &position))
+        return false;
+    drop_unwanted(courier, position.cursor, now_ms);
+    return courier->lane.count > 0;
+}
+
 static void send_batch(struct turn *turn)
 {
     struct courier *courier = CONTAINER_OF(turn, struct courier, turn);
     struct feed *feed = courier->feed;
     struct target *target = feed->child->target;
-    struct feed_position position;
-    if (courier->lane.count == 0 || !remote_child_may_send(feed->child) ||
-        !remote_links_position(remotes_of(feed)->broker, feed->id, &position)) {
+    uint64_t now_ms = runtime_wall_ms(remotes_of(feed)->runtime);
+    if (!has_work(courier, now_ms)) {
         target_drop_turn(target, turn);
         return;
     }
@@ -196,11 +211,12 @@ static void send_batch(struct turn *turn)
     courier->is_compressed = limits->compresses && !target->refuses_zstd;
     struct request request = {
         .topic = feed->child->stub.link.remote.topic,
-        .path = "/produce/batch",
+        /* Two messages may have one id, and a link that catches up brings them close together. */
+        .path = courier->lane.with_options ? "/produce/batch?keep_repeats=true" : "/produce/batch",
         .compresses = courier->is_compressed,
         .timeout_ms = limits->values[REMOTE_REQUEST_TIMEOUT_MS],
     };
-    lane_begin_batch(&courier->lane, target->max_messages, &request.body);
+    lane_begin_batch(&courier->lane, target->max_messages, now_ms, &request.body);
     exchange_start(remotes_of(feed)->sender, &courier->exchange, target->destination, request);
 }
 
@@ -293,7 +309,8 @@ static void on_backoff_over(struct timer *timer)
 
 struct feed *feed_create(struct remote_child *child, struct feed_id id)
 {
-    uint32_t lanes = child->stub.link.remote.lanes;
+    const struct catalog_link *link = &child->stub.link;
+    uint32_t lanes = link->remote.lanes;
     struct feed *feed = g_malloc(sizeof *feed + lanes * sizeof *feed->couriers);
     *feed = (struct feed){.child = child, .id = id, .courier_count = lanes};
     for (uint32_t i = 0; i < lanes; i++) {
@@ -304,7 +321,7 @@ struct feed *feed_create(struct remote_child *child, struct feed_id id)
             .condition = CONDITION_RUNNING,
             .backoff.fire = on_backoff_over,
         };
-        lane_init(&feed->couriers[i].lane);
+        lane_init(&feed->couriers[i].lane, link->remote.target_is_dray, link->delay_ms);
     }
     child->remotes->feed_count++;
     remote_links_rewind(child->remotes->broker, id);

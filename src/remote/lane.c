@@ -4,6 +4,7 @@
 #include "base/json_scan.h"
 #include "base/json_write.h"
 #include "base/utf8.h"
+#include "catalog/topic.h"
 #include "store/headers.h"
 
 #include <glib.h>
@@ -61,9 +62,9 @@ static void append_headers(struct buffer *text, struct slice all)
     buffer_free(&clients);
 }
 
-void lane_encode(const struct message *message, bool with_options, struct buffer *text)
+void lane_encode(const struct record_lane *lane, const struct message *message, struct buffer *text)
 {
-    buffer_append(text, SLICE("{\"payload\":"));
+    buffer_append(text, SLICE("\"payload\":"));
     if (is_bare_json(message))
         buffer_append(text, message->payload);
     else
@@ -75,21 +76,25 @@ void lane_encode(const struct message *message, bool with_options, struct buffer
         else
             append_base64(text, "key", message->key);
     }
-    /* Two ids that are not UTF-8 could come out the same, and the target would drop a message. */
-    if (with_options && message->id.size > 0 && utf8_is_valid(message->id)) {
+    /* A batch has no place for an id that is not UTF-8. */
+    if (lane->with_options && message->id.size > 0 && utf8_is_valid(message->id)) {
         buffer_append(text, SLICE(",\"id\":"));
         json_write_string(text, message->id);
     }
-    if (with_options && message->headers.size > 0)
+    if (lane->with_options && message->headers.size > 0)
         append_headers(text, message->headers);
-    buffer_append_byte(text, '}');
 }
 
 /* The queue */
 
-void lane_init(struct record_lane *lane)
+void lane_init(struct record_lane *lane, bool with_options, uint64_t delay_ms)
 {
-    *lane = (struct record_lane){.max_batch_bytes = LANE_MAX_BATCH_BYTES};
+    *lane = (struct record_lane){
+        .with_options = with_options,
+        .delay_ms = delay_ms,
+        .next_expiry_ms = NEVER,
+        .max_batch_bytes = LANE_MAX_BATCH_BYTES,
+    };
     list_init(&lane->records);
 }
 
@@ -104,11 +109,16 @@ void lane_add(struct record_lane *lane, const struct message *message, struct sl
 {
     struct lane_record *record = g_malloc(sizeof *record + text.size);
     *record = (struct lane_record){
-        .offset = message->offset, .time_ms = message->time_ms, .size = text.size};
+        .offset = message->offset,
+        .time_ms = message->time_ms,
+        .expires_ms = message->expires_ms > 0 ? message->expires_ms + lane->delay_ms : NEVER,
+        .size = text.size,
+    };
     memcpy(record->text, text.data, text.size);
     list_append(&lane->records, &record->in_lane);
     lane->count++;
     lane->held_bytes += sizeof *record + text.size;
+    lane->next_expiry_ms = MIN(lane->next_expiry_ms, record->expires_ms);
 }
 
 const struct lane_record *lane_first(const struct record_lane *lane)
@@ -134,6 +144,22 @@ void lane_drop_first(struct record_lane *lane)
     lane->suspects -= lane->suspects > 0;
 }
 
+void lane_drop_expired(struct record_lane *lane, uint64_t now_ms)
+{
+    ASSERT(lane->out == 0);
+    if (lane->next_expiry_ms > now_ms)
+        return;
+    lane->next_expiry_ms = NEVER;
+    for (struct link *link = lane->records.ends.next; link != &lane->records.ends;) {
+        struct lane_record *record = CONTAINER_OF(link, struct lane_record, in_lane);
+        link = link->next;
+        if (record->expires_ms <= now_ms)
+            drop(lane, &record->in_lane);
+        else
+            lane->next_expiry_ms = MIN(lane->next_expiry_ms, record->expires_ms);
+    }
+}
+
 uint64_t lane_shed(struct record_lane *lane)
 {
     uint64_t lowest = UINT64_MAX;
@@ -144,9 +170,22 @@ uint64_t lane_shed(struct record_lane *lane)
 
 /* Batches */
 
-void lane_begin_batch(struct record_lane *lane, uint32_t max_records, struct buffer *body)
+static void append_element(const struct record_lane *lane, const struct lane_record *record,
+                           uint64_t now_ms, struct buffer *body)
 {
-    ASSERT(lane->out == 0 && lane->count > 0);
+    buffer_append(body, lane->out > 0 ? SLICE(",{") : SLICE("{"));
+    buffer_append(body, slice_of(record->text, record->size));
+    if (lane->with_options && record->expires_ms != NEVER) {
+        buffer_append(body, SLICE(",\"ttl_ms\":"));
+        buffer_append_decimal(body, MIN(record->expires_ms - now_ms, TOPIC_MAX_TTL_MS));
+    }
+    buffer_append_byte(body, '}');
+}
+
+void lane_begin_batch(struct record_lane *lane, uint32_t max_records, uint64_t now_ms,
+                      struct buffer *body)
+{
+    ASSERT(lane->out == 0 && lane->count > 0 && lane->next_expiry_ms > now_ms);
     if (lane->suspects > 0) {
         uint32_t likely_sound =
             lane->is_last_suspect_guilty ? lane->suspects - 1 : lane->suspects / 2;
@@ -154,12 +193,14 @@ void lane_begin_batch(struct record_lane *lane, uint32_t max_records, struct buf
     }
     buffer_append(body, BATCH_START);
     LIST_FOR_EACH_OF (struct lane_record, in_lane, record, &lane->records) {
-        bool fits = body->size + 1 + record->size + BATCH_END.size <= lane->max_batch_bytes;
-        if (lane->out > 0 && (lane->out == max_records || !fits))
+        size_t size_before = body->size;
+        append_element(lane, record, now_ms, body);
+        if (lane->out > 0 && body->size + BATCH_END.size > lane->max_batch_bytes) {
+            body->size = size_before;
             break;
-        if (lane->out++ > 0)
-            buffer_append_byte(body, ',');
-        buffer_append(body, slice_of(record->text, record->size));
+        }
+        if (++lane->out == max_records)
+            break;
     }
     buffer_append(body, BATCH_END);
 }

@@ -123,6 +123,14 @@ static void drop_feed(struct remote_child *child, uint32_t partition)
     child->feed_count--;
 }
 
+static void drop_feeds(struct remote_child *child)
+{
+    for (uint32_t i = 0; i < TOPIC_MAX_PARTITIONS; i++) {
+        if (child->feeds[i] != NULL)
+            drop_feed(child, i);
+    }
+}
+
 static void follow_partitions(struct remote_child *child)
 {
     const struct broker *broker = child->remotes->broker;
@@ -149,6 +157,8 @@ void remote_child_follow(struct remote_child *child, const struct catalog_topic 
     bool was_idle = child->feed_count == 0;
     bool has_changed = stub->revision != child->stub.revision || target->id != child->remote_id ||
                        target->revision != child->remote_revision;
+    if (stub->link.remote.target_is_dray != child->stub.link.remote.target_is_dray)
+        drop_feeds(child); /* their records are in the other kind's form */
     if (has_changed) {
         catalog_topic_clear(&child->stub);
         child->stub = catalog_topic_copy(stub);
@@ -189,10 +199,7 @@ struct remote_child *remote_child_create(struct remotes *remotes, const struct c
 
 void remote_child_destroy(struct remote_child *child)
 {
-    for (uint32_t i = 0; i < TOPIC_MAX_PARTITIONS; i++) {
-        if (child->feeds[i] != NULL)
-            drop_feed(child, i);
-    }
+    drop_feeds(child);
     stop_rechecking(child);
     catalog_topic_clear(&child->stub);
     g_free(child);

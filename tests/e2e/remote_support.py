@@ -183,7 +183,7 @@ class MockTarget(ThreadingHTTPServer):
             return refusal(403)
         if seen.path.endswith("/children"):
             return Answer(200, {"parent": "t", "children": self.children})
-        if not seen.path.endswith("/produce/batch"):
+        if "/produce/batch" not in seen.path:
             return Answer(200, self.topic)
         if "Content-Encoding" in seen.headers:
             return refusal(415)

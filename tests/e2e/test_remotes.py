@@ -136,6 +136,14 @@ def test_only_admins_of_a_secured_node_reach_remotes(source, root, link, start_b
     owner.delete(own.path).expect(204)
 
 
+def test_a_parents_owner_may_delete_it_with_its_link(source, root, copy):
+    owner = source.client_as(source.add_user(create=["*"]))
+    parent = owner.create_topic("orders")
+    link = Link(root.topic("orders")).attach()
+    owner.delete(parent.path).expect(204)
+    root.get(link.stub.path).error(404)
+
+
 def test_a_password_is_taken_only_over_an_encrypted_hop_and_with_a_strong_secret(source, west):
     for setting, value in [
         ("DRAY_REMOTES_API_HOP_ENCRYPTED", "false"),
@@ -183,6 +191,41 @@ def test_messages_arrive_with_their_bytes_keys_ids_and_headers(root, link, copy)
     assert entry["partitions"][0]["next_offset"] == entry["partitions"][0]["high_watermark"] == 7
     assert root.metric("dray_remote_link_sent_total", child="orders-copy") == 6
     assert root.metric("dray_remote_link_state", state="running") == 1
+
+
+def test_messages_that_share_an_id_all_arrive(root, copy):
+    link = Link(root.create_topic("orders", partitions=1, dedupe_window_ms=0)).attach()
+    for number in range(3):
+        link.parent.produce(number, id="same")
+    link.await_drained()
+    assert [(each["id"], each["payload"]) for each in arrived(copy)] == [
+        ("same", number) for number in range(3)
+    ]
+
+
+def test_a_time_to_live_runs_on_here_and_there(link, copy):
+    link.attach().post("pause").expect(200)
+    link.parent.produce("ends here", ttl="200ms")
+    link.parent.produce("lasts", ttl="1h")
+    eventually(lambda: link.entry()["lag_messages"] == 1)
+    link.post("resume").expect(200)
+    link.parent.produce("ends there", ttl="2s")
+    link.await_drained()
+    assert payloads(arrived(copy)) == ["lasts", "ends there"]
+    copy.ack(copy.take_one())
+    eventually(lambda: copy.details()["counts"]["ready"] == 0)
+
+
+def test_a_payload_that_is_nearly_json_or_barely_so_is_not_altered(link, copy):
+    link.attach()
+    nested = [b"[" * depth + b"]" * depth for depth in (510, 512, 513)]
+    sent = [*nested, b'"\\ud800"', b'"\xff"', b'"\\u0000"', b"1e999", b'""', b'1},{"payload":2']
+    for index, payload in enumerate(sent):
+        link.parent.produce(payload, key=b'\x00"\\', id=f'\x01"{index}')
+    link.await_drained()
+    copies = copy.drain(encoding="base64")
+    assert [base64.b64decode(payload) for payload in payloads(copies)] == sent
+    assert {(each["key"], each["id"][:2]) for each in copies} == {('\x00"\\', '\x01"')}
 
 
 @pytest.mark.parametrize(("start", "first"), [("earliest", 0), ("unconsumed", 2)])

@@ -1,11 +1,13 @@
 """Links from a cluster of three."""
 
+import itertools
 import threading
 
 import pytest
 from cluster_harness import back_up, paused, restore
 from harness import eventually
 from remote_support import (
+    Answer,
     Link,
     add_copier,
     arrived,
@@ -102,6 +104,58 @@ def test_a_message_on_its_way_to_the_parent_counts_as_unsent(linked, copy):
         link.parent.produce(1, partition=partition)
         assert link.parent.client.delete(link.path).expect(409)["dispatch_backlog"] == {"n0": 1}
     eventually(lambda: payloads(arrived(copy)) == [1])
+
+
+def test_nodes_that_reach_different_topics_link_nothing(start_cluster, certificates):
+    with mock_target(certificates) as mock:
+        cluster = start_cluster(2, environment=source_environment(mock.port), is_secured=True)
+        root = cluster[0].client()
+        root.post("/v1/remotes", remote_body("west", mock.url, "copier", certificates)).expect(201)
+        ids = itertools.count()
+
+        def another_topic(seen):
+            if seen.path == "/v1/topics/t" and "Authorization" in seen.headers:
+                return Answer(200, {"name": "t", "id": f"{next(ids):016x}"})
+            return None
+
+        mock.on_request = another_topic
+        link = Link(root.create_topic("t"))
+        refused = link.try_attach().expect(412)
+        assert refused["class"] == "target_disagreement"
+        assert len({row["target_id"] for row in refused["checks"]}) == 2
+        root.get(link.stub.path).error(404)
+
+
+def test_a_cluster_keeps_copies_that_share_an_id_whichever_node_owns_them(start_cluster):
+    cluster = start_cluster(2)
+    topic = cluster[0].client().create_topic("t", partitions=2)
+    batch = [{"id": "same", "partition": number % 2, "payload": number} for number in range(4)]
+    path = f"{topic.path}/produce/batch?keep_repeats=true"
+    assert topic.client.post(path, {"messages": batch}).expect(202) == {"accepted": 4}
+    cluster.await_empty_outboxes()
+    assert sorted(payloads(arrived(topic))) == list(range(4))
+
+
+def test_a_node_restored_from_before_the_attach_sends_its_new_messages(start_cluster, certificates):
+    with mock_target(certificates) as mock:
+        cluster = start_cluster(3, environment=source_environment(mock.port), is_secured=True)
+        root = cluster[0].client()
+        root.post("/v1/remotes", remote_body("west", mock.url, "copier", certificates)).expect(201)
+        link = Link(root.create_topic("t", partitions=1))
+        (owner,) = cluster.owners(link.parent)
+        back_up(owner)
+        cluster.settle()
+        link.parent.produce_batch(range(5))
+        cluster.await_empty_outboxes()
+        link.attach()
+
+        owner.kill()
+        restore(owner)
+        cluster.settle()
+        link.parent.produce("new")
+        cluster.await_empty_outboxes()
+        link.await_drained()
+        assert payloads(mock.stored) == ["new"]
 
 
 def test_a_confirmation_that_comes_after_a_move_is_dropped(start_cluster, certificates):

@@ -1,6 +1,7 @@
 """Links to a target that misbehaves."""
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import eventually
@@ -188,6 +189,38 @@ def test_a_node_stops_while_a_batch_hangs_and_then_sends_it_again(source, link, 
     source.restart()
     link.await_drained()
     assert payloads(mock.stored) == [1]
+
+
+def test_a_link_and_its_remote_can_go_while_batches_and_checks_hang(
+    source, link, mock, certificates
+):
+    root = link.parent.client
+    root.post("/v1/remotes", remote_body("east", mock.url, "copier", certificates)).expect(201)
+    link.attach(lanes=2)
+    eventually(lambda: "target_verified_at" in link.entry())
+    waiting = []
+    mock.on_request = lambda seen: waiting.append(seen) or mock.hang()
+    link.parent.produce_batch([1, 2])
+    with ThreadPoolExecutor() as pool:
+        test = pool.submit(source.client().post, "/v1/remotes/east/test", {"topic": "t"})
+        eventually(lambda: len(waiting) == 3)
+        link.retry_now()
+        eventually(lambda: len(waiting) == 4)
+        for path in ("/v1/remotes/east", "/v1/remotes/west", link.parent.path):
+            root.delete(path, force="true").expect(204)
+        source.stop()
+        assert "stopping" in test.result().error(503)
+
+
+def test_held_records_take_the_form_of_a_target_that_is_accepted(link, mock):
+    mock.topic["dedupe_window_ms"] = 0
+    link.attach().post("pause").expect(200)
+    link.parent.produce(1, id="only-for-dray")
+    eventually(lambda: link.parent.client.metric("dray_remote_held_bytes") > 0)
+    mock.topic = {"name": "t", "id": "f" * 16}
+    link.post("resume", accept_target=True).expect(200)
+    link.await_drained()
+    assert mock.stored == [{"payload": 1}]
 
 
 def test_an_older_target_gets_short_plain_batches_without_options(link, mock):

@@ -94,6 +94,23 @@ TEST(a_link_needs_a_new_name_its_own_target_and_a_day_of_retention)
     catalog_destroy(catalog);
 }
 
+TEST(a_resume_cannot_accept_a_topic_that_another_link_copies_to)
+{
+    struct catalog *catalog = linked_catalog();
+    make(catalog, remote_change(CATALOG_CREATE_REMOTE, "alias", 0));
+    struct catalog_change other = attachment("later", STUB + 1, "parcels");
+    other.remote.link.remote = "alias";
+    other.remote.link.target_id = "taken";
+    make(catalog, other);
+
+    struct catalog_change resume = link_change(CATALOG_RESUME_LINK, PARCELS, STUB);
+    resume.remote.link.target_id = "taken";
+    expect_refusal(catalog, resume, ERROR_CONFLICT, "already copies");
+    resume.remote.link.target_id = "free";
+    make(catalog, resume);
+    catalog_destroy(catalog);
+}
+
 TEST(nothing_but_a_delete_touches_a_stub)
 {
     struct catalog *catalog = linked_catalog();

@@ -5,19 +5,38 @@
 
 #include <glib.h>
 
-static void expect_encoding(struct message message, bool with_options, const char *expected)
+static void add(struct record_lane *lane, struct message message)
 {
     struct buffer text = {0};
-    lane_encode(&message, with_options, &text);
-    g_autofree char *json = g_strdelimit(g_strdup(expected), "'", '"');
-    EXPECT_TEXT(buffer_slice(&text), json);
+    lane_encode(lane, &message, &text);
+    lane_add(lane, &message, buffer_slice(&text));
     buffer_free(&text);
+}
+
+static void expect_batch(struct record_lane *lane, uint64_t now_ms, const char *elements)
+{
+    struct buffer body = {0};
+    lane_drop_expired(lane, now_ms);
+    lane_begin_batch(lane, LANE_MAX_BATCH_RECORDS, now_ms, &body);
+    lane_note_unsent(lane);
+    g_autofree char *json = g_strdelimit(g_strdup_printf("{'messages':[%s]}", elements), "'", '"');
+    EXPECT_TEXT(buffer_slice(&body), json);
+    buffer_free(&body);
+}
+
+static void expect_encoding(struct message message, bool with_options, const char *expected)
+{
+    struct record_lane lane;
+    lane_init(&lane, with_options, 0);
+    add(&lane, message);
+    expect_batch(&lane, 0, expected);
+    lane_clear(&lane);
 }
 
 static void fill(struct record_lane *lane, uint64_t count, size_t size)
 {
     g_autofree char *text = g_strnfill(size, '1');
-    lane_init(lane);
+    lane_init(lane, false, 0);
     for (uint64_t offset = 0; offset < count; offset++)
         lane_add(lane, &(struct message){.offset = offset}, slice_of(text, size));
 }
@@ -26,7 +45,7 @@ static void fill(struct record_lane *lane, uint64_t count, size_t size)
 static size_t begin_batch(struct record_lane *lane)
 {
     struct buffer body = {0};
-    lane_begin_batch(lane, LANE_MAX_BATCH_RECORDS, &body);
+    lane_begin_batch(lane, LANE_MAX_BATCH_RECORDS, 0, &body);
     size_t size = body.size;
     buffer_free(&body);
     return size;
@@ -56,6 +75,21 @@ TEST(only_a_dray_target_gets_the_id_and_the_clients_headers)
     buffer_free(&headers);
 }
 
+TEST(a_time_to_live_runs_on_while_its_record_waits)
+{
+    struct record_lane lane;
+    lane_init(&lane, true, 100);
+    add(&lane, (struct message){.payload = SLICE("0"), .expires_ms = 3000});
+    add(&lane, (struct message){.payload = SLICE("1"), .expires_ms = 2000});
+    add(&lane, (struct message){.payload = SLICE("2")});
+    expect_batch(&lane, 2099, "{'payload':0,'ttl_ms':1001},{'payload':1,'ttl_ms':1},{'payload':2}");
+    expect_batch(&lane, 2100, "{'payload':0,'ttl_ms':1000},{'payload':2}");
+    expect_batch(&lane, 3100, "{'payload':2}");
+    lane_clear(&lane);
+    expect_encoding((struct message){.payload = SLICE("1"), .expires_ms = 5}, false,
+                    "{'payload':1}");
+}
+
 TEST(a_batch_keeps_to_its_limits_but_a_large_record_goes_alone)
 {
     static const struct {
@@ -79,7 +113,7 @@ TEST(time_outs_halve_a_batch_down_to_64_kib_and_successes_restore_it)
 {
     static const uint64_t limits_kib[] = {960, 480, 240, 120, 64, 64};
     struct record_lane lane;
-    fill(&lane, 20000, KIB - 1);
+    fill(&lane, 20000, KIB - 3);
     for (size_t i = 0; i < G_N_ELEMENTS(limits_kib); i++) {
         EXPECT_EQUAL(begin_batch(&lane) / KIB, limits_kib[i] - 1);
         lane_note_slow(&lane);
