@@ -109,10 +109,12 @@ static void forget(struct overview *overview, struct slice server,
     if (id == 0) {
         member_not_found(&forgetting->failure);
     } else if (id == cluster->leader) {
-        error_set(&forgetting->failure, ERROR_INVALID, "the leader cannot be forgotten");
+        error_set(&forgetting->failure, ERROR_INVALID,
+                  "that is the leader, which cannot be forgotten: decommission it");
     } else if (roster_find(cluster->identity.roster, id) != NULL) {
         error_set(&forgetting->failure, ERROR_CONFLICT,
-                  "it has a member record: decommission it, or abandon it if its disk is lost");
+                  "that node is still a member: decommission it, or abandon it if its disk is "
+                  "lost");
     } else {
         error_set(&forgetting->failure, ERROR_CONFLICT,
                   "dropping it would put the quorum at risk: bring more voters up first");

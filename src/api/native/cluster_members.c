@@ -228,27 +228,13 @@ static void answer_forgotten(void *context, const struct error *failure)
     call_answer_json(call, HTTP_STATUS_OK);
 }
 
-static bool check_has_no_record(const struct api_options *node, struct slice name,
-                                struct error *error)
-{
-    const struct catalog_member *member = cluster_facts_find(node, name);
-    if (member == NULL)
-        return node->overview != NULL || member_not_found(error);
-    if (member->id == cluster_facts_view(node).leader)
-        return error_set(error, ERROR_INVALID,
-                         "that is the leader, which cannot be forgotten: decommission it");
-    return error_set(error, ERROR_CONFLICT,
-                     "that node is still a member: decommission it, or abandon it if its disk is "
-                     "lost");
-}
-
 static void run_forget(struct call *call)
 {
     const struct api_options *node = &call->api->options;
     struct error error;
     if (!call_require_ready(call))
         return;
-    if (check_has_no_record(node, call->name, &error))
+    if (node->overview != NULL || member_not_found(&error))
         node->overview->forget(node->overview, call->name, answer_forgotten, call);
     else
         call_fail(call, &error);
