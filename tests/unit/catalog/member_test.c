@@ -68,6 +68,40 @@ TEST(a_wiped_node_takes_its_name_back_only_from_an_absent_member)
     catalog_destroy(catalog);
 }
 
+static struct catalog_change at_level(uint32_t level, struct catalog_change change)
+{
+    change.member.level = level;
+    return change;
+}
+
+TEST(a_new_kind_of_change_waits_for_every_member_and_then_bars_older_releases)
+{
+    struct catalog *catalog = cluster_of(3);
+    struct catalog_change newer = {
+        .action = CATALOG_CREATE_REMOTE,
+        .remote.remote = {.id = 5,
+                          .name = "west",
+                          .url = "https://west.example",
+                          .username = "copier",
+                          .limits = remote_default_limits(),
+                          .password = {"sealed", "fingerprint", "key", 1}},
+    };
+    struct catalog_change rollback =
+        at_level(CATALOG_FIRST_LEVEL, announcing(CATALOG_UPDATE_MEMBER, 3));
+    make(catalog, rollback);
+    expect_refusal(catalog, newer, ERROR_CONFLICT, name_of(catalog, 3));
+    newer.absences = (struct absences){.ids = {3}, .count = 1};
+    expect_refusal(catalog, newer, ERROR_CONFLICT, "upgrade every member first");
+    EXPECT_EQUAL(catalog_level_in_use(catalog), CATALOG_FIRST_LEVEL);
+
+    make(catalog, announcing(CATALOG_UPDATE_MEMBER, 3));
+    make(catalog, newer);
+    expect_refusal(catalog, rollback, ERROR_CONFLICT, "upgrade that node");
+    expect_refusal(catalog, at_level(CATALOG_FIRST_LEVEL, joining(4)), ERROR_CONFLICT,
+                   "upgrade that node");
+    catalog_destroy(catalog);
+}
+
 TEST(a_join_that_makes_no_sense_or_is_one_too_many_is_refused)
 {
     struct catalog *catalog = cluster_of(CATALOG_MAX_MEMBERS);
