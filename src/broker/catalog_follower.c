@@ -147,6 +147,13 @@ static void on_refusal(void *context, uint64_t token, const struct error *error)
         timer_start(broker->runtime, &broker->follower.retry_timer, FORGET_RETRY_MS);
 }
 
+/* An entry's records are journaled as it is applied, and a batch must fit in a journal file. */
+static bool has_room(void *context)
+{
+    const struct broker *broker = context;
+    return !broker_is_deciding(broker) || store_can_overrun(broker->store);
+}
+
 void catalog_follower_init(struct catalog_follower *follower)
 {
     follower->deletion.resume = on_deletion_durable;
@@ -162,6 +169,7 @@ void catalog_follower_start(struct broker *broker)
         .caught_up = on_caught_up,
         .refused = on_refusal,
         .failed = on_failure,
+        .has_room = has_room,
     };
     broker->options.consensus->start(broker->options.consensus, &listener);
 }

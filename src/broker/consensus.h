@@ -19,12 +19,15 @@ struct consensus_listener {
      * leader. Without a quorum it does not come. */
     void (*caught_up)(void *context);
 
-    /* A proposal will never be applied (ERROR_UNAVAILABLE, ERROR_DISK_FULL), or may yet be
-     * (ERROR_OUTCOME_UNKNOWN). */
+    /* A proposal will never be applied (ERROR_UNAVAILABLE, ERROR_DISK_FULL, or ERROR_CONFLICT for
+     * the abandon of a member that the leader hears), or may yet be (ERROR_OUTCOME_UNKNOWN). */
     void (*refused)(void *context, uint64_t token, const struct error *error);
 
     /* Consensus cannot go on, and the node must stop. */
     void (*failed)(void *context, const struct error *error);
+
+    /* Whether it can take another entry now. They come in thousands to a node that catches up. */
+    bool (*has_room)(void *context);
 };
 
 struct consensus {

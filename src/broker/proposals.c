@@ -2,8 +2,6 @@
 #include "broker/node.h"
 
 enum {
-    /* An entry's records are journaled when it is applied, room or no room, so this many of them
-     * must fit in a batch beside the largest command. */
     MAX_UNAPPLIED = 256,
 };
 

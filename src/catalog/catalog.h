@@ -224,6 +224,9 @@ void catalog_change_encode(const struct catalog_change *change, struct buffer *e
 bool catalog_apply(struct catalog *catalog, struct slice entry, struct catalog_verdict *verdict,
                    struct error *error);
 
+/* The member that the entry would abandon, or 0 for any other entry. */
+uint64_t catalog_entry_abandons(struct slice entry);
+
 void catalog_save(const struct catalog *catalog, struct buffer *snapshot);
 
 /* Replaces the whole state. On failure the state is unchanged. */

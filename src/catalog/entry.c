@@ -382,3 +382,14 @@ bool catalog_apply(struct catalog *catalog, struct slice entry, struct catalog_v
     clear_decoded(&change);
     return is_understood || document_explain(error, "entry");
 }
+
+uint64_t catalog_entry_abandons(struct slice entry)
+{
+    struct catalog_change change = {0};
+    struct error error;
+    json_auto_t *document = document_read(entry, &error);
+    bool abandons = document != NULL && decode_change(document, &change, &error) &&
+                    change.action == CATALOG_ABANDON_MEMBER;
+    clear_decoded(&change);
+    return abandons ? change.member.id : 0;
+}

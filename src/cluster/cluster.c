@@ -4,6 +4,7 @@
 #include "cluster/view.h"
 
 #define RETIREMENT_MS SECOND_MS
+#define ROOM_CHECK_MS UINT64_C(10)
 
 struct raft_dial {
     struct link link;
@@ -18,6 +19,10 @@ struct cluster_options cluster_default_options(void)
         .election_timeout_ms = 500,
         .leader_wait_ms = 3 * SECOND_MS,
         .timeout_ms = 10 * SECOND_MS,
+
+        /* Two nodes never count the same silence, and one that shows as dead must not be refused.
+         */
+        .vouch_ms = MEMBER_DEAD_AFTER_MS / 2,
     };
 }
 
@@ -136,7 +141,7 @@ static void read_letter(struct mailbox *mailbox, const struct letter *letter)
         listener->apply(listener->context, letter->bytes);
     } else if (letter->kind == LETTER_RESTORE) {
         listener->restore(listener->context, letter->bytes);
-    } else if (letter->kind == LETTER_ROSTER && cluster->links != NULL) {
+    } else if (letter->kind == LETTER_ROSTER) {
         membership_take_roster(cluster, letter->bytes);
     } else if (letter->kind == LETTER_DIAL) {
         dial_for_raft(cluster, letter->node);
@@ -146,6 +151,19 @@ static void read_letter(struct mailbox *mailbox, const struct letter *letter)
     proposer_read(cluster->proposer, letter);
     view_update(cluster);
     check_retired(cluster);
+    if (!listener->has_room(listener->context)) {
+        mailbox_pause(mailbox);
+        timer_start(cluster->options.runtime, &cluster->room_check, ROOM_CHECK_MS);
+    }
+}
+
+static void check_room(struct timer *timer)
+{
+    struct cluster *cluster = CONTAINER_OF(timer, struct cluster, room_check);
+    if (cluster->listener.has_room(cluster->listener.context))
+        mailbox_start(&cluster->from_raft, read_letter);
+    else
+        timer_start(cluster->options.runtime, timer, ROOM_CHECK_MS);
 }
 
 static void on_caught_up(void *context)
@@ -155,9 +173,14 @@ static void on_caught_up(void *context)
         return;
     cluster->is_caught_up = true;
     view_update(cluster);
-    if (cluster->links != NULL)
-        membership_note_caught_up(cluster);
+    membership_note_caught_up(cluster);
     cluster->listener.caught_up(cluster->listener.context);
+}
+
+static bool vouches_for(void *context, uint64_t member)
+{
+    const struct cluster *cluster = context;
+    return links_silence_ms(cluster->links, member) < cluster->options.vouch_ms;
 }
 
 static struct cluster *cluster_of(struct consensus *consensus)
@@ -222,6 +245,7 @@ static void create_proposer(struct cluster *cluster)
         .leader_wait_ms = options->leader_wait_ms,
         .timeout_ms = options->timeout_ms,
         .caught_up = on_caught_up,
+        .vouches_for = vouches_for,
         .context = cluster,
     };
     cluster->proposer = proposer_create(&proposer);
@@ -233,6 +257,7 @@ struct cluster *cluster_create(const struct cluster_options *options, struct err
     cluster->consensus = (struct consensus){.start = start, .propose = propose, .leader = leader};
     cluster->options = *options;
     mailbox_init(&cluster->from_raft, options->loop);
+    cluster->room_check.fire = check_room;
     list_init(&cluster->dials);
     list_init(&cluster->admissions);
     view_init(cluster);
@@ -274,6 +299,7 @@ void cluster_destroy(struct cluster *cluster)
     for (struct link *first; (first = list_pop(&cluster->dials)) != NULL;)
         g_free(CONTAINER_OF(first, struct raft_dial, link));
     timer_stop(cluster->options.runtime, &cluster->retirement);
+    timer_stop(cluster->options.runtime, &cluster->room_check);
     view_close(cluster);
     admission_close(cluster);
     membership_close(cluster);

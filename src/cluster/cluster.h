@@ -34,6 +34,7 @@ struct cluster_options {
     uint32_t election_timeout_ms;
     uint64_t leader_wait_ms; /* for which a proposal waits for there to be a leader */
     uint64_t timeout_ms;     /* after which its outcome is reported as unknown */
+    uint64_t vouch_ms; /* a leader lets nobody abandon a member that it has heard within this */
 
     /* Once: the node must stop, as it has been decommissioned (ERROR_DRAINING) or abandoned
      * (ERROR_FORBIDDEN), or the cluster will not have it (ERROR_INVALID). */
@@ -48,7 +49,7 @@ struct cluster_options {
 /* host:port, with an IPv6 address in brackets. The caller frees it with g_free. */
 char *cluster_format_address(const char *host, uint16_t port);
 
-/* A snapshot every 1,024 entries; 500 ms, 3 s and 10 s. */
+/* A snapshot every 1,024 entries; 500 ms, 3 s, 10 s and 15 s. */
 struct cluster_options cluster_default_options(void);
 
 /* Copies `options`, reads or makes the node's identity, and opens the port. On failure, fills

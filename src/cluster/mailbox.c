@@ -20,11 +20,10 @@ static void free_envelope(struct envelope *envelope)
 static void on_bell(uv_async_t *bell)
 {
     struct mailbox *mailbox = CONTAINER_OF(bell, struct mailbox, bell);
-    if (mailbox->read == NULL)
-        return;
 
     /* Only those that are here now: an answer to one of them belongs to a later turn. */
-    for (int left = g_async_queue_length(mailbox->letters); left > 0; left--) {
+    int left = g_async_queue_length(mailbox->letters);
+    for (; left > 0 && mailbox->read != NULL; left--) {
         struct envelope *envelope = g_async_queue_pop(mailbox->letters);
         mailbox->read(mailbox, &envelope->letter);
         free_envelope(envelope);
@@ -44,6 +43,11 @@ void mailbox_start(struct mailbox *mailbox,
 {
     mailbox->read = read;
     uv_async_send(&mailbox->bell);
+}
+
+void mailbox_pause(struct mailbox *mailbox)
+{
+    mailbox->read = NULL;
 }
 
 void mailbox_post(struct mailbox *mailbox, struct letter letter)

@@ -36,6 +36,7 @@ enum outcome {
     OUTCOME_NOT_LEADER,
     OUTCOME_DISK_FULL,
     OUTCOME_BUSY,
+    OUTCOME_MEMBER_ALIVE, /* it would abandon one that the leader hears */
 };
 
 struct receipt {
@@ -99,6 +100,9 @@ void mailbox_init(struct mailbox *mailbox, uv_loop_t *loop);
 /* `letter`, and what it points to, are lent for the call. */
 void mailbox_start(struct mailbox *mailbox,
                    void (*read)(struct mailbox *mailbox, const struct letter *letter));
+
+/* Letters wait again, until the next mailbox_start. */
+void mailbox_pause(struct mailbox *mailbox);
 
 /* Copies the letter, and what it points to. */
 void mailbox_post(struct mailbox *mailbox, struct letter letter);

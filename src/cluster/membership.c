@@ -77,13 +77,31 @@ struct member_change membership_describe(const struct cluster *cluster)
     };
 }
 
+/* A founder that has given up its secret has no address to tell of, but its record must still keep
+ * up with its release, or it would refuse every newer kind of change. */
+static struct member_change due_record(const struct cluster *cluster,
+                                       const struct catalog_member *record)
+{
+    if (cluster->links == NULL)
+        return (struct member_change){record->id, slice_of_string(record->name),
+                                      slice_of_string(record->peer_address),
+                                      slice_of_string(record->http_address), CATALOG_LEVEL};
+    struct member_change member = membership_describe(cluster);
+    if (cluster->is_name_taken)
+        member.name = slice_of_string(record->name);
+    return member;
+}
+
 bool membership_is_announced(const struct cluster *cluster)
 {
     const struct catalog_member *record = own_record(cluster);
-    return record != NULL && (cluster->is_name_taken || g_str_equal(record->name, cluster->name)) &&
-           g_str_equal(record->peer_address, cluster->peer_address) &&
-           g_str_equal(record->http_address, cluster->http_address) &&
-           record->level == CATALOG_LEVEL;
+    if (record == NULL)
+        return false;
+    struct member_change due = due_record(cluster, record);
+    return slice_equal(due.name, slice_of_string(record->name)) &&
+           slice_equal(due.peer_address, slice_of_string(record->peer_address)) &&
+           slice_equal(due.http_address, slice_of_string(record->http_address)) &&
+           due.level == record->level;
 }
 
 void membership_propose(struct cluster *cluster, enum catalog_action action,
@@ -97,7 +115,7 @@ void membership_propose(struct cluster *cluster, enum catalog_action action,
         .token = runtime_random(cluster->options.runtime),
         .proposer = identity->node_id,
     };
-    for (guint i = 0; i < identity->roster->members->len; i++) {
+    for (guint i = 0; i < identity->roster->members->len && cluster->links != NULL; i++) {
         uint64_t id = roster_at(identity->roster, i)->id;
         if (id != identity->node_id && !links_is_up(cluster->links, id))
             change.absences.ids[change.absences.count++] = id;
@@ -139,11 +157,9 @@ static void announce(struct timer *timer)
     if (!cluster->is_caught_up || cluster->is_announcing || cluster->is_turned_away ||
         record == NULL || membership_is_announced(cluster))
         return;
-    struct member_change member = membership_describe(cluster);
-    if (cluster->is_name_taken)
-        member.name = slice_of_string(record->name);
     cluster->is_announcing = true;
-    membership_propose(cluster, CATALOG_UPDATE_MEMBER, member, on_announced, cluster);
+    membership_propose(cluster, CATALOG_UPDATE_MEMBER, due_record(cluster, record), on_announced,
+                       cluster);
 }
 
 void membership_note_caught_up(struct cluster *cluster)
@@ -155,6 +171,8 @@ void membership_note_caught_up(struct cluster *cluster)
 
 static void set_targets(struct cluster *cluster)
 {
+    if (cluster->links == NULL)
+        return;
     const struct roster *roster = cluster->identity.roster;
     struct link_target targets[CATALOG_MAX_MEMBERS];
     size_t count = 0;

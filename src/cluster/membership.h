@@ -8,9 +8,10 @@ bool membership_open(struct cluster *cluster, bool *is_stored, struct error *err
 
 /* These need the links. */
 void membership_start(struct cluster *cluster);
-void membership_note_caught_up(struct cluster *cluster);
 void membership_note_disowned(struct cluster *cluster);
 void membership_note_mistaken(struct cluster *cluster);
+
+void membership_note_caught_up(struct cluster *cluster);
 
 /* Passes over one that is older than what this node has seen, and all until it has a cluster. */
 void membership_take_roster(struct cluster *cluster, struct slice encoded);

@@ -6,6 +6,7 @@
 
 #include "base/list.h"
 #include "base/wire.h"
+#include "catalog/catalog.h"
 
 enum {
     REVIEW_MS = 10, /* while anything is under way; also the pause before another try */
@@ -267,6 +268,10 @@ static void take_receipt(struct proposer *proposer, struct receipt receipt)
             refuse(proposal, ERROR_DISK_FULL, "the disk is too full for the catalog: free some");
         else if (receipt.outcome == OUTCOME_BUSY)
             refuse(proposal, ERROR_UNAVAILABLE, "the catalog cannot take a change now: try again");
+        else if (receipt.outcome == OUTCOME_MEMBER_ALIVE)
+            refuse(proposal, ERROR_CONFLICT,
+                   "the member is alive: this node cannot reach it, but the leader has heard from "
+                   "it lately. To abandon it loses its messages, so mend the link");
         else
             set_back(proposer, proposal,
                      receipt.outcome == OUTCOME_NOT_LEADER ? STAGE_WAITING : STAGE_IN_DOUBT);
@@ -339,6 +344,17 @@ static void on_unlinked(void *context, uint64_t node)
     doubt_what_was_sent(proposer, node);
 }
 
+/* A proposer knows only who is silent to itself, and it may be the one that is cut off. */
+static void take_submission(struct proposer *proposer, uint64_t node, uint64_t serial,
+                            uint64_t term, struct slice entry)
+{
+    uint64_t abandoned = entry.size > 0 ? catalog_entry_abandons(entry) : 0;
+    if (abandoned != 0 && proposer->options.vouches_for(proposer->options.context, abandoned))
+        pass_on_receipt(proposer, node, (struct receipt){serial, OUTCOME_MEMBER_ALIVE, 0});
+    else
+        pass_to_raft(proposer, node, serial, term, entry);
+}
+
 /* A kind that a later release has added is passed over. */
 static void on_frame(void *context, uint64_t node, struct slice frame)
 {
@@ -350,10 +366,10 @@ static void on_frame(void *context, uint64_t node, struct slice frame)
     if (reader.failed)
         return;
     if (kind == FRAME_SUBMIT) {
-        pass_to_raft(proposer, node, serial, number, reader.rest);
+        take_submission(proposer, node, serial, number, reader.rest);
     } else if (kind == FRAME_RECEIPT) {
         uint64_t outcome = wire_get_varint(&reader);
-        bool is_known = !reader.failed && outcome <= OUTCOME_BUSY;
+        bool is_known = !reader.failed && outcome <= OUTCOME_MEMBER_ALIVE;
         take_receipt(
             proposer,
             (struct receipt){serial, is_known ? (enum outcome)outcome : OUTCOME_IN_DOUBT, number});

@@ -23,6 +23,9 @@ struct proposer_options {
 
     /* Once: the first barrier has been applied here. */
     void (*caught_up)(void *context);
+
+    /* Whether this node has heard from that member too lately to let another abandon it. */
+    bool (*vouches_for)(void *context, uint64_t member);
     void *context;
 };
 

@@ -20,6 +20,7 @@ struct cluster {
     struct consensus_listener listener;
 
     struct mailbox from_raft;
+    struct timer room_check; /* runs while that is paused */
     struct replica *replica;
     struct proposer *proposer;
     struct links *links;

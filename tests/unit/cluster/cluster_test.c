@@ -89,6 +89,24 @@ TEST(the_listener_hears_nothing_until_it_is_released)
     node_destroy(node);
 }
 
+TEST(entries_wait_while_the_listener_has_no_room)
+{
+    struct test_node *node = stopped_node_with_ten_topics();
+    node_start(node);
+    for (uint64_t room = 3; room <= 6; room += 3) {
+        node->heard.full_at_applies = room;
+        AWAIT(node, node->heard.applies >= room);
+        for (int turn = 0; turn < 200; turn++)
+            node_turn(node);
+        EXPECT_EQUAL(node->heard.applies, room);
+        EXPECT(!node->heard.caught_up);
+    }
+    node->heard.full_at_applies = 0;
+    AWAIT(node, node->heard.caught_up);
+    EXPECT_EQUAL(node->heard.caught_up_at_revision, 10);
+    node_destroy(node);
+}
+
 TEST(a_stop_or_a_proposal_may_come_before_the_first_start_is_over)
 {
     struct test_node *stopped = node_create(NULL);

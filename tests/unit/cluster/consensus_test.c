@@ -142,6 +142,26 @@ TEST(a_restarted_node_has_not_caught_up_until_a_leader_says_so)
     EXPECT(node_has_topic(stale, 5));
 }
 
+/* It alone of the two has the whole log, so it must win, and after a start it has applied none. */
+TEST(a_restarted_node_that_wins_the_election_has_not_caught_up_until_it_has_applied_its_log)
+{
+    FLEET(fleet);
+    fleet_grow(&fleet, 3);
+    struct test_node *winner = fleet.nodes[1];
+    node_stop(fleet.nodes[2]);
+    node_create_topics(winner, 1, 50);
+    uint64_t revision = catalog_revision(winner->heard.catalog);
+    node_stop(fleet.nodes[0]);
+    node_stop(winner);
+
+    node_start(winner);
+    node_start(fleet.nodes[2]);
+    AWAIT(winner, node_leader(winner) == winner->id);
+    EXPECT(node_has_topic(winner, 50));
+    AWAIT(winner, winner->heard.caught_up);
+    EXPECT_EQUAL(winner->heard.caught_up_at_revision, revision);
+}
+
 TEST(a_node_that_fell_far_behind_catches_up_by_a_snapshot_while_it_runs)
 {
     FLEET(fleet);

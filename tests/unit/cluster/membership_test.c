@@ -59,6 +59,28 @@ TEST(a_lone_node_with_data_grows_into_a_cluster_once_it_has_a_secret)
     expect_turned_away(founder, ERROR_INVALID, "DRAY_CLUSTER_SECRET");
 }
 
+TEST(a_founder_that_has_given_up_its_secret_still_announces_its_level)
+{
+    FLEET(fleet);
+    fleet_grow(&fleet, 1);
+    struct test_node *founder = fleet.nodes[0];
+    node_stop(founder);
+    founder->options.links.secret = SLICE("");
+    node_start(founder);
+    AWAIT(founder, founder->heard.caught_up);
+
+    /* As an earlier release would have left it. */
+    uint64_t applies = founder->heard.applies;
+    struct member_change earlier = {founder->id, SLICE("n0"), SLICE("a:1"), SLICE("a:2"),
+                                    CATALOG_FIRST_LEVEL};
+    node_propose_change(
+        founder,
+        (struct catalog_change){.action = CATALOG_UPDATE_MEMBER, .member = earlier, .token = 1});
+    AWAIT(founder, founder->heard.applies == applies + 2);
+    EXPECT_EQUAL(record_of(founder, founder)->level, CATALOG_LEVEL);
+    EXPECT_TEXT(slice_of_string(record_of(founder, founder)->peer_address), "a:1");
+}
+
 TEST(a_joiner_never_founds_and_keeps_its_id_while_it_waits)
 {
     FLEET(fleet);
@@ -232,6 +254,32 @@ TEST(an_abandoned_member_loses_its_vote_and_is_turned_away_when_it_returns)
         node_start(lost);
         expect_turned_away(lost, ERROR_FORBIDDEN, "gave it up for lost");
         EXPECT(!lost->heard.caught_up);
+    }
+}
+
+TEST(a_node_cannot_abandon_a_member_that_the_leader_hears_nor_the_leader)
+{
+    FLEET(fleet);
+    for (int i = 0; i < 3; i++) {
+        struct test_node *node = node_create(&fleet);
+        node->options.vouch_ms = cluster_default_options().vouch_ms;
+        node->options.election_timeout_ms = 2 * SECOND_MS; /* the founder must stay the leader */
+        node_start(node);
+    }
+    fleet_grow(&fleet, 0);
+    struct test_node *cut_off = fleet_other(&fleet, fleet_leader(&fleet));
+    for (size_t i = 0; i < fleet.count; i++) {
+        uint64_t id = fleet.nodes[i]->id;
+        if (id == cut_off->id)
+            continue;
+        node_propose_change(cut_off, (struct catalog_change){.action = CATALOG_ABANDON_MEMBER,
+                                                             .member.id = id,
+                                                             .absences = {.ids = {id}, .count = 1},
+                                                             .token = id});
+        AWAIT(cut_off, cut_off->heard.last_token == id);
+        EXPECT_EQUAL(catalog_member_count(cut_off->heard.catalog), 3);
+        EXPECT_EQUAL(cut_off->heard.refusal.code, ERROR_CONFLICT);
+        EXPECT_CONTAINS(cut_off->heard.refusal.message, "the leader has heard from it");
     }
 }
 

@@ -46,6 +46,7 @@ static void on_caught_up(void *context)
     struct heard *heard = context;
     EXPECT(!heard->caught_up);
     heard->caught_up = true;
+    heard->caught_up_at_revision = catalog_revision(heard->catalog);
 }
 
 static void on_refused(void *context, uint64_t token, const struct error *error)
@@ -61,6 +62,12 @@ static void on_failed(void *context, const struct error *error)
     struct heard *heard = context;
     EXPECT_EQUAL(heard->failure.code, ERROR_NONE);
     heard->failure = *error;
+}
+
+static bool has_room(void *context)
+{
+    const struct heard *heard = context;
+    return heard->full_at_applies == 0 || heard->applies < heard->full_at_applies;
 }
 
 static void on_turned_away(void *context, const struct error *why)
@@ -79,6 +86,7 @@ static void enlist(struct test_node *node, struct fleet *fleet)
     node->options.links.secret = SLICE("a secret for the tests of clusters");
     node->options.election_timeout_ms = 200;
     node->options.leader_wait_ms = node->options.timeout_ms; /* the machine may be busy */
+    node->options.vouch_ms = 0;
     if (fleet->snapshot_entries != 0)
         node->options.snapshot_entries = fleet->snapshot_entries;
     if (fleet->count > 0) {
@@ -123,8 +131,8 @@ void node_start_unreleased(struct test_node *node)
         g_snprintf(node->address, sizeof node->address, "%s:%u", node->options.links.host,
                    node->options.links.port);
     }
-    struct consensus_listener listener = {&node->heard, on_restore, on_apply,
-                                          on_caught_up, on_refused, on_failed};
+    struct consensus_listener listener = {&node->heard, on_restore, on_apply, on_caught_up,
+                                          on_refused,   on_failed,  has_room};
     struct consensus *consensus = cluster_consensus(node->cluster);
     consensus->start(consensus, &listener);
 }

@@ -36,7 +36,9 @@ struct test_node {
         uint64_t restores;
         uint64_t applies;
         uint64_t refusals;
-        uint64_t last_token; /* applied or refused */
+        uint64_t last_token;      /* applied or refused */
+        uint64_t full_at_applies; /* it then has no room for more; 0 for never */
+        uint64_t caught_up_at_revision;
         bool caught_up;
         struct error rejection;
         struct error refusal;
