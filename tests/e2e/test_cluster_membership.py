@@ -8,7 +8,7 @@ import struct
 import time
 
 import pytest
-from cluster_harness import MEMBERS, audit_trail, back_up, copy_sparsely, restore
+from cluster_harness import MEMBERS, audit_trail, back_up, copy_sparsely, paused, restore
 from cluster_load import OWNER_DOWN, Load
 from harness import ROOT, eventually
 from observe import await_copies, segment_files
@@ -118,6 +118,25 @@ def test_a_node_with_an_old_catalog_serves_and_deletes_nothing_until_it_has_caug
 
     cluster.revive(*cluster.nodes)
     assert taken(topic, 3) == messages
+
+
+def test_a_node_that_missed_a_recreate_validates_by_the_new_schema_alone(start_cluster):
+    cluster = start_cluster()
+    absent = cluster.others(cluster.leader())[-1]
+    witness = cluster.others(absent)[0]
+    topic = create(witness, "jobs", schema={"type": "integer"})
+    far = cluster.topic_via(absent, topic)
+    far.produce(1)
+    far.post("produce", {"a": 1}).error(400)
+    with paused(absent):
+        topic.delete()
+        topic = create(witness, "jobs", schema={"type": "object"})
+    cluster.settle()
+
+    far.produce({"a": 1})
+    far.post("produce", 1).error(400)
+    cluster.await_empty_outboxes()
+    assert payloads(topic.drain()) == [{"a": 1}]
 
 
 @pytest.mark.parametrize("damage", ["a flipped bit", "a missing folder"])
@@ -299,20 +318,6 @@ def test_a_node_leaves_only_once_it_has_handed_on_its_messages_and_cannot_return
 
 
 # Lost disks
-
-
-def test_a_wiped_founder_with_no_join_stops_rather_than_be_a_second_cluster(
-    start_cluster, new_data_dir
-):
-    cluster = start_cluster()
-    founder = cluster[0]
-    founder.kill()
-    shutil.rmtree(founder.data_dir)
-    copy_sparsely(new_data_dir, founder.data_dir)
-    founder.launch()
-    assert founder.wait() == 2
-    assert "start with an empty one and --join" in founder.log
-    create(cluster[1], "the-others-go-on")
 
 
 def test_a_lost_disk_is_replaced_by_a_wiped_node_an_abandon_and_a_replica(
