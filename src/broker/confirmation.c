@@ -114,9 +114,7 @@ static void on_abandoned(struct incoming_call *incoming)
     struct commit_wait *wait = incoming->context;
     waiter_cancel(&wait->waiter);
     g_free(wait);
-    struct error failure;
-    calls_explain_absence(incoming->broker, incoming->broker->options.node_id, &failure);
-    incoming_call_fail(incoming, &failure);
+    incoming_call_decline(incoming);
 }
 
 static void serve(G_GNUC_UNUSED void *context, struct incoming_call *incoming)

@@ -43,13 +43,6 @@ void departure_watch_seal(struct departure *departure)
 
 /* Questions */
 
-void departure_refuse(struct incoming_call *incoming, enum error_code code, const char *why)
-{
-    struct error failure;
-    error_set(&failure, code, "%s", why);
-    incoming_call_fail(incoming, &failure);
-}
-
 struct slice departure_state_from(const struct departure *departure, uint64_t position)
 {
     struct slice rest = slice_after(buffer_slice(&departure->state), position);
@@ -63,7 +56,7 @@ static void read_state(struct departure *departure, struct incoming_call *incomi
     if (!wire_finished(body))
         call_fail_malformed(incoming);
     else if (position >= departure->state.size)
-        departure_refuse(incoming, ERROR_OWNER_DOWN, "the source has restarted");
+        incoming_call_refuse(incoming, ERROR_OWNER_DOWN, "the source has restarted");
     else
         incoming_call_answer(incoming, departure_state_from(departure, position));
 }
@@ -92,7 +85,7 @@ static void dispatch(struct departure *departure, struct partition *partition, u
     case MOVE_READ:
     case MOVE_READ_IDS:
         if (wire_get_varint(body) != departure->mover->run)
-            departure_refuse(incoming, ERROR_OWNER_DOWN, "the source has restarted");
+            incoming_call_refuse(incoming, ERROR_OWNER_DOWN, "the source has restarted");
         else if (kind == MOVE_READ)
             departure_read(partition, incoming, body);
         else
@@ -122,11 +115,11 @@ void departure_serve(void *context, struct incoming_call *incoming)
     else if (!mover_locate(mover, move, &site) ||
              placement_source(site.placement) != mover->broker->options.node_id ||
              placement_destination(site.placement) != incoming->from)
-        departure_refuse(incoming, ERROR_MOVED, "the source knows of no such move");
+        incoming_call_refuse(incoming, ERROR_MOVED, "the source knows of no such move");
     else if (site.partition->is_serving || move_has_sealed(move, site.partition))
         dispatch(departure_find_or_add(mover, move), site.partition, kind, incoming, &body);
     else
-        departure_refuse(incoming, ERROR_OFFSET_GONE, "the source does not have the partition");
+        incoming_call_refuse(incoming, ERROR_OFFSET_GONE, "the source does not have the partition");
 }
 
 /* Its life */

@@ -30,7 +30,6 @@ void departures_review(struct mover *mover);
 void departure_serve(void *context, struct incoming_call *incoming);
 
 void departure_watch_seal(struct departure *departure);
-void departure_refuse(struct incoming_call *incoming, enum error_code code, const char *why);
 
 /* As much as one answer carries. */
 struct slice departure_state_from(const struct departure *departure, uint64_t position);

@@ -54,8 +54,8 @@ static struct incoming_call *end_request(struct request *request)
 
 static void drop_request(struct incoming_call *incoming)
 {
-    departure_refuse(end_request(incoming->context), ERROR_OWNER_DOWN,
-                     "the source is stopping, or the move is over");
+    incoming_call_refuse(end_request(incoming->context), ERROR_OWNER_DOWN,
+                         "the source is stopping, or the move is over");
 }
 
 void departure_drop_requests(struct departure *departure)
@@ -178,7 +178,7 @@ static void advance(struct request *request)
         const char *obstacle =
             request->outbox_mark != NULL ? poll_outboxes(request) : take_step(request, site);
         if (obstacle != NULL) {
-            departure_refuse(end_request(request), ERROR_BUSY, obstacle);
+            incoming_call_refuse(end_request(request), ERROR_BUSY, obstacle);
             return;
         }
     }

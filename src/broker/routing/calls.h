@@ -89,7 +89,10 @@ void calls_serve(struct broker *broker, enum call_kind kind, call_handler *handl
 void incoming_call_answer(struct incoming_call *incoming, struct slice answer);
 void incoming_call_fail(struct incoming_call *incoming, const struct error *failure);
 
-/* For a question that cannot be read. */
+/* Ways to fail one: with these words; as if this node had not been reached; and because the
+ * question cannot be read. */
+void incoming_call_refuse(struct incoming_call *incoming, enum error_code code, const char *why);
+void incoming_call_decline(struct incoming_call *incoming);
 void call_fail_malformed(struct incoming_call *incoming);
 
 /* Whether the node is linked and has said that it serves. This one is, while it serves. */
@@ -101,5 +104,6 @@ struct absences calls_absences(const struct broker *broker);
 /* Resumes `waiter` once a node that cannot be reached can be. */
 void calls_await_reach(struct broker *broker, uint64_t node, struct waiter *waiter);
 
-/* Fills `error` with ERROR_OWNER_DOWN, and returns false. */
+/* These fill `error`, with ERROR_OWNER_DOWN and ERROR_UNAVAILABLE, and return false. */
 bool calls_explain_absence(const struct broker *broker, uint64_t node, struct error *error);
+bool calls_explain_malformed(struct error *error);

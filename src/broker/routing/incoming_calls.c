@@ -47,12 +47,31 @@ void incoming_call_fail(struct incoming_call *incoming, const struct error *fail
     release(incoming);
 }
 
+void incoming_call_refuse(struct incoming_call *incoming, enum error_code code, const char *why)
+{
+    struct error failure;
+    error_set(&failure, code, "%s", why);
+    incoming_call_fail(incoming, &failure);
+}
+
+void incoming_call_decline(struct incoming_call *incoming)
+{
+    struct error failure;
+    calls_explain_absence(incoming->broker, incoming->broker->options.node_id, &failure);
+    incoming_call_fail(incoming, &failure);
+}
+
+bool calls_explain_malformed(struct error *error)
+{
+    return error_set(error, ERROR_UNAVAILABLE,
+                     "one node cannot read what another asks of it, so nothing took effect; bring "
+                     "them to the same version of Dray");
+}
+
 void call_fail_malformed(struct incoming_call *incoming)
 {
     struct error failure;
-    error_set(&failure, ERROR_UNAVAILABLE,
-              "one node cannot read what another asks of it, so nothing took effect; bring them to "
-              "the same version of Dray");
+    calls_explain_malformed(&failure);
     incoming_call_fail(incoming, &failure);
 }
 
@@ -63,10 +82,8 @@ static bool dispatch(struct incoming_call *incoming)
 {
     struct broker *broker = incoming->broker;
     struct switchboard *board = &broker->switchboard;
-    struct error failure;
-    if (broker->phase != BROKER_SERVING || incoming->is_abandoned) {
-        calls_explain_absence(broker, broker->options.node_id, &failure);
-        incoming_call_fail(incoming, &failure);
+    if (broker->phase != BROKER_SERVING) {
+        incoming_call_decline(incoming);
     } else if (incoming->kind >= CALL_KIND_END || board->services[incoming->kind].handler == NULL) {
         call_fail_malformed(incoming);
     } else if (incoming->revision <= catalog_revision(broker->catalog)) {
@@ -78,17 +95,12 @@ static bool dispatch(struct incoming_call *incoming)
     return true;
 }
 
-static void drop_held(struct incoming_call *incoming)
-{
-    dispatch(incoming); /* which refuses it */
-}
-
 static void dispatch_or_hold(struct incoming_call *incoming)
 {
     incoming->abandoned = NULL;
     if (dispatch(incoming))
         return;
-    incoming->abandoned = drop_held;
+    incoming->abandoned = incoming_call_decline;
     list_append(&incoming->broker->switchboard.held, &incoming->in_switchboard);
 }
 

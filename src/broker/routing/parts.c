@@ -155,6 +155,12 @@ static void on_move_poll(struct timer *timer)
     command_run(CONTAINER_OF(timer, struct command, progress.move_poll));
 }
 
+void parts_run_again_in(struct command *whole, uint64_t delay_ms)
+{
+    whole->progress.move_poll.fire = on_move_poll;
+    timer_start(whole->progress.broker->runtime, &whole->progress.move_poll, delay_ms);
+}
+
 bool parts_await_move(struct command *whole)
 {
     struct command_progress *progress = &whole->progress;
@@ -162,8 +168,7 @@ bool parts_await_move(struct command *whole)
     if (progress->broker->phase != BROKER_SERVING ||
         progress->move_polls++ >= MOVE_PATIENCE_MS / MOVE_POLL_MS)
         return false;
-    progress->move_poll.fire = on_move_poll;
-    timer_start(progress->broker->runtime, &progress->move_poll, MOVE_POLL_MS);
+    parts_run_again_in(whole, MOVE_POLL_MS);
     return true;
 }
 

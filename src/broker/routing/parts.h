@@ -57,6 +57,9 @@ void part_detach(struct part *part, void (*done)(struct broker *broker, struct p
 /* Copies the part's deliveries to the whole. */
 void part_gather(struct command *whole, const struct part *part);
 
+/* Keeps an earlier time, if one is set. */
+void parts_run_again_in(struct command *whole, uint64_t delay_ms);
+
 /* For a partition that is changing its owner: runs the whole again in a moment. False once it has
  * waited too long in all, or the node is stopping. */
 bool parts_await_move(struct command *whole);

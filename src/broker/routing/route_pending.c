@@ -1,13 +1,13 @@
 /* Each owner lists its own oldest, and their lists are merged by commit time. */
+#include "base/compare.h"
 #include "broker/node.h"
 #include "broker/routing/route.h"
 #include "broker/routing/shares.h"
 
 static int compare_ages(gconstpointer left, gconstpointer right)
 {
-    uint64_t left_ms = ((const struct delivery *)left)->message.time_ms;
-    uint64_t right_ms = ((const struct delivery *)right)->message.time_ms;
-    return (left_ms > right_ms) - (left_ms < right_ms);
+    return compare_numbers(((const struct delivery *)left)->message.time_ms,
+                           ((const struct delivery *)right)->message.time_ms);
 }
 
 static void gather_oldest(struct command *command)

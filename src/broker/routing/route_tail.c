@@ -18,17 +18,6 @@ struct tour {
     } stage;
 };
 
-static void on_timer(struct timer *timer)
-{
-    command_run(CONTAINER_OF(timer, struct command, progress.move_poll));
-}
-
-static void run_again_in(struct command *command, uint64_t delay_ms)
-{
-    command->progress.move_poll.fire = on_timer;
-    timer_start(command->progress.broker->runtime, &command->progress.move_poll, delay_ms);
-}
-
 static bool is_awaiting_parts(const struct command *command)
 {
     return command->progress.parts_out > 0 && timer_is_running(&command->progress.move_poll);
@@ -86,7 +75,7 @@ static void begin(struct command *command, struct local_topic *topic)
         command->progress.first_partition = index;
         ask(command, local_topic_partition(topic, index), request);
     }
-    run_again_in(command, PATIENCE_MS);
+    parts_run_again_in(command, PATIENCE_MS);
 }
 
 /* Answers */
@@ -112,7 +101,7 @@ static void take_answer(struct command *command, const struct tour *tour)
         take_offsets(command->tail.offsets, part->command.tail.offsets);
         part_gather(command, part);
     } else if (tour->stage == TOUR_WAITING) {
-        run_again_in(command, RETRY_MS);
+        parts_run_again_in(command, RETRY_MS);
     }
 }
 
@@ -125,12 +114,12 @@ static bool ask_the_rest(struct command *command, struct local_topic *topic, str
     if (command->tail.wait_ms == 0) {
         tour->stage = TOUR_ALL;
         ask_all(command, topic, command->tail);
-        run_again_in(command, PATIENCE_MS);
+        parts_run_again_in(command, PATIENCE_MS);
         return !is_awaiting_parts(command);
     }
     if (!timer_is_running(timer) && !command->progress.wait_is_over &&
         !ask_all(command, topic, command->tail))
-        run_again_in(command, RETRY_MS);
+        parts_run_again_in(command, RETRY_MS);
     return true;
 }
 

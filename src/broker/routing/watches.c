@@ -23,9 +23,7 @@ static struct incoming_call *remove_watch(struct watch *watch)
 
 static void refuse(struct incoming_call *incoming)
 {
-    struct error failure;
-    error_set(&failure, ERROR_UNAVAILABLE, "the node does not serve that consumer");
-    incoming_call_fail(incoming, &failure);
+    incoming_call_refuse(incoming, ERROR_UNAVAILABLE, "the node does not serve that consumer");
 }
 
 static void on_abandoned(struct incoming_call *incoming)
