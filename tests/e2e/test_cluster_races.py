@@ -1,4 +1,4 @@
-"""Answers stay true when the catalog changes while an owner has a command's part."""
+"""Answers stay true when a command races a change to the catalog."""
 
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -90,3 +90,27 @@ def test_a_redrive_that_races_the_loss_of_its_rights_counts_what_it_moved(cluste
         lambda: watcher.topic(target.name).post("produce/batch", {"messages": []}).status == 403,
     ) as answer:
         assert len(arrivals(cluster, target)) == answer.json().get("moved", 0)
+
+
+@pytest.mark.parametrize("owner_leads", [True, False])
+def test_a_lease_in_a_partition_that_a_node_has_yet_to_hear_of_is_acked_through_it(
+    cluster, create, owner_leads
+):
+    leader = cluster.leader()
+    laggard, follower = cluster.others(leader)
+    made = create(partitions=1)
+    cluster.move(made, 0, laggard)
+    grower, late, topic = (
+        cluster.topic_via(node, made)
+        for node in (leader, laggard, leader if owner_leads else follower)
+    )
+    late.details()  # so that the ack needs no new connection, and no hash
+
+    with ThreadPoolExecutor() as pool:
+        with paused(laggard):
+            pool.submit(grower.alter, partitions=6)
+            eventually(lambda: topic.post("produce", "in", partition=5).status == 202)
+            topic.produce("in")  # which stays on its node
+            status = pool.submit(late.settle, topic.take_one())
+            outlast(100)
+        assert status.result() == 204

@@ -3,10 +3,22 @@
 #include "broker/node.h"
 #include "broker/routing/route.h"
 
+/* A partition that this node does not know may have just been added. The leader hears of that
+ * first, and says that it has moved until this node has heard too. */
+static uint64_t node_for(const struct local_topic *topic, uint32_t index)
+{
+    if (index < topic->partitions->len)
+        return local_topic_partition(topic, index)->owner;
+    const struct broker_options *options = &topic->broker->options;
+    uint64_t leader = options->consensus->leader(options->consensus);
+    return leader != 0 ? leader : options->node_id;
+}
+
 static bool is_all_here(const struct settle *settle, const struct local_topic *topic)
 {
     for (size_t i = 0; i < settle->count; i++) {
-        if (local_topic_is_elsewhere(topic, settle->items[i].receipt.partition))
+        uint32_t index = settle->items[i].receipt.partition;
+        if (index >= topic->partitions->len || local_topic_is_elsewhere(topic, index))
             return false;
     }
     return true;
@@ -20,10 +32,7 @@ static bool has_met_move(const struct settlement *item)
 static void add_to_part(struct command *command, const struct local_topic *topic, size_t place)
 {
     const struct settlement *item = &command->settle.items[place];
-    uint32_t index = item->receipt.partition;
-    struct part *part = part_for(command, local_topic_is_elsewhere(topic, index)
-                                              ? local_topic_partition(topic, index)->owner
-                                              : topic->broker->options.node_id);
+    struct part *part = part_for(command, node_for(topic, item->receipt.partition));
     struct settle *share = &part->command.settle;
     if (share->count == 0) {
         size_t most = command->settle.count - place;
