@@ -1,9 +1,6 @@
 /* The sending side of CALL_DELIVER. An outbox has one delivery under way at a time, and whatever
- * becomes durable meanwhile is the next.
- *
- * The question is the topic's id and the run in 8 bytes each, the partition, and then message
- * records (store/message.h). The answer is an enum owner_room. One with no messages only asks that.
- */
+ * becomes durable meanwhile is the next. */
+#include "broker/outbox/delivery_format.h"
 #include "broker/outbox/state.h"
 
 #include <inttypes.h>
@@ -17,7 +14,6 @@
 #define TIDY_DELAY_MS SECOND_MS
 
 enum {
-    DELIVERY_MESSAGES = 4096,
     BACKLOG_TURNS = 16, /* for each owner */
 };
 
@@ -129,7 +125,7 @@ static bool take_turn(struct outbox *outbox, uint64_t owner)
 
 static bool has_room_for_more(const struct outbox *outbox, uint64_t bytes)
 {
-    return outbox->sent_count < DELIVERY_MESSAGES &&
+    return outbox->sent_count < DELIVERY_MAX_MESSAGES &&
            bytes < MIN(DELIVERY_BYTES, outbox->topic->broker->options.store.batch_bytes);
 }
 
@@ -177,9 +173,8 @@ static bool deliver(struct outbox *outbox, uint64_t owner)
     struct broker *broker = outbox->topic->broker;
     struct buffer *question = &broker->outboxes.question;
     question->size = 0;
-    wire_put_u64(question, outbox->topic->id);
-    wire_put_u64(question, outbox_run_at(outbox, 0).number);
-    wire_put_varint(question, outbox->index);
+    delivery_put_heading(question, (struct delivery_heading){{outbox->topic->id, outbox->index},
+                                                             outbox_run_at(outbox, 0).number});
 
     uint64_t end = outbox->sendable;
     if (outbox->runs->len > 1)

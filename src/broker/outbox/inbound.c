@@ -2,12 +2,9 @@
  * batch, so a crash keeps both or neither. */
 #include "broker/duplicates.h"
 #include "broker/intake.h"
+#include "broker/outbox/delivery_format.h"
 #include "broker/outbox/state.h"
 #include "broker/retention.h"
-
-enum {
-    RECORD_SIZE_END = 8, /* a message record's size is in the four bytes before this */
-};
 
 struct inbound {
     struct incoming_call *incoming;
@@ -16,9 +13,8 @@ struct inbound {
     bool is_stored;
     enum owner_room room;
 
-    struct partition_id partition;
-    uint64_t run;
-    struct slice records;
+    struct delivery_heading heading;
+    struct delivery_reader messages;
 };
 
 static void release(struct inbound *inbound)
@@ -55,18 +51,9 @@ static void forget_former_members(struct partition *partition)
     }
 }
 
-static bool read_message(struct wire_reader *records, struct message *message)
-{
-    if (records->rest.size < RECORD_SIZE_END)
-        return false;
-    uint32_t size = wire_load_u32(records->rest.data + RECORD_SIZE_END - sizeof size);
-    struct error ignored;
-    return message_decode(wire_get_raw(records, size), message, &ignored) &&
-           message->due_ms <= SCHEDULE_MAX_DUE_MS && message->id.size <= MESSAGE_MAX_ID_BYTES;
-}
-
-static void store_unless_repeated(struct partition *partition, const struct message *content,
-                                  uint64_t now_ms)
+/* Fails if the node can remember no more ids. The rest then waits in the outbox until it can. */
+static bool store_unless_repeated(struct partition *partition, const struct message *content,
+                                  uint64_t now_ms, struct error *error)
 {
     struct new_message message = {.content = *content,
                                   .partition = partition->index,
@@ -74,38 +61,48 @@ static void store_unless_repeated(struct partition *partition, const struct mess
     duplicates_prepare(&message);
     if (duplicates_has(&message, now_ms)) {
         partition->topic->totals.duplicates++;
-        return;
+        return true;
     }
+    if (!duplicates_check_room(partition->topic->broker, message.notes.remembered_in != NULL,
+                               error))
+        return false;
     intake_receive(partition, &message.content, now_ms);
     duplicates_remember(&message, now_ms);
+    return true;
 }
 
-/* False if it has stopped at a message that cannot be read. */
-static bool store(const struct inbound *inbound, struct partition *partition)
+/* Those from `progress` on, which it keeps up. */
+static bool store_messages(struct delivery_reader *messages, struct partition *partition,
+                           struct sender_progress *progress, struct error *error)
 {
     uint64_t now_ms = runtime_wall_ms(partition->topic->broker->runtime);
-    uint64_t sender = inbound->incoming->from;
-    uint64_t first_new = senders_next_offset(&partition->senders, sender, inbound->run);
-    uint64_t next_offset = first_new;
-    struct wire_reader records = {.rest = inbound->records};
-    struct message message;
-    bool is_sound = true;
-    while (wire_has_more(&records) && (is_sound = read_message(&records, &message))) {
-        if (message.offset < next_offset)
+    for (struct message message; delivery_next(messages, &message);) {
+        uint64_t offset = message.offset;
+        if (offset < progress->next_offset)
             continue;
-        next_offset = message.offset + 1;
-        if (message.checks_id)
-            store_unless_repeated(partition, &message, now_ms);
-        else
+        if (!message.checks_id)
             intake_receive(partition, &message, now_ms);
+        else if (!store_unless_repeated(partition, &message, now_ms, error))
+            return false;
+        progress->next_offset = offset + 1;
     }
-    if (next_offset == first_new)
-        return is_sound;
+    return !messages->records.failed || calls_explain_malformed(error);
+}
+
+/* On failure, the messages before the one at fault have been stored. */
+static bool store(struct inbound *inbound, struct partition *partition, struct error *error)
+{
+    uint64_t sender = inbound->incoming->from;
+    uint64_t first_new = senders_next_offset(&partition->senders, sender, inbound->heading.run);
+    struct sender_progress progress = {sender, inbound->heading.run, first_new};
+    bool is_whole = store_messages(&inbound->messages, partition, &progress, error);
+    if (progress.next_offset == first_new)
+        return is_whole;
     if (first_new == 0)
         forget_former_members(partition);
-    record_progress(partition, (struct sender_progress){sender, inbound->run, next_offset});
+    record_progress(partition, progress);
     retention_note_produce(partition->topic);
-    return is_sound;
+    return is_whole;
 }
 
 static enum owner_room room_of(struct local_topic *topic)
@@ -130,7 +127,7 @@ static void answer(struct waiter *waiter)
 /* This node's catalog is no older than the sender's, so a topic that it lacks has been deleted. */
 static struct partition *find_partition(const struct inbound *inbound, struct error *error)
 {
-    struct partition_id id = inbound->partition;
+    struct partition_id id = inbound->heading.partition;
     struct local_topic *topic = local_topic_find(inbound->incoming->broker, id.topic_id);
     if (topic == NULL) {
         topic_not_found(error);
@@ -156,9 +153,9 @@ static void take_in(struct waiter *waiter)
     if (status != READ_DONE)
         return;
 
-    if (!store(inbound, partition)) {
-        call_fail_malformed(inbound->incoming);
-        release(inbound);
+    if (!store(inbound, partition, &failure)) {
+        journal_hurry(store_journal(broker->store));
+        fail(inbound, &failure);
         return;
     }
     inbound->is_stored = true;
@@ -173,24 +170,18 @@ static void on_abandoned(struct incoming_call *incoming)
     struct inbound *inbound = incoming->context;
     if (inbound->is_stored)
         return;
-    struct error failure;
-    calls_explain_absence(incoming->broker, incoming->broker->options.node_id, &failure);
-    fail(inbound, &failure);
+    release(inbound);
+    incoming_call_decline(incoming);
 }
 
 void inbound_serve(void *broker, struct incoming_call *incoming)
 {
-    struct inbound heading = {.incoming = incoming, .waiter.resume = take_in};
-    struct wire_reader question = {.rest = incoming->question};
-    heading.partition.topic_id = wire_get_u64(&question);
-    heading.run = wire_get_u64(&question);
-    heading.partition.index = wire_get_varint32(&question);
-    heading.records = question.rest;
-    if (question.failed || heading.run == 0) {
+    struct inbound opened = {.incoming = incoming, .waiter.resume = take_in};
+    if (!delivery_open(incoming->question, &opened.heading, &opened.messages)) {
         call_fail_malformed(incoming);
         return;
     }
-    struct inbound *inbound = incoming->context = g_memdup2(&heading, sizeof heading);
+    struct inbound *inbound = incoming->context = g_memdup2(&opened, sizeof opened);
     incoming->abandoned = on_abandoned;
     list_append(&((struct broker *)broker)->outboxes.inbound, &inbound->in_node);
     take_in(&inbound->waiter);
