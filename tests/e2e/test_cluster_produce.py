@@ -11,7 +11,7 @@ import pytest
 from cluster_harness import back_up, paused, restore
 from harness import eventually, now_ms, outlast
 from observe import await_copies
-from wire import KIB, MIB, SETTLED, payloads
+from wire import KIB, MIB, SETTLED, payloads, settlement
 
 BROKER_FLAGS = ("--checkpoint-interval", "1s")
 
@@ -396,6 +396,41 @@ def test_a_hand_off_waits_for_its_owner_which_drops_only_repeated_ids(cluster, c
     cluster.await_empty_outboxes()
     assert contents(target) == ["produced", "new", "plain"]
     assert source.consumer().counts() == {}
+
+
+def test_hand_offs_wait_in_the_outbox_while_their_owner_can_remember_no_more_ids(start_cluster):
+    cluster = start_cluster(2, "--max-remembered-ids", "3")
+    client = cluster[0].client()
+    _, sender, target = far_end(cluster, client.create_topic("target", partitions=1))
+    source, (lease,) = lease_on(cluster, sender, client.create_topic("source", partitions=2), "in")
+    hoard = client.create_topic("hoard", partitions=2)
+    for name in "ab":
+        hoard.produce(name, id=name, partition=1 - cluster.owners(hoard).index(sender))
+
+    outputs = [output(target, n, id=name) for n, name in enumerate("xxyz")]
+    assert source.hand_off(lease, *outputs) == SETTLED
+    eventually(lambda: contents(target))
+    assert contents(target) == [0]
+    assert outbox_depth(sender) > 0
+
+    hoard.delete()
+    cluster.await_empty_outboxes()
+    assert contents(target) == [0, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "fault", [{"id": "x" * 257}, {"ttl_ms": 2**62}, {"delay_ms": 2**62}, {"partition": 1}]
+)
+def test_a_bad_hand_off_fails_alone_and_alike_through_any_node(cluster, create, fault):
+    target = create(partitions=1)
+    owner, _, far = far_end(cluster, create(partitions=1))
+    near, (bad, good) = lease_on(cluster, owner, far, "bad", "good")
+    faulty = output(target, "out", **fault)
+    refusal = near.hand_off(bad, faulty)
+    assert refusal["status"] == 400
+
+    items = [settlement(bad, produce=[faulty]), settlement(good)]
+    assert far.post("settle", {"settle": items}).expect(200)["results"] == [refusal, SETTLED]
 
 
 def test_hand_offs_keep_their_order_while_their_partition_comes_to_the_sender(cluster, create):

@@ -42,13 +42,15 @@ static void code_messages(struct codec *codec, struct produce *produce)
 {
     produce->messages = codec_array(codec, produce->messages, &produce->count,
                                     sizeof *produce->messages, COMMAND_MAX_ITEMS);
-    for (size_t i = 0; i < produce->count; i++)
-        code_new_message(codec, &produce->messages[i]);
     if (produce->count == 0)
         return;
     codec_bool(codec, &produce->replaces);
     codec_bool(codec, &produce->keeps_repeats);
     codec_error(codec, &produce->last_fault);
+
+    /* The one at fault stays behind: nothing reads it, and it need not be within any limit. */
+    for (size_t i = 0; i + (produce->last_fault != NULL) < produce->count; i++)
+        code_new_message(codec, &produce->messages[i]);
 }
 
 static void code_stored(struct codec *codec, struct produce *produce)
