@@ -17,6 +17,7 @@
 enum {
     MAX_KEPT_CONNECTIONS = 1024,
     COMPRESSION_LEVEL = 1,
+    SYSTEM_ROOTS_KEPT_SECONDS = 3600,
 };
 
 struct sender {
@@ -277,6 +278,22 @@ static size_t on_answer(char *data, size_t unit, size_t count, void *context)
     return unit * count;
 }
 
+/* Reading the system's bundle holds up the loop for tens of milliseconds, and libcurl does it for
+ * every connection unless it has no folder of certificates as well. */
+static void set_up_roots(CURL *easy, const struct catalog_remote *remote)
+{
+    const char *bundle = NULL;
+    curl_easy_getinfo(easy, CURLINFO_CAINFO, &bundle);
+    if (bundle != NULL || remote->ca_pem != NULL)
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, (long)SYSTEM_ROOTS_KEPT_SECONDS);
+    if (remote->ca_pem != NULL) {
+        struct curl_blob roots = {(char *)remote->ca_pem, strlen(remote->ca_pem), CURL_BLOB_COPY};
+        curl_easy_setopt(easy, CURLOPT_CAINFO_BLOB, &roots);
+        curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
+    }
+}
+
 static void set_up_connection(struct transfer *transfer, const struct catalog_remote *remote)
 {
     CURL *easy = transfer->easy;
@@ -295,12 +312,7 @@ static void set_up_connection(struct transfer *transfer, const struct catalog_re
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
     curl_easy_setopt(easy, CURLOPT_PREREQDATA, transfer);
-    if (remote->ca_pem != NULL) {
-        struct curl_blob roots = {(char *)remote->ca_pem, strlen(remote->ca_pem), CURL_BLOB_COPY};
-        curl_easy_setopt(easy, CURLOPT_CAINFO_BLOB, &roots);
-        curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
-        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
-    }
+    set_up_roots(easy, remote);
 }
 
 static void compress_body(struct buffer *body)

@@ -323,6 +323,7 @@ def test_each_unfit_target_has_its_class(source, root, west, target, tmp_path):
             ({"password": PASSWORD + "!"}, "plain", "auth_failed"),
             ({"ca_pem": Path(Certificates(tmp_path).ca).read_text()}, "plain", "tls_failed"),
             ({"ca_pem": None}, "plain", "tls_failed"),
+            ({}, "absent", "target_missing"),  # the system's roots are cached by now, and unused
         ]
     ):
         root.post("/v1/remotes", {**west, "name": f"r{index}", **fields}).expect(201)
