@@ -13,7 +13,8 @@ static const struct {
     [CONDITION_NODE_INSECURE] = {"node_insecure", ERROR_PRECONDITION,
         "a node runs with security off: start it without --dev"},
     [CONDITION_DESTINATION_REFUSED] = {"destination_refused", ERROR_CONFLICT,
-        "the remotes.* settings do not allow the host, its port or its address: check the URL and DNS"},
+        "a node may not connect there: check the URL, DNS, and the settings remotes.allowed_ports, "
+        "remotes.allowed_hosts and remotes.allow_addresses"},
     [CONDITION_TARGET_HAS_REMOTE_CHILDREN] = {"target_has_remote_children", ERROR_CONFLICT,
         "the topic there has a remote child, which could make a loop: detach that one"},
     [CONDITION_TARGET_REPLACED] = {"target_replaced", ERROR_CONFLICT,

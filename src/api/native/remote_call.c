@@ -1,6 +1,7 @@
 #include "api/native/remote_call.h"
 
 #include "api/native/members.h"
+#include "api/native/remote_json.h"
 
 #include <inttypes.h>
 
@@ -117,12 +118,8 @@ static bool require_none(struct remote_call *self, json_t *members, enum conditi
 
 bool remote_call_require_level(struct remote_call *self)
 {
-    json_t *members = json_array();
-    FOR_EACH_MEMBER (member, call_catalog(&self->call)) {
-        if (member->level < REMOTE_LEVEL)
-            json_array_append_new(members, json_string(member->name));
-    }
-    return require_none(self, members, CONDITION_OLD_RELEASE);
+    return require_none(self, remote_json_old_members(call_catalog(&self->call)),
+                        CONDITION_OLD_RELEASE);
 }
 
 json_t *remote_call_silent_nodes(const struct remote_call *self)

@@ -45,6 +45,11 @@ static bool start_from_named(struct remote_call *self)
 
 /* Create and alter */
 
+static bool refuse_incomplete(struct error *error)
+{
+    return error_set(error, ERROR_INVALID, "a remote needs a url, a username and a password");
+}
+
 static bool read_destination(struct remote_call *self, struct error *error)
 {
     const struct remote_body *body = &self->body;
@@ -54,7 +59,7 @@ static bool read_destination(struct remote_call *self, struct error *error)
     if (body->values[REMOTE_FIELD_CA_PEM] != NULL)
         remote->ca_pem = remote_body_text(body, REMOTE_FIELD_CA_PEM, NULL);
     if (remote->url == NULL || remote->username == NULL)
-        return error_set(error, ERROR_INVALID, "a remote needs a url, a username and a password");
+        return refuse_incomplete(error);
     return guard_check_url(remotes_guard(remote_call_remotes(self)), remote->url, error) &&
            user_check_name(slice_of_string(remote->username), error) &&
            (remote->ca_pem == NULL || remote_body_check_ca(remote->ca_pem, error));
@@ -64,7 +69,7 @@ static bool check_needs_no_password(const struct remote_call *self, struct error
 {
     json_t *const *values = self->body.values;
     if (self->change.action == CATALOG_CREATE_REMOTE)
-        return error_set(error, ERROR_INVALID, "a remote needs a url, a username and a password");
+        return refuse_incomplete(error);
     if (values[REMOTE_FIELD_URL] != NULL || values[REMOTE_FIELD_USERNAME] != NULL ||
         values[REMOTE_FIELD_CA_PEM] != NULL)
         return error_set(error, ERROR_INVALID,

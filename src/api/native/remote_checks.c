@@ -128,6 +128,16 @@ json_t *remote_checks_capabilities(const struct remote_call *self)
 
 /* Verdicts */
 
+void remote_checks_refuse(struct remote_call *self, enum condition class, bool leads_to_link)
+{
+    struct error error;
+    condition_explain(class, &error);
+    remote_call_refuse(self, &error,
+                       json_pack("{ss so}", "class", condition_name(class), "checks",
+                                 remote_checks_rows(self, leads_to_link)),
+                       highest(self, "retry_after_ms"));
+}
+
 bool remote_checks_require_pass(struct remote_call *self, bool leads_to_link)
 {
     if (!remote_call_require_answers(self))
@@ -137,12 +147,7 @@ bool remote_checks_require_pass(struct remote_call *self, bool leads_to_link)
         self->findings = json_incref(self->inquiry.rows[0].answer);
         return true;
     }
-    struct error error;
-    condition_explain(class, &error);
-    remote_call_refuse(self, &error,
-                       json_pack("{ss so}", "class", condition_name(class), "checks",
-                                 remote_checks_rows(self, leads_to_link)),
-                       highest(self, "retry_after_ms"));
+    remote_checks_refuse(self, class, leads_to_link);
     return false;
 }
 

@@ -15,3 +15,6 @@ bool remote_checks_require_pass(struct remote_call *self, bool leads_to_link);
 /* Each is a new reference. The second is what every node has found the target to take. */
 json_t *remote_checks_rows(const struct remote_call *self, bool leads_to_link);
 json_t *remote_checks_capabilities(const struct remote_call *self);
+
+/* Answers with that class, and with each node's row. */
+void remote_checks_refuse(struct remote_call *self, enum condition class, bool leads_to_link);

@@ -25,6 +25,16 @@ json_t *remote_json_links(const struct catalog_remote *remote, const struct cata
     return links;
 }
 
+json_t *remote_json_old_members(const struct catalog *catalog)
+{
+    json_t *names = json_array();
+    FOR_EACH_MEMBER (member, catalog) {
+        if (member->level < REMOTE_LEVEL)
+            json_array_append_new(names, json_string(member->name));
+    }
+    return names;
+}
+
 json_t *remote_json(const struct catalog_remote *remote, const struct catalog *catalog)
 {
     json_t *password =

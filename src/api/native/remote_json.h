@@ -8,6 +8,9 @@ json_t *remote_json(const struct catalog_remote *remote, const struct catalog *c
 /* Those that use the remote, as "parent/child". */
 json_t *remote_json_links(const struct catalog_remote *remote, const struct catalog *catalog);
 
+/* The names of the members whose release knows no remotes. */
+json_t *remote_json_old_members(const struct catalog *catalog);
+
 /* A stub's `remote`. Only admins are told who did what. */
 json_t *remote_json_link(const struct remote_link *link, bool is_for_admin);
 

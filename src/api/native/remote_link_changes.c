@@ -204,16 +204,10 @@ static void resume_if_checked(struct remote_call *self)
     note_target(self);
     const char *known_id = link_of(self)->target_id;
     if (known_id[0] == '\0' || g_str_equal(known_id, self->change.remote.link.target_id) ||
-        json_is_true(self->body.values[REMOTE_FIELD_ACCEPT_TARGET])) {
+        json_is_true(self->body.values[REMOTE_FIELD_ACCEPT_TARGET]))
         submit(self);
-        return;
-    }
-    struct error error;
-    condition_explain(CONDITION_TARGET_REPLACED, &error);
-    remote_call_refuse(self, &error,
-                       json_pack("{ss so}", "class", condition_name(CONDITION_TARGET_REPLACED),
-                                 "checks", remote_checks_rows(self, true)),
-                       0);
+    else
+        remote_checks_refuse(self, CONDITION_TARGET_REPLACED, true);
 }
 
 static void run_resume(struct call *call)
