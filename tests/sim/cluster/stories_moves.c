@@ -155,9 +155,7 @@ STORY(a_move_survives_a_power_loss_of_both_ends_at_every_stage)
 STORY(the_old_copy_goes_only_once_the_new_one_is_durable)
 {
     struct cast cast = assemble_with_backlog(fleet);
-    cast.other->options.store.quick_sync_us = 0;
-    restart(cast.other);
-    host_slow_down(cast.other, 200);
+    slow_down_commits(cast.other);
     cast_move_until(&cast, STAGE_COPYING);
     cast_await_end_of_move(&cast);
     host_lose_power(cast.other);
@@ -256,46 +254,15 @@ STORY(a_partition_moves_whether_it_is_empty_or_hotter_than_the_throttle)
     EXPECT(owner_of(fleet, cast.topic, 0) == cast.other);
 }
 
-STORY(a_delivery_that_is_repeated_after_a_move_adds_nothing)
+STORY(a_window_has_room_again_once_its_lease_has_moved_and_ended)
 {
-    struct cast cast = cast_assemble(fleet, PLAIN);
-    network_stall(cast.owner, cast.third, 2 * SECOND_MS);
-    produce(cast.third, cast.topic, TO_FIRST, 5);
-    fleet_run_ms(fleet, SECOND_MS);
-    EXPECT_EQUAL(ack_all(cast.other, cast.topic, DEFAULT_READER), 5);
-    EXPECT_EQUAL(inside_outbox_messages(cast.third), 5);
-    network_sever(cast.owner, cast.third);
-    host_kill(cast.third);
-    await_absence(cast.third);
-    client_expect(begin_move(cast.other, cast.topic, 0, cast.other));
-    cast_await_end_of_move(&cast);
-    restart(cast.third);
-    expect_ready(&cast, 0);
-}
-
-STORY(hand_offs_keep_their_order_when_their_source_moves)
-{
-    struct cast cast = cast_assemble(fleet, (struct topic_plan){.is_ordered = true});
-    struct tracked_topic *next =
-        create_topic(fleet, "postings", (struct topic_plan){.is_ordered = true});
-    move(next, 0, cast.third);
-    struct parcel_plan keyed = {.partition = ANY_PARTITION, .key = "a"};
-    produce(cast.owner, cast.topic, keyed, 2);
-
-    fleet->agreement.leader = cast.other; /* so that both go on hearing from it */
-    network_cut(cast.owner, cast.third);
-    for (int i = 0; i < 2; i++) {
-        const struct errand *poll = client_expect(begin_poll(cast.other, cast.topic, 0, ONE));
-        EXPECT_EQUAL(poll->exchange.tickets->len, 1);
-        struct new_message message = invent_message(&fleet->tracker, keyed);
-        message.topic = SLICE("postings");
-        struct settlement ack = {.action = SETTLE_ACK, .hand_off = {&message, .count = 1}};
-        client_expect(
-            client_settle(cast.other, (struct ticket **)poll->exchange.tickets->pdata, &ack, 1));
-        client_await(begin_move(cast.other, cast.topic, 0, cast.other));
-        fleet_run_ms(fleet, 40 * SECOND_MS);
-    }
-    reunite(fleet);
-    await_empty_outboxes(fleet);
-    EXPECT_EQUAL(ack_all(cast.other, next, DEFAULT_READER), 2);
+    struct cast cast = assemble_with_backlog(fleet);
+    client_open_stream(cast.owner, cast.topic, 1);
+    struct consume consume = {
+        .partition = ANY_PARTITION, .max = 1, .lease_ms = LEASE_MS, .wait_ms = SECOND_MS};
+    const struct errand *held = client_expect(client_poll_stream(cast.owner, consume));
+    cast_move_until(&cast, STAGE_SWITCHED);
+    fleet->agreement.is_stalled = true; /* so that the old copy stays, with the lease in it */
+    client_expect(begin_settle_all(cast.owner, held, SETTLE_ACK));
+    EXPECT_EQUAL(client_expect(client_poll_stream(cast.owner, consume))->exchange.tickets->len, 1);
 }

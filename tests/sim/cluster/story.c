@@ -10,6 +10,7 @@ struct cast cast_assemble(struct fleet *fleet, struct topic_plan plan)
     cast.owner = owner_of(fleet, cast.topic, 0);
     cast.other = &fleet->hosts[(cast.owner->index + 1) % 3];
     cast.third = &fleet->hosts[(cast.owner->index + 2) % 3];
+    await_empty_outboxes(fleet); /* of audit records */
     return cast;
 }
 
@@ -64,6 +65,13 @@ void await_empty_outboxes(struct fleet *fleet)
 {
     FOR_EACH_HOST (host, fleet)
         FLEET_AWAIT(fleet, !host_is_ready(host) || inside_outbox_messages(host) == 0);
+}
+
+void slow_down_commits(struct host *host)
+{
+    host->options.store.quick_sync_us = 0;
+    restart(host);
+    host->runtime.journal_delay_us = SLOW_COMMIT_MS * 1000;
 }
 
 const struct parcel *last_parcel(const struct fleet *fleet)

@@ -12,6 +12,8 @@
 
 #define EXPECT_CODE(errand, wanted) EXPECT_ERROR(&client_await(errand)->command.error, wanted, "")
 
+#define SLOW_COMMIT_MS UINT64_C(200)
+
 #define PLAIN ((struct topic_plan){0})
 #define TO_FIRST ((struct parcel_plan){.partition = 0})
 #define WITH_ID ((struct parcel_plan){.partition = 0, .has_id = true})
@@ -46,6 +48,9 @@ void reunite(struct fleet *fleet);
 void await_absence(struct host *host);
 
 void await_empty_outboxes(struct fleet *fleet);
+
+/* Restarts it, and from then on no batch is written until SLOW_COMMIT_MS after it has closed. */
+void slow_down_commits(struct host *host);
 
 /* The parcel that was made up last. */
 const struct parcel *last_parcel(const struct fleet *fleet);

@@ -4,8 +4,8 @@
  * Its clients keep to these limits. No topic drops a message, and none is purged or sought in. A
  * consumer is made before its topic has traffic. Only a default consumer has dead letters, and
  * those leave their topic only by a redrive. A hand-off comes from no run of a key, and its topic
- * gets nothing else and is never deleted. Only a message with an id is sent again, and not to a
- * topic that grows. */
+ * is never deleted and, if ordered, gets nothing else. Only a message with an id is sent again, and
+ * not to a topic that grows. */
 #pragma once
 
 #include "sim/sim.h"
@@ -71,6 +71,7 @@ struct ticket {
     struct spot *spot;
     uint32_t reader;
     struct receipt receipt;
+    uint32_t deliveries;
     uint64_t asked_tick;
     uint64_t given_tick;
     uint64_t granted_ms; /* these two are by the owner's clock */
@@ -89,6 +90,7 @@ struct ticket {
     uint64_t retry_ms;       /* after a delayed nack */
     uint64_t ended_by;       /* the tick of the ack or the reject that is known to have worked */
     bool is_acked;
+    bool is_nacked;
 };
 
 /* A command, and how things stood when it was sent. */

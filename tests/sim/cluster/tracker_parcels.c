@@ -93,8 +93,10 @@ void parcels_send(struct tracker *tracker, const struct exchange *exchange,
     }
 }
 
-static void confirm(struct tracker *tracker, struct parcel *parcel, bool is_duplicate)
+static void confirm(struct tracker *tracker, struct parcel *parcel,
+                    const struct new_message *message)
 {
+    bool is_duplicate = message->is_duplicate;
     sim_count(tracker->sim, is_duplicate ? TALLY_PARCEL_REPEATED : TALLY_PARCEL_CONFIRMED);
     CHECK(parcel->home != NULL, "parcel %u was confirmed for no topic", parcel->number);
     if (parcel->confirmed_tick == 0)
@@ -103,6 +105,8 @@ static void confirm(struct tracker *tracker, struct parcel *parcel, bool is_dupl
         return;
     CHECK(!is_duplicate || parcel->hopes > 1, "parcel %u is called a duplicate of nothing",
           parcel->number);
+    if (message->topic.size > 0)
+        return; /* a hand-off may be answered before the owner has seen its id */
     CHECK(is_duplicate || !parcel->was_called_new, "parcel %u was stored twice, despite its id",
           parcel->number);
     parcel->was_called_new |= !is_duplicate;
@@ -113,7 +117,7 @@ void parcels_answer(struct tracker *tracker, const struct produce *produce, enum
     for (size_t i = 0; i < produce->count && !outcome_is_unknown(code); i++) {
         struct parcel *parcel = tracker_identify(tracker, &produce->messages[i].content);
         if (code == ERROR_NONE) {
-            confirm(tracker, parcel, produce->messages[i].is_duplicate);
+            confirm(tracker, parcel, &produce->messages[i]);
             continue;
         }
         sim_count(tracker->sim, TALLY_PARCEL_REFUSED);

@@ -59,6 +59,12 @@ void ticket_end(const struct tracker *tracker, struct ticket *ticket, uint64_t t
 
 /* Deliveries */
 
+/* Whether its end is sure to count as a failure: it was nacked, or left to lapse. */
+static bool has_failed(const struct tracker *tracker, const struct ticket *ticket)
+{
+    return (ticket->is_nacked && !ticket->may_be_in_run) || is_untouched(tracker, ticket, 0);
+}
+
 static void check_against(const struct tracker *tracker, const struct ticket *given,
                           const struct ticket *known)
 {
@@ -68,6 +74,9 @@ static void check_against(const struct tracker *tracker, const struct ticket *gi
               reader_of(given), number_of(given));
         CHECK(given->granted_ms + skew_ms >= known->retry_ms,
               "%s was given parcel %u before its nack's delay was over", reader_of(given),
+              number_of(given));
+        CHECK(!has_failed(tracker, known) || given->deliveries > known->deliveries,
+              "%s has lost count of the deliveries of parcel %u", reader_of(given),
               number_of(given));
     }
     CHECK(!is_untouched(tracker, known, 0) || !is_untouched(tracker, given, 0) ||
@@ -104,6 +113,7 @@ static struct ticket *take(struct tracker *tracker, const struct exchange *excha
         .spot = spot,
         .reader = find_reader(exchange->topic, consume->consumer),
         .receipt = delivery->receipt,
+        .deliveries = delivery->deliveries,
         .asked_tick = exchange->tick,
         .given_tick = tracker->tick,
         .granted_ms = delivery->lease_expires_at_ms - consume->lease_ms,
@@ -173,6 +183,7 @@ static void note_success(struct tracker *tracker, const struct exchange *exchang
         sim_count(tracker->sim, TALLY_TICKET_LIVE);
     if (item->action != SETTLE_EXTEND)
         ticket->closed_tick = tracker->tick;
+    ticket->is_nacked |= item->action == SETTLE_NACK;
     if (item->action == SETTLE_NACK && item->has_delay)
         ticket->retry_ms = exchange->sent_ms + item->delay_ms;
     if (item->action == SETTLE_ACK || item->action == SETTLE_REJECT)
