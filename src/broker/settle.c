@@ -1,5 +1,6 @@
 /* COMMAND_SETTLE. A command's records share a batch, which is what makes a hand-off atomic. */
 #include "broker/dead_letters.h"
+#include "broker/intake.h"
 #include "broker/leases.h"
 #include "broker/node.h"
 #include "broker/produce.h"
@@ -11,12 +12,26 @@ static void refuse(struct command *command, struct settlement *item, const struc
     item->refusal = command_own(command, g_memdup2(refusal, sizeof *refusal));
 }
 
+/* A seal cannot wait for the partition's own outbox. So what a partition hands off to itself must
+ * never wait there, where its later hand-offs on the next owner would overtake it. */
+static void keep_own_out_of_outbox(struct produce *produce, const struct partition *source)
+{
+    for (size_t i = 0; i < produce->count; i++) {
+        struct new_message *message = &produce->messages[i];
+        message->notes.skips_outbox =
+            message->notes.topic == source->topic &&
+            intake_fixed_partition(source->topic, message) == source->index;
+    }
+}
+
 /* `no_room` says why the store takes no new messages, if it does not. */
-static bool hand_off(const struct command *command, struct produce *produce,
-                     const struct error *no_room, uint64_t now_ms, struct error *error)
+static bool hand_off(const struct command *command, const struct partition *source,
+                     struct produce *produce, const struct error *no_room, uint64_t now_ms,
+                     struct error *error)
 {
     if (!produce_prepare(produce, command, NULL, now_ms, error))
         return false;
+    keep_own_out_of_outbox(produce, source);
     if (no_room->code != ERROR_NONE && produce_needs_room(produce)) {
         *error = *no_room;
         return false;
@@ -62,7 +77,8 @@ static void settle_one(struct command *command, struct local_topic *topic, struc
     }
     if (item->hand_off.count > 0) {
         ASSERT(item->action == SETTLE_ACK);
-        if (!hand_off(command, &item->hand_off, no_room, now_ms, &refusal)) {
+        if (!hand_off(command, lease.reading->partition, &item->hand_off, no_room, now_ms,
+                      &refusal)) {
             refuse(command, item, &refusal);
             release_rest_of_run(lease, now_ms);
             return;

@@ -160,3 +160,37 @@ STORY(a_hand_off_from_just_before_the_seal_is_not_overtaken)
     reunite(fleet);
     expect_ready(&cast, next, 3);
 }
+
+static struct errand *begin_hand_off_to_orders(const struct cast *cast, struct ticket *ticket,
+                                               const char *key)
+{
+    struct new_message message = invent_message(
+        &cast->fleet->tracker, (struct parcel_plan){.partition = ANY_PARTITION, .key = key});
+    message.topic = SLICE("orders");
+    struct settlement ack = {.action = SETTLE_ACK, .hand_off = {&message, .count = 1}};
+    return client_settle(cast->other, &ticket, &ack, 1);
+}
+
+/* There its next move could leave it behind, since no seal waits for the partition's own outbox. */
+STORY(what_a_partition_hands_off_to_itself_never_waits_in_an_outbox)
+{
+    struct cast cast = cast_assemble(fleet, ORDERED);
+    struct cast feeder = cast;
+    feeder.topic = create_topic(fleet, "postings", PLAIN);
+    move(feeder.topic, 0, cast.other);
+    slow_down_commits(cast.other);
+    produce(cast.owner, cast.topic, KEYED, 1);
+    produce(cast.other, feeder.topic, TO_FIRST, 1);
+    struct ticket *own = take_one(&cast);
+    struct ticket *fed = take_one(&feeder);
+
+    cast_move_until(&cast, STAGE_ARRIVED);
+    client_expect(begin_hand_off_to_orders(&cast, fed, "b"));
+    fleet->agreement.is_stalled = false;
+    FLEET_AWAIT(fleet, inside_serves(cast.other, cast.first));
+    EXPECT_EQUAL(inside_outbox_messages(cast.other), 1);
+    struct errand *hand_off = begin_hand_off_to_orders(&cast, own, "c");
+    EXPECT_EQUAL(inside_outbox_messages(cast.other), 1);
+    client_expect(hand_off);
+    expect_ready(&cast, cast.topic, 2);
+}
