@@ -231,13 +231,15 @@ static void answer_forgotten(void *context, const struct error *failure)
 static void run_forget(struct call *call)
 {
     const struct api_options *node = &call->api->options;
-    struct error error;
     if (!call_require_ready(call))
         return;
-    if (node->overview != NULL || member_not_found(&error))
-        node->overview->forget(node->overview, call->name, answer_forgotten, call);
-    else
+    if (node->overview == NULL) {
+        struct error error;
+        member_not_found(&error);
         call_fail(call, &error);
+        return;
+    }
+    node->overview->forget(node->overview, call->name, answer_forgotten, call);
 }
 
 const struct operation decommission_operation = {
