@@ -103,7 +103,7 @@ SCENARIO(a_redrive_under_way_stops_when_its_user_loses_the_right_to_consume)
     create_topic(world, "salvage", PLAIN);
     bury_parcels(world, 400);
     audits_for(world).inspect(world); /* the ledger has to see the letters before they go */
-    power_cycle(world); /* so that the redrive must wait for reads */
+    power_cycle(world);               /* so that the redrive must wait for reads */
     struct caller ann = add_user(world);
     struct request *redrive =
         request_submit(world, "parcels.dead",
