@@ -24,6 +24,7 @@ struct runtime_operations {
     uint64_t (*steady_us)(struct runtime *runtime); /* never steps; at least a second at start */
     uint64_t (*random)(struct runtime *runtime);
     void (*submit)(struct runtime *runtime, struct job *job, enum lane lane);
+    bool (*has_input)(struct runtime *runtime); /* so the next turn would start with no wait */
 };
 
 /* An implementation embeds this, and calls runtime_run_timers at the end of every turn. */
@@ -69,6 +70,11 @@ static inline uint64_t runtime_random(struct runtime *runtime)
 static inline void runtime_submit(struct runtime *runtime, struct job *job, enum lane lane)
 {
     runtime->operations->submit(runtime, job, lane);
+}
+
+static inline bool runtime_has_input(struct runtime *runtime)
+{
+    return runtime->operations->has_input(runtime);
 }
 
 /* Fires every timer that is due, those started meanwhile included. Returns the milliseconds until

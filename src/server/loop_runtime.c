@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <glib.h>
+#include <poll.h>
 #include <sys/random.h>
 
 #define POOL_THREADS "8"
@@ -119,6 +120,12 @@ static void submit(struct runtime *runtime, struct job *job, enum lane lane)
     ASSERT(status == 0);
 }
 
+static bool has_input(struct runtime *runtime)
+{
+    struct pollfd events = {.fd = uv_backend_fd(owner_of(runtime)->loop), .events = POLLIN};
+    return poll(&events, 1, 0) > 0;
+}
+
 /* It only has to end the wait for I/O. */
 static void on_alarm(G_GNUC_UNUSED uv_timer_t *alarm)
 {
@@ -138,7 +145,8 @@ static void on_before_blocking(uv_prepare_t *handle)
 struct runtime *loop_runtime_create(uv_loop_t *loop, const struct logger *logger,
                                     struct error *error)
 {
-    static const struct runtime_operations operations = {wall_ms, steady_us, next_random, submit};
+    static const struct runtime_operations operations = {wall_ms, steady_us, next_random, submit,
+                                                         has_input};
 
     /* This variable is libuv's only way to size its pool. */
     g_setenv("UV_THREADPOOL_SIZE", POOL_THREADS, FALSE);

@@ -3,6 +3,7 @@
 #include "store/format.h"
 
 #define MAX_QUICK_BATCH_BYTES (64 * KIB)
+#define MAX_GATHER_US UINT64_C(1000)
 
 enum {
     /* How long records that nobody awaits, such as leases, wait for a commit to share. */
@@ -28,7 +29,8 @@ struct journal {
     struct commit commit;
     uint64_t typical_commit_us;
     uint64_t typical_batch_bytes;
-    bool awaited; /* the open batch */
+    uint64_t gather_until_us; /* 0 until the open batch has been held for more */
+    bool awaited;             /* the open batch */
     bool committing;
     bool halted;
 };
@@ -55,6 +57,7 @@ static bool seal(struct journal *journal)
     journal->commit.mark = setup->last = mark;
     journal->committing = true;
     journal->awaited = false;
+    journal->gather_until_us = 0;
     timer_stop(setup->runtime, &journal->timer);
     return true;
 }
@@ -160,6 +163,18 @@ static void finish_commit(struct job *job)
         schedule_commit(journal);
 }
 
+/* Input that is already here would have to wait out a commit on the loop, and then need another. */
+static bool should_gather_more(struct journal *journal)
+{
+    struct runtime *runtime = journal->setup.runtime;
+    if (!runtime_has_input(runtime))
+        return false;
+    uint64_t now_us = runtime_steady_us(runtime);
+    if (journal->gather_until_us == 0)
+        journal->gather_until_us = now_us + MAX_GATHER_US;
+    return now_us < journal->gather_until_us;
+}
+
 static void on_commit_timer(struct timer *timer)
 {
     struct journal *journal = CONTAINER_OF(timer, struct journal, timer);
@@ -167,6 +182,8 @@ static void on_commit_timer(struct timer *timer)
         return;
     if (!commit_will_be_quick(journal)) {
         commit_and_reopen(journal);
+    } else if (should_gather_more(journal)) {
+        timer_start(journal->setup.runtime, &journal->timer, 0);
     } else if (seal(journal)) {
         write_batch(&journal->commit.job);
         finish_commit(&journal->commit.job);

@@ -34,8 +34,8 @@ struct journal *journal_create(const struct journal_setup *setup);
 /* Accepts NULL. No commit may be under way. */
 void journal_destroy(struct journal *journal);
 
-/* The open batch, to which the caller appends records. It is committed as this turn ends if anyone
- * awaits it, and otherwise within a few milliseconds. */
+/* The open batch, to which the caller appends records. If anyone awaits it, it is committed as this
+ * turn ends, or after a few more whose input has come already. If not, within some milliseconds. */
 struct buffer *journal_batch(struct journal *journal);
 
 /* The sequence that the open batch will have. */

@@ -8,6 +8,21 @@ static struct request *begin_large_produce(struct world *world, const char *topi
     return request_produce(world, topic, &plan, 1);
 }
 
+SCENARIO(waiting_input_shares_a_commit_but_cannot_put_it_off_for_long)
+{
+    world->options.store.quick_sync_us = G_USEC_PER_SEC;
+    start_with_topic(world, "parcels", PLAIN);
+    world_run_ms(world, 100);
+    world->runtime.input_percent = 100;
+
+    struct request *first = begin_produce(world, "parcels", 1);
+    world_run_us(world, 500);
+    struct request *second = begin_produce(world, "parcels", 1);
+    EXPECT(!first->is_done);
+    world_run_us(world, 600);
+    EXPECT(first->is_done && second->is_done);
+}
+
 SCENARIO(an_ack_that_waits_for_room_is_not_overtaken_by_later_produces)
 {
     world->options.store.quick_sync_us = 0;

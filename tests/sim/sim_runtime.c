@@ -88,11 +88,20 @@ static void submit(struct runtime *base, struct job *job, enum lane lane)
     schedule_stage(running, job_delay_us(runtime), work_job);
 }
 
+/* Looking takes time, so a timer that is then started with no delay fires in the next turn. */
+static bool has_input(struct runtime *base)
+{
+    struct sim_runtime *runtime = simulated(base);
+    runtime->sim->now_us++;
+    return sim_chance(runtime->sim, runtime->input_percent);
+}
+
 static const struct runtime_operations operations = {
     .wall_ms = wall_ms,
     .steady_us = steady_us,
     .random = random_number,
     .submit = submit,
+    .has_input = has_input,
 };
 
 void sim_runtime_init(struct sim_runtime *runtime, struct sim *sim)
@@ -102,6 +111,7 @@ void sim_runtime_init(struct sim_runtime *runtime, struct sim *sim)
         .sim = sim,
         .logger = {.stream = sim->verbose ? stderr : NULL},
         .max_job_delay_us = 1000,
+        .input_percent = 25,
         .wall_origin_ms = WALL_ORIGIN_MS,
         .lowest_origin_ms = WALL_ORIGIN_MS,
         .wall_history = g_array_new(false, false, sizeof(struct wall_step)),

@@ -24,6 +24,7 @@ struct sim_runtime {
     uint64_t pool_delay_us;    /* added to each stage of every job in the pool */
     uint64_t journal_delay_us; /* the same, for the journal's */
     uint64_t journal_lane_free_us;
+    uint32_t input_percent; /* how often it says that input is waiting */
     uint32_t unfinished_jobs;
     bool in_job;
 

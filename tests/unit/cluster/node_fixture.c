@@ -98,7 +98,8 @@ static void enlist(struct test_node *node, struct fleet *fleet)
 
 struct test_node *node_create(struct fleet *fleet)
 {
-    static const struct runtime_operations operations = {wall_ms, steady_us, next_random, NULL};
+    static const struct runtime_operations operations = {
+        .wall_ms = wall_ms, .steady_us = steady_us, .random = next_random};
     struct test_node *node = g_new0(struct test_node, 1);
     struct error error;
     node->fleet = fleet;

@@ -107,6 +107,27 @@ TEST(a_timer_that_is_due_waits_until_timers_are_started)
     rig_close(&rig);
 }
 
+static void on_bell(G_GNUC_UNUSED uv_async_t *bell)
+{
+}
+
+TEST(input_shows_until_a_turn_has_taken_it)
+{
+    struct rig rig;
+    rig_open(&rig);
+    uv_async_t bell;
+    EXPECT_EQUAL(uv_async_init(&rig.loop, &bell, on_bell), 0);
+    uv_run(&rig.loop, UV_RUN_NOWAIT);
+    EXPECT(!runtime_has_input(rig.runtime));
+
+    uv_async_send(&bell);
+    EXPECT(runtime_has_input(rig.runtime));
+    uv_run(&rig.loop, UV_RUN_NOWAIT);
+    EXPECT(!runtime_has_input(rig.runtime));
+    uv_close((uv_handle_t *)&bell, NULL);
+    rig_close(&rig);
+}
+
 TEST(random_numbers_do_not_repeat_within_a_run_or_across_runs)
 {
     static uint64_t drawn[2][2000];
