@@ -44,6 +44,7 @@ struct timer {
 enum turn_step {
     TURN_DECIDE,
     TURN_ANSWER, /* before the commit, so that clients work while the disk does */
+    TURN_SEND,   /* to other nodes, so that one write has all that the steps above made */
     TURN_COMMIT,
 };
 

@@ -71,8 +71,7 @@ static void flush(struct timer *timer)
 static void flush_this_turn(struct connection *connection)
 {
     if (!timer_is_running(&connection->flusher))
-        timer_start_this_turn(connection->links->options.runtime, &connection->flusher,
-                              TURN_ANSWER);
+        timer_start_this_turn(connection->links->options.runtime, &connection->flusher, TURN_SEND);
 }
 
 static uv_buf_t room_for(struct stream *stream)
