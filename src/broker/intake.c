@@ -62,17 +62,42 @@ static bool is_live(const struct partition *partition)
                                      !outbox_is_stuck(partition));
 }
 
+static uint32_t next_turn(struct local_topic *topic)
+{
+    topic->produce_turn = (topic->produce_turn + 1) % topic->partitions->len;
+    return topic->produce_turn;
+}
+
 /* The next in the rotation that is served here or, if none is, that is live; else ANY_PARTITION. */
 static uint32_t take_turn(struct local_topic *topic)
 {
-    uint32_t count = topic->partitions->len;
-    for (uint32_t tries = 0; tries < count; tries++) {
-        topic->produce_turn = (topic->produce_turn + 1) % count;
-        const struct partition *partition = local_topic_partition(topic, topic->produce_turn);
+    for (uint32_t tries = 0; tries < topic->partitions->len; tries++) {
+        const struct partition *partition = local_topic_partition(topic, next_turn(topic));
         if (topic->serving_count > 0 ? partition->is_serving : is_live(partition))
             return partition->index;
     }
     return ANY_PARTITION;
+}
+
+/* A refused produce ends no batch, so its retry must not be held to an owner that is full. */
+static bool can_keep_turn(const struct partition *partition)
+{
+    return is_live(partition) && outbox_owner_room(partition) == OWNER_HAS_ROOM;
+}
+
+/* An outbox keeps its turn for a whole batch of the journal. That batch then costs one delivery
+ * and one owner's sync, however many partitions there are. A bound message may go straight to
+ * its owner, and then ends no batch here. */
+static uint32_t choose_partition(struct local_topic *topic, const struct new_message *message)
+{
+    if (topic->serving_count > 0 || intake_is_bound(topic, message))
+        return take_turn(topic);
+    uint64_t batch = journal_batch_sequence(store_journal(topic->broker->store));
+    if (topic->turn_batch == batch &&
+        can_keep_turn(local_topic_partition(topic, topic->produce_turn)))
+        return topic->produce_turn;
+    topic->turn_batch = batch;
+    return take_turn(topic);
 }
 
 struct partition *intake_place(struct local_topic *topic, struct new_message *message)
@@ -80,10 +105,9 @@ struct partition *intake_place(struct local_topic *topic, struct new_message *me
     uint32_t wanted = intake_fixed_partition(topic, message);
     bool is_settled = wanted != ANY_PARTITION && (is_live(local_topic_partition(topic, wanted)) ||
                                                   intake_is_bound(topic, message));
-    message->partition = is_settled ? wanted : take_turn(topic);
+    message->partition = is_settled ? wanted : choose_partition(topic, message);
     if (message->partition == ANY_PARTITION)
-        message->partition =
-            wanted != ANY_PARTITION ? wanted : ++topic->produce_turn % topic->partitions->len;
+        message->partition = wanted != ANY_PARTITION ? wanted : next_turn(topic);
     return local_topic_partition(topic, message->partition);
 }
 

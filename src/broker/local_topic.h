@@ -39,6 +39,7 @@ struct local_topic {
 
     struct topic_totals totals;
     uint32_t produce_turn; /* where the last keyless message went */
+    uint64_t turn_batch;   /* the journal's open batch as it took that turn, if to an outbox */
     struct claim claim;    /* by the produce that is being checked */
 
     uint32_t schema_version;         /* the catalog's; 0 for none */

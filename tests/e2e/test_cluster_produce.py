@@ -105,6 +105,29 @@ def test_keyless_messages_stay_on_the_node_that_got_them(cluster, create):
     assert counts == [5 if owner is cluster[1] else 0 for owner in cluster.owners(topic)]
 
 
+def through_a_node_without(cluster, topic):
+    sender = next(node for node in cluster.nodes if node not in cluster.owners(topic))
+    return cluster.topic_via(sender, topic)
+
+
+def test_keyless_batches_for_other_nodes_stay_whole_and_take_turns(cluster, create):
+    topic = through_a_node_without(cluster, create(partitions=2))
+    for first in range(0, 12, 3):
+        topic.produce_batch(range(first, first + 3))
+
+    cluster.await_empty_outboxes()
+    shares = sorted(contents(topic, index) for index in range(2))
+    assert shares == [[0, 1, 2, 6, 7, 8], [3, 4, 5, 9, 10, 11]]
+
+
+def test_keyless_messages_that_skip_the_outbox_still_take_turns(cluster, create):
+    topic = through_a_node_without(cluster, create(partitions=2, ordered=True))
+    for number in range(4):
+        topic.produce(number)
+
+    assert sorted(contents(topic, index) for index in range(2)) == [[0, 2], [1, 3]]
+
+
 def test_a_message_keeps_all_of_its_content_on_the_way(cluster, create):
     _, _, topic = far_end(cluster, create(partitions=1))
     topic.produce_batch([{"kg": 4}], key="cart", headers={"colour": "red"})
