@@ -5,6 +5,7 @@
 #include "base/list.h"
 #include "base/runtime.h"
 #include "broker/partition_set.h"
+#include "broker/priority_command.h"
 #include "broker/report.h"
 #include "catalog/catalog.h"
 #include "queue/fingerprint.h"
@@ -309,6 +310,7 @@ struct command {
         struct pending pending;
         struct describe describe;
         struct administer administer;
+        struct priority_request priority;
     };
     void (*done)(struct command *command);
     struct partition_set share; /* the broker's own (routing/shares.h) */
