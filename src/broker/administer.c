@@ -76,6 +76,9 @@ static void aim_at_topic(struct command *command)
     change->link.other_id = id_of_topic(broker->catalog, change->link.other_name);
     if (change->action == CATALOG_CREATE_TOPIC)
         change->topic_id = new_topic_id(broker);
+    else if (action_is_about_move(change->action) &&
+             slice_equal(command->topic, SLICE(PRIORITY_TOPIC_NAME)))
+        change->topic_id = PRIORITY_TOPIC_ID; /* which is hidden from all else */
     else if (command->topic.size > 0)
         change->topic_id = id_of_topic(broker->catalog, command->topic);
     if (change->action != CATALOG_CREATE_TOPIC)

@@ -206,7 +206,7 @@ void take_up_change(struct broker *broker, const struct catalog_verdict *verdict
         take_up_everything(broker);
     if (verdict->user_id != 0)
         rights_review(broker, verdict->user_id);
-    take_up_topic(broker, verdict->created_dead_letter_id);
+    take_up_topic(broker, verdict->also_created_id);
     if (verdict->is_about_consumer) {
         const struct catalog_topic *entry = catalog_find_id(broker->catalog, verdict->topic_id);
         struct local_topic *topic = local_topic_find(broker, verdict->topic_id);

@@ -2,25 +2,13 @@
 
 #include <inttypes.h>
 
-#define SYSTEM_RETENTION_MS (30 * DAY_MS)
-
-static void add_system_topic(struct catalog *catalog, uint64_t id, struct slice name)
-{
-    struct topic_settings settings = topic_default_settings();
-    settings.values[TOPIC_PARTITIONS] = 1;
-    settings.values[TOPIC_RETENTION_MS] = SYSTEM_RETENTION_MS;
-
-    const struct catalog_change by_nobody = {0};
-    placing_fill_new(catalog, topic_establish(catalog, id, name, &settings, &by_nobody),
-                     &by_nobody);
-}
-
 struct catalog *catalog_create(void)
 {
     struct catalog *catalog = state_create_empty();
     state_add_founder(catalog);
-    add_system_topic(catalog, EVENTS_TOPIC_ID, SLICE(EVENTS_TOPIC_NAME));
-    add_system_topic(catalog, AUDIT_TOPIC_ID, SLICE(AUDIT_TOPIC_NAME));
+    const struct catalog_change by_nobody = {0};
+    system_add_topic(catalog, EVENTS_TOPIC_ID, &by_nobody);
+    system_add_topic(catalog, AUDIT_TOPIC_ID, &by_nobody);
     return catalog;
 }
 
@@ -93,6 +81,9 @@ static const struct action_rule {
     [CATALOG_SKIP_RECORD] = {stub_check_steer, stub_make_steer, .level = REMOTE_LEVEL},
     [CATALOG_READ_REMOTES] = {remote_check_never, .has_no_topic = true},
     [CATALOG_TEST_REMOTE] = {remote_check_never, .has_no_topic = true},
+    [CATALOG_ENABLE_PRIORITY] = {system_check_enable_priority, system_make_enable_priority,
+                                 .has_no_topic = true, .is_bookkeeping = true,
+                                 .level = PRIORITY_LEVEL},
 };
 
 bool catalog_action_is_audited(enum catalog_action action)

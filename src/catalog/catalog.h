@@ -61,6 +61,7 @@ enum catalog_action {
     CATALOG_SKIP_RECORD,
     CATALOG_READ_REMOTES, /* these two change nothing, and are only for the audit trail */
     CATALOG_TEST_REMOTE,
+    CATALOG_ENABLE_PRIORITY, /* makes their two system topics; a repeat is ERROR_TOPIC_EXISTS */
 };
 
 /* Its stable snake_case name, as in entries and audit records. */
@@ -197,7 +198,7 @@ struct catalog_verdict {
     uint64_t member_id;
 
     /* What else a change that was made has touched; 0 for nothing. */
-    uint64_t created_dead_letter_id;
+    uint64_t also_created_id;         /* such as a dead-letter topic */
     uint64_t former_or_new_parent_id; /* of a child that it created or deleted */
     uint64_t child_id;                /* of an attach or a detach */
     bool has_deleted_stubs;           /* along with their parent */
@@ -232,8 +233,10 @@ bool catalog_restore(struct catalog *catalog, struct slice snapshot, struct erro
 /* How many entries have ever been applied. */
 uint64_t catalog_revision(const struct catalog *catalog);
 
-/* These three return NULL for none. A topic is lent until the next apply or restore. */
+/* These four return NULL for none. A topic is lent until the next apply or restore. Only the first
+ * passes over a hidden one. */
 const struct catalog_topic *catalog_find(const struct catalog *catalog, struct slice name);
+const struct catalog_topic *catalog_find_any(const struct catalog *catalog, struct slice name);
 const struct catalog_topic *catalog_find_id(const struct catalog *catalog, uint64_t id);
 
 /* The first topic whose name sorts after `name`, bytewise; an empty name gives the first of all. */

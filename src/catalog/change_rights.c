@@ -108,6 +108,7 @@ bool change_check_rights(const struct catalog *catalog, const struct held_topic 
     case CATALOG_SKIP_RECORD:
     case CATALOG_READ_REMOTES:
     case CATALOG_TEST_REMOTE:
+    case CATALOG_ENABLE_PRIORITY:
         return check_may(catalog, change, ACCESS_ADMIN, SLICE(""), error);
     case CATALOG_SET_PASSWORD:
         return check_on_password(catalog, change, error);

@@ -45,6 +45,13 @@ struct held_topic *topic_establish(struct catalog *catalog, uint64_t id, struct 
                                    const struct topic_settings *settings,
                                    const struct catalog_change *change);
 
+/* system_topics.c */
+
+change_check system_check_enable_priority;
+change_maker system_make_enable_priority;
+
+void system_add_topic(struct catalog *catalog, uint64_t id, const struct catalog_change *change);
+
 /* consumer_changes.c */
 
 change_check consumer_check_create, consumer_check_alter, consumer_check_seek,

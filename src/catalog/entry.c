@@ -83,6 +83,7 @@ static const struct {
     [CATALOG_SKIP_RECORD] = {"skip_record", PART_REMOTE | PART_LINK},
     [CATALOG_READ_REMOTES] = {"read_remotes", 0},
     [CATALOG_TEST_REMOTE] = {"test_remote", 0},
+    [CATALOG_ENABLE_PRIORITY] = {"enable_priority", 0},
 };
 
 const char *catalog_action_name(enum catalog_action action)

@@ -21,9 +21,15 @@ static const struct catalog_topic *topic_of(const struct held_topic *held)
     return held != NULL ? &held->topic : NULL;
 }
 
-const struct catalog_topic *catalog_find(const struct catalog *catalog, struct slice name)
+const struct catalog_topic *catalog_find_any(const struct catalog *catalog, struct slice name)
 {
     return topic_of(g_tree_lookup(catalog->by_name, &name));
+}
+
+const struct catalog_topic *catalog_find(const struct catalog *catalog, struct slice name)
+{
+    const struct catalog_topic *topic = catalog_find_any(catalog, name);
+    return topic != NULL && topic_is_hidden(topic) ? NULL : topic;
 }
 
 const struct catalog_topic *catalog_find_id(const struct catalog *catalog, uint64_t id)

@@ -19,7 +19,7 @@ enum {
     /* Each kind of entry has a level, and this release knows all up to this one. A kind is refused
      * until every member has said that it knows it, and a node that is below a level that has been
      * used cannot join. */
-    CATALOG_LEVEL = 2,
+    CATALOG_LEVEL = 3,
     CATALOG_FIRST_LEVEL = 1,
 };
 

@@ -109,7 +109,7 @@ void retry_make_change(struct catalog *catalog, struct retry_owner owner,
         struct held_topic *created =
             topic_establish(catalog, change->spare_id, slice_of_string(name), &settings, change);
         placing_fill_new(catalog, created, change);
-        verdict->created_dead_letter_id = change->spare_id;
+        verdict->also_created_id = change->spare_id;
     }
     state_set_retry(catalog, owner, &merged);
 }

@@ -18,9 +18,9 @@ struct later_parts {
 static bool check_topic(const struct catalog *catalog, const struct catalog_change *create,
                         struct error *error)
 {
-    if (!state_is_system_id(create->topic_id))
+    const char *name = topic_system_name(create->topic_id);
+    if (name == NULL)
         return catalog_check(catalog, create, error);
-    const char *name = create->topic_id == EVENTS_TOPIC_ID ? EVENTS_TOPIC_NAME : AUDIT_TOPIC_NAME;
     if (!slice_equal(create->name, slice_of_string(name)) ||
         state_topic(catalog, create->topic_id) != NULL)
         return error_set(error, ERROR_CORRUPT, "another topic has the id of %s", name);

@@ -138,7 +138,7 @@ struct held_topic *state_add_topic(struct catalog *catalog, uint64_t id, struct 
                   .name = own_name,
                   .settings = *settings,
                   .placements = g_new0(struct placement, settings->values[TOPIC_PARTITIONS]),
-                  .is_system = state_is_system_id(id)},
+                  .is_system = topic_system_name(id) != NULL},
         .key = slice_of(own_name, name.size),
         .consumers_by_id = g_tree_new_full(compare_ids, NULL, NULL, free_consumer),
         .consumers_by_name = g_tree_new(compare_names),

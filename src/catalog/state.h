@@ -146,11 +146,6 @@ static inline struct placement placement_at_rest(const struct placement *placeme
                               .came_by_move = placement->came_by_move};
 }
 
-static inline bool state_is_system_id(uint64_t id)
-{
-    return id == EVENTS_TOPIC_ID || id == AUDIT_TOPIC_ID;
-}
-
 /* A copy to keep, in which an empty string is NULL. */
 static inline char *state_copy_text(const char *text)
 {

@@ -134,7 +134,7 @@ static void count_placement(struct catalog *catalog, const struct catalog_topic 
         return;
     struct catalog_member *owner = state_member(catalog, placement->owner);
     tally(&owner->owned_partitions, adds);
-    if (topic->is_system)
+    if (!topic_counts_in_balance(topic))
         tally(&owner->owned_system_partitions, adds);
     if (!placement_is_moving(placement))
         return;

@@ -107,19 +107,6 @@ bool topic_check_name(struct slice name, struct error *error)
     return catalog_check_name(name, "topic name", error);
 }
 
-bool topic_name_is_reserved(struct slice name)
-{
-    static const char *const reserved[] = {EVENTS_TOPIC_NAME, AUDIT_TOPIC_NAME, "_audit.priority"};
-    if (name.size == 0 || name.data[0] != '_')
-        return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(reserved); i++) {
-        if (name.size == strlen(reserved[i]) &&
-            g_ascii_strncasecmp(name.data, reserved[i], name.size) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* Says what the rule allows, and returns false. */
 static bool refuse_value(const struct topic_rule *rule, struct error *error)
 {

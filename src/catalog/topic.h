@@ -28,6 +28,18 @@ enum {
 #define AUDIT_TOPIC_NAME "_audit"
 #define AUDIT_TOPIC_ID UINT64_C(2)
 
+/* These two are made when a priority queue is first used. The queues are in the partitions of the
+ * first, which is hidden: it is placed and moved like any other, but no client can use it. */
+#define PRIORITY_TOPIC_NAME "_priority"
+#define PRIORITY_TOPIC_ID UINT64_C(3)
+#define PRIORITY_AUDIT_TOPIC_NAME "_audit.priority"
+#define PRIORITY_AUDIT_TOPIC_ID UINT64_C(4)
+
+enum {
+    PRIORITY_PARTITIONS = 24, /* which most small clusters share evenly */
+    PRIORITY_LEVEL = 3,
+};
+
 enum retention_policy {
     RETENTION_AGE,   /* a message goes when it is old, acked or not */
     RETENTION_ACKED, /* a message goes when it is acked, however old */
@@ -93,6 +105,17 @@ static inline uint32_t topic_partition_count(const struct catalog_topic *topic)
     return (uint32_t)topic->settings.values[TOPIC_PARTITIONS];
 }
 
+static inline bool topic_is_hidden(const struct catalog_topic *topic)
+{
+    return topic->id == PRIORITY_TOPIC_ID;
+}
+
+/* The other system topics are small, and stay where they are until their node is drained. */
+static inline bool topic_counts_in_balance(const struct catalog_topic *topic)
+{
+    return !topic->is_system || topic->id == PRIORITY_TOPIC_ID;
+}
+
 static inline bool topic_is_stub(const struct catalog_topic *topic)
 {
     return topic->link.remote.remote != NULL;
@@ -138,6 +161,9 @@ bool catalog_check_name(struct slice name, const char *what, struct error *error
 bool topic_check_name(struct slice name, struct error *error);
 bool topic_check_settings(const struct topic_settings *settings, uint32_t which,
                           struct error *error);
+
+/* NULL unless the id is a system topic's. */
+const char *topic_system_name(uint64_t id);
 
 /* Whether only a system topic may have this name, in any letter case. */
 bool topic_name_is_reserved(struct slice name);

@@ -38,7 +38,8 @@ bool topic_check_vacancy(const struct catalog *catalog, uint64_t id, struct slic
 {
     if (!check_name_is_free(catalog, name, error))
         return false;
-    if (id == 0 || state_topic(catalog, id) != NULL || catalog_has_tombstone(catalog, id))
+    if (id == 0 || topic_system_name(id) != NULL || state_topic(catalog, id) != NULL ||
+        catalog_has_tombstone(catalog, id))
         return error_set(error, ERROR_BUSY, "the topic id %016" PRIx64 " is taken: try again", id);
     if (catalog->topics + growth.topics > CATALOG_MAX_TOPICS)
         return error_set(error, ERROR_INVALID, "there may be %d topics: delete one first",

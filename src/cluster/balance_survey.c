@@ -40,7 +40,7 @@ struct survey survey_members(const struct catalog *catalog, const struct absence
     }
     for (struct partition_id id = {0}; catalog_next_move(catalog, &id);) {
         const struct catalog_topic *topic = catalog_find_id(catalog, id.topic_id);
-        if (!topic->is_system) {
+        if (topic_counts_in_balance(topic)) {
             survey.loads[position_of(&survey, topic->placements[id.index].owner)]--;
             survey.loads[destination_of(&survey, topic, id.index)]++;
         }
@@ -73,7 +73,8 @@ static void offer_partition(struct survey *survey, const struct layout *layout, 
         twins_on[destination_of(survey, layout->twins[i], index)]++;
 
     bool must_leave = survey->members[source]->is_draining;
-    struct offer *offers = layout->topic->is_system ? survey->system_offers : survey->offers;
+    struct offer *offers =
+        topic_counts_in_balance(layout->topic) ? survey->offers : survey->system_offers;
     for (uint32_t target = 0; target < survey->count; target++) {
         if (target == source || !survey->is_live[target] || survey->members[target]->is_draining)
             continue;
@@ -117,7 +118,7 @@ static void offer_topic(struct survey *survey, const struct layout *layout)
     for (uint32_t index = 0; index < topic_partition_count(topic); index++) {
         uint32_t source = destination_of(survey, topic, index);
         if (has_offered[source] || !survey->is_live[source] ||
-            (topic->is_system && !survey->members[source]->is_draining) ||
+            (!topic_counts_in_balance(topic) && !survey->members[source]->is_draining) ||
             placement_is_moving(&topic->placements[index]) ||
             g_hash_table_contains(survey->resting, &(struct partition_id){topic->id, index}))
             continue;

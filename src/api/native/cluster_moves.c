@@ -45,7 +45,7 @@ static const struct placement *find_placement(struct move_call *self,
                                               const struct catalog_topic **topic)
 {
     const struct catalog *catalog = call_catalog(&self->call);
-    *topic = catalog_find(catalog, self->call.command.topic);
+    *topic = catalog_find_any(catalog, self->call.command.topic);
     if (*topic == NULL)
         return NULL;
     return catalog_find_placement(catalog,

@@ -160,7 +160,7 @@ static const struct catalog_topic *next_listed(const struct catalog *catalog, st
                                                bool with_system)
 {
     const struct catalog_topic *next = catalog_next(catalog, after);
-    while (next != NULL && next->is_system && !with_system)
+    while (next != NULL && next->is_system && (!with_system || topic_is_hidden(next)))
         next = catalog_next(catalog, slice_of_string(next->name));
     return next;
 }

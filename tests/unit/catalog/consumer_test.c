@@ -138,7 +138,7 @@ TEST(the_default_consumer_keeps_its_settings_on_the_topic_and_can_come_back)
     struct catalog_verdict verdict =
         verdict_on(catalog, doing(CATALOG_ALTER_CONSUMER, 0,
                                   "{'max_in_flight_per_partition':5,'max_deliveries':2}"));
-    EXPECT(!verdict.is_about_consumer && verdict.created_dead_letter_id == SPARE);
+    EXPECT(!verdict.is_about_consumer && verdict.also_created_id == SPARE);
     EXPECT(topic->settings.values[TOPIC_MAX_IN_FLIGHT] == 5 &&
            topic->retry.policy.max_deliveries == 2);
     EXPECT(find(catalog, 0)->settings.paused && find(catalog, 0)->settings.max_in_flight == 0);

@@ -19,7 +19,7 @@ TEST(a_missing_dead_letter_topic_is_created_in_the_same_entry)
     struct catalog *catalog = catalog_create();
     struct catalog_verdict verdict =
         verdict_on(catalog, with_retry(creation("parcels", PARCELS), "{'max_deliveries':3}"));
-    EXPECT_EQUAL(verdict.created_dead_letter_id, SPARE);
+    EXPECT_EQUAL(verdict.also_created_id, SPARE);
     const struct catalog_topic *dead = catalog_find(catalog, SLICE("parcels.dead"));
     EXPECT(dead->id == SPARE && dead->revision == 1);
     EXPECT_EQUAL(dead->settings.values[TOPIC_PARTITIONS], 1);
@@ -28,7 +28,7 @@ TEST(a_missing_dead_letter_topic_is_created_in_the_same_entry)
 
     verdict = verdict_on(catalog, consumer_change(CATALOG_CREATE_CONSUMER, PARCELS, "billing", 0,
                                                   "{'max_deliveries':1}"));
-    EXPECT(verdict.rejection.code == ERROR_NONE && verdict.created_dead_letter_id == 0);
+    EXPECT(verdict.rejection.code == ERROR_NONE && verdict.also_created_id == 0);
     catalog_destroy(catalog);
 }
 
