@@ -79,6 +79,7 @@ lint-shell: set-up-lint
 
 lint-tidy: set-up-build set-up-lint
 	@$(call configure,build/lint,-DCMAKE_BUILD_TYPE=Debug)
+	@cmake --build build/lint --target protocols >/dev/null
 	@echo clang-tidy
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 clang-tidy -p build/lint --quiet
 

@@ -14,6 +14,8 @@ endmacro()
 
 dray_require(glib-2.0 >=2.68) # for GStrvBuilder, GTreeNode and g_memdup2
 dray_require(libcurl >=7.87) # for CURLOPT_PROTOCOLS_STR
+dray_require(libnghttp2 >=1.52)
+dray_require(libprotobuf-c >=1.4.1)
 dray_require(openssl >=3)
 foreach(module jansson libcrypto libpcre2-8 libuv libxxhash libzstd zlib)
     dray_require(${module})
@@ -21,6 +23,13 @@ endforeach()
 if(BUILD_TESTING)
     dray_require(cmocka)
 endif()
+
+foreach(program protoc protoc-gen-c)
+    find_program(${program}_PATH ${program})
+    if(NOT ${program}_PATH)
+        list(APPEND missing "${program} (a program)")
+    endif()
+endforeach()
 
 # Debian 12 has no llhttp library, but ships its C sources in node-llhttp.
 pkg_check_modules(libllhttp QUIET IMPORTED_TARGET libllhttp)
