@@ -24,6 +24,7 @@ struct broker_options {
     uint32_t max_unsettled;         /* a consumer with this many in a partition takes no new ones */
     uint64_t max_remembered_ids;    /* in all partitions together */
     uint64_t move_bytes_per_second; /* that all moves to this node copy; 0 for no limit */
+    bool priority_audit;            /* whether priority queues write to their audit topic */
 
     void *context;
 

@@ -41,6 +41,7 @@ enum command_kind {
     COMMAND_REDRIVE,
     COMMAND_PENDING,
     COMMAND_TAIL,
+    COMMAND_PRIORITY,
     COMMAND_KIND_END,
 };
 

@@ -11,6 +11,7 @@
 enum {
     PRIORITY_MAX_ITEMS = 10000, /* in an add, a settle or a remove */
     PRIORITY_MAX_PULL = 1000,   /* in a pull, a peek or a listing */
+    PRIORITY_MAX_REASON_BYTES = 1024,
 };
 
 /* The part of a message that stays on the disk. An add replaces each part that is not empty. */
@@ -25,7 +26,7 @@ struct priority_content {
 /* These numbers go between nodes: add to the end. The first four need a `produce` grant for the
  * queue's name, and the next five a `consume` grant. */
 enum priority_action {
-    PRIORITY_ADD, /* all of its messages or none */
+    PRIORITY_ADD, /* all of its messages or none; those with one id count as one */
     PRIORITY_REMOVE,
     PRIORITY_SET_LIMIT,
     PRIORITY_DELETE,
@@ -35,6 +36,8 @@ enum priority_action {
     PRIORITY_PEEK,
     PRIORITY_GET, /* finding nothing is no error */
     PRIORITY_DESCRIBE,
+
+    PRIORITY_GIVE_BACK, /* the broker's own: undoes a pull that no client has seen */
 
     /* These are about every queue, or those for which the caller has either grant. They fail if an
      * owner does not answer. */
@@ -51,7 +54,7 @@ struct priority_new_message {
 
 struct priority_settle_item {
     struct priority_settlement settlement;
-    struct slice reason; /* for the audit record and the metrics; cut to 1,024 bytes */
+    struct slice reason; /* for the audit record and the metrics; see priority_reason */
     bool is_settled;     /* result: what priority_settle gave */
 };
 
@@ -75,7 +78,7 @@ struct priority_request {
     union {
         struct priority_new_message *messages; /* for an add */
         struct priority_settle_item *items;    /* for a settle */
-        struct slice *ids;                     /* for a remove; and one, for a get */
+        struct slice *ids;                     /* for a remove or a giving back; one, for a get */
     };
 
     /* For a pull or a peek, and its `max` for a listing. `max_bytes` is 0 for the broker's own. */
@@ -84,6 +87,10 @@ struct priority_request {
     uint64_t wait_ms;      /* for a pull; finding nothing is no error */
     uint64_t max_elements; /* for a new limit; 0 for none */
     struct slice after;    /* for a listing: the last name of the page before, or empty */
+
+    /* The broker's own. */
+    uint64_t until_ms; /* the end of the leases that are given back */
+    uint64_t ticket;   /* names a part of a pull that may wait; otherwise 0 */
 
     /* Results, which the command owns. */
     uint64_t created;
@@ -97,6 +104,21 @@ struct priority_request {
     size_t queue_count;
     bool has_more_queues;
 };
+
+static inline bool priority_is_about_all(enum priority_action action)
+{
+    return action >= PRIORITY_LIST;
+}
+
+/* As much of the item's reason as is kept. */
+static inline struct slice priority_reason(const struct priority_settle_item *item)
+{
+    return slice_of(item->reason.data, MIN(item->reason.size, PRIORITY_MAX_REASON_BYTES));
+}
+
+/* The low half of the name's XXH3-128 with no seed, modulo PRIORITY_PARTITIONS. Stored data depends
+ * on it. */
+uint32_t priority_partition_of(struct slice queue);
 
 /* Checks the request alone, as broker_submit will. For one who makes several commands of one call,
  * and would refuse them all. */

@@ -18,14 +18,26 @@ static enum access access_for(enum command_kind kind)
     case COMMAND_PENDING:
         return ACCESS_READ;
     case COMMAND_ADMINISTER:
+    case COMMAND_PRIORITY:
     case COMMAND_KIND_END:
         break;
     }
     UNREACHABLE();
 }
 
+static enum access access_for_priority(enum priority_action action)
+{
+    if (priority_is_about_all(action))
+        return action == PRIORITY_DELETE_ALL ? ACCESS_ADMIN : ACCESS_USER;
+    return action < PRIORITY_PULL ? ACCESS_PRODUCE : ACCESS_CONSUME;
+}
+
 bool rights_check(struct command *command)
 {
+    if (command->kind == COMMAND_PRIORITY)
+        return access_check(command->progress.broker->catalog, command->caller,
+                            access_for_priority(command->priority.action), command->priority.queue,
+                            SLICE(""), &command->error);
     return command->kind == COMMAND_ADMINISTER ||
            access_check(command->progress.broker->catalog, command->caller,
                         access_for(command->kind), command->topic, SLICE(""), &command->error);

@@ -167,6 +167,10 @@ static void append_command(GString *line, const struct command *command)
     case COMMAND_TAIL:
         g_string_append(line, "tail");
         break;
+    case COMMAND_PRIORITY:
+        ADD(line, "priority action %u", command->priority.action);
+        append_text(line, " on ", command->priority.queue);
+        break;
     case COMMAND_KIND_END:
         UNREACHABLE();
     }
