@@ -17,12 +17,15 @@
 #include <stdint.h>
 
 #define PRIORITY_MAX_SCORE 9007199254740992.0
-#define PRIORITY_MAX_SPAN_MS (1000 * (365 * DAY_MS)) /* a longer lease, lock or life is cut to it  \
-                                                      */
 #define PRIORITY_MAX_BREAKPOINT_BYTES (16 * KIB)
 
+/* A longer lease, lock or life is cut to this. */
+#define PRIORITY_MAX_SPAN_MS (1000 * (365 * DAY_MS))
+
 enum {
-    PRIORITY_MAX_NAME_BYTES = 2048, /* of an id or a queue */
+    PRIORITY_MAX_NAME_BYTES = 2048,   /* of an id or a queue */
+    PRIORITY_MAX_MESSAGES = 1 << 28,  /* in a set */
+    PRIORITY_MAX_PEEK_PAST = 1 << 16, /* expired messages, after which a peek ends early */
 };
 
 struct priority_set;
@@ -95,8 +98,8 @@ struct priority_set *priority_set_create(uint64_t salt, const struct priority_ow
 void priority_set_destroy(struct priority_set *set);
 
 /* For bringing a set back: calls neither of the owner's functions. Fails only for bytes that are
- * malformed or from a newer release. A run that is missing costs only the messages that it names.
- */
+ * malformed or from a newer release, and has then changed nothing. A run that is missing costs only
+ * the messages that it names. */
 bool priority_apply(struct priority_set *set, struct slice changes, struct error *error);
 
 /* Deciding. Names have 1 to PRIORITY_MAX_NAME_BYTES, and no score is NaN. Scores are clamped. A
@@ -121,6 +124,14 @@ enum priority_outcome {
     PRIORITY_UPDATED,
 };
 
+/* How many more messages may be created. */
+uint64_t priority_room(const struct priority_set *set);
+
+/* Starts to bring into the processor's cache what adding or settling this id will touch, given the
+ * score that it asks for. In a large queue, do so for a hundred or so and then make their calls. */
+void priority_prefetch(const struct priority_set *set, struct slice queue, struct slice id,
+                       double score);
+
 enum priority_outcome priority_add(struct priority_set *set, struct slice queue,
                                    const struct priority_addition *addition, uint64_t now_ms);
 
@@ -138,7 +149,8 @@ struct priority_selection {
 
 /* Pulls the waiting messages of lowest rank, and among equals of lowest id, and appends each to
  * `messages`, an array of struct priority_message. False if it has stopped short after a slice of
- * messages that were due or expired, and should be called again on a later turn. */
+ * messages that were due or expired, and should be called again on a later turn. What it has
+ * appended by then is pulled. */
 bool priority_pull(struct priority_set *set, struct slice queue,
                    const struct priority_selection *selection, uint64_t lease_ms, uint64_t now_ms,
                    GArray *messages);
@@ -185,7 +197,8 @@ bool priority_restate(struct priority_set *set, uint32_t max_steps);
 /* About how many bytes a restatement would make. */
 uint64_t priority_restated_bytes(const struct priority_set *set);
 
-/* Looking. These change nothing, and pass over what has expired. */
+/* Looking. These change nothing, and pass over what has expired. A lease or a lock shows until
+ * something ends it. */
 
 bool priority_find(const struct priority_set *set, struct slice queue, struct slice id,
                    uint64_t now_ms, struct priority_message *message);
@@ -210,11 +223,12 @@ struct slice priority_queue_after(const struct priority_set *set, struct slice n
 typedef void priority_surveyor(void *context, struct slice queue, uint64_t used_ms);
 
 /* Shows up to `max_steps` messages, in no order, from `*place` on, which begins as 0. True once it
- * has shown the last. The set may change between calls. */
+ * has shown the last. The set may change between calls; a restatement can then hide some. */
 bool priority_survey(const struct priority_set *set, uint64_t *place, uint32_t max_steps,
                      priority_surveyor *visit, void *context);
 
 /* The contents that messages still have, from the offset `from` up to, and not including, `to`.
+ * Those of a dropped queue stay until priority_tend has freed them.
  * Counting does not look at each. The caller owns the list, which is of uint64_t and ascends. */
 uint64_t priority_count_contents(const struct priority_set *set, uint64_t from, uint64_t to);
 GArray *priority_list_contents(const struct priority_set *set, uint64_t from, uint64_t to);
