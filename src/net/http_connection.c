@@ -250,17 +250,12 @@ static void on_closed(struct stream *stream)
     free_if_unused(connection);
 }
 
-/* Anyone can fail a handshake at will, so the log has them only when it is asked to. */
 static void on_handshake_ended(struct stream *stream, const struct error *failure)
 {
     struct http_connection *connection = connection_of_stream(stream);
-    struct http_server *server = connection->server;
     http_connection_enter(connection, failure == NULL ? PHASE_IDLE : PHASE_LINGERING);
-    if (failure == NULL)
-        return;
-    server->handshake_failures_total++;
-    log_write(server->options.logger, LOG_DEBUG, "the TLS handshake with %s failed: %s",
-              stream->peer_address, failure->message);
+    if (failure != NULL)
+        http_server_note_failed_handshake(connection->server, stream->peer_address, failure);
 }
 
 static const struct stream_events stream_events = {

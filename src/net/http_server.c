@@ -239,6 +239,21 @@ void http_server_close(struct http_server *server)
     g_free(server);
 }
 
+struct http_commons http_server_commons(struct http_server *server)
+{
+    return (struct http_commons){&server->options, &server->handshakes, &server->memory,
+                                 &server->open_count};
+}
+
+/* Anyone can fail a handshake at will, so the log has them only when it is asked to. */
+void http_server_note_failed_handshake(struct http_server *server, const char *address,
+                                       const struct error *failure)
+{
+    server->handshake_failures_total++;
+    log_write(server->options.logger, LOG_DEBUG, "the TLS handshake with %s failed: %s", address,
+              failure->message);
+}
+
 struct http_statistics http_server_statistics(const struct http_server *server)
 {
     return (struct http_statistics){

@@ -49,6 +49,19 @@ void http_server_stop(struct http_server *server, void (*stopped)(void *context)
 /* Accepts NULL. Call it in or after `stopped`. */
 void http_server_close(struct http_server *server);
 
+/* What a server on another port shares with this one. It lasts until http_server_close. */
+struct http_commons {
+    const struct http_server_options *options;
+    struct handshake_queue *handshakes; /* closed by http_server_stop */
+    struct memory_budget *memory;
+    uint64_t *open_count; /* of connections */
+};
+
+struct http_commons http_server_commons(struct http_server *server);
+
+void http_server_note_failed_handshake(struct http_server *server, const char *address,
+                                       const struct error *failure);
+
 struct http_statistics {
     uint64_t connections;
     uint64_t memory_bytes;

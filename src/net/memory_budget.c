@@ -1,15 +1,25 @@
 #include "net/memory_budget.h"
 
-bool memory_share_may_grow(struct memory_share *share, uint64_t extra_bytes, struct error *error)
+bool memory_share_has_room(const struct memory_share *share, uint64_t extra_bytes)
 {
-    struct memory_budget *budget = share->budget;
+    const struct memory_budget *budget = share->budget;
     uint64_t wanted_bytes = share->bytes + extra_bytes;
     uint64_t reserved_bytes = wanted_bytes > MEMORY_SMALL_BYTES ? budget->limit_bytes / 8 : 0;
-    if (wanted_bytes <= MEMORY_TINY_BYTES ||
-        budget->used_bytes + extra_bytes <= budget->limit_bytes - reserved_bytes)
-        return true;
-    budget->refusals_total++;
+    return wanted_bytes <= MEMORY_TINY_BYTES ||
+           budget->used_bytes + extra_bytes <= budget->limit_bytes - reserved_bytes;
+}
+
+bool memory_describe_refusal(struct error *error)
+{
     return error_set(error, ERROR_BUSY,
                      "the node has no memory to spare for a request or an answer this large: "
                      "retry in a moment, or use smaller batches");
+}
+
+bool memory_share_may_grow(struct memory_share *share, uint64_t extra_bytes, struct error *error)
+{
+    if (memory_share_has_room(share, extra_bytes))
+        return true;
+    share->budget->refusals_total++;
+    return memory_describe_refusal(error);
 }

@@ -23,7 +23,12 @@ struct memory_share {
     uint64_t bytes;
 };
 
-/* Whether the share may grow by `extra_bytes`. If not, fails with ERROR_BUSY. */
+bool memory_share_has_room(const struct memory_share *share, uint64_t extra_bytes);
+
+/* Fills `error` with ERROR_BUSY, and returns false. */
+bool memory_describe_refusal(struct error *error);
+
+/* Whether the share has room to grow by `extra_bytes`. If not, counts a refusal and fails. */
 bool memory_share_may_grow(struct memory_share *share, uint64_t extra_bytes, struct error *error);
 
 /* Records what is held, allowed or not. */

@@ -250,7 +250,7 @@ static void prepare(struct stream *stream, uv_loop_t *loop, const struct tls_con
 {
     *stream = (struct stream){
         .events = events,
-        .tls = tls != NULL ? tls_session_create(tls) : NULL,
+        .tls = tls != NULL ? tls_session_create(tls, events->tls_protocol) : NULL,
         .handshakes = handshakes,
         .handshake_step.run = run_handshake_step,
     };

@@ -24,6 +24,8 @@ struct stream_events {
 
     /* What a peer is told, in the clear, if it should speak TLS and does not. */
     const char *tls_advice;
+
+    const char *tls_protocol; /* chosen by ALPN if a client offers it; NULL for none */
 };
 
 struct stream {

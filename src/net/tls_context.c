@@ -154,6 +154,21 @@ static bool verify_clients(SSL_CTX *settings, const struct tls_options *options,
                         options->client_ca_file);
 }
 
+/* OpenSSL has checked that `offers` is whole: names, each after a byte that gives its size. */
+static int choose_protocol(SSL *connection, const unsigned char **choice,
+                           unsigned char *choice_size, const unsigned char *offers,
+                           unsigned offers_size, G_GNUC_UNUSED void *context)
+{
+    const char *protocol = SSL_get_app_data(connection);
+    for (size_t at = 0; protocol != NULL && at < offers_size; at += 1U + offers[at]) {
+        *choice = &offers[at + 1];
+        *choice_size = offers[at];
+        if (slice_equal(slice_of(*choice, *choice_size), slice_of_string(protocol)))
+            return SSL_TLSEXT_ERR_OK;
+    }
+    return SSL_TLSEXT_ERR_NOACK;
+}
+
 /* No session is resumed, so every connection's certificate is checked against today's CAs. */
 static SSL_CTX *create_settings(bool is_for_peers)
 {
@@ -168,6 +183,7 @@ static SSL_CTX *create_settings(bool is_for_peers)
         SSL_CTX_set_options(settings, SSL_OP_CLEANSE_PLAINTEXT); /* clients send passwords */
     SSL_CTX_set_session_cache_mode(settings, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_num_tickets(settings, 0);
+    SSL_CTX_set_alpn_select_cb(settings, choose_protocol, NULL);
     SSL_CTX_set_mode(settings, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
     return settings;
 }
@@ -215,10 +231,11 @@ struct tls_expiries tls_context_expiries(const struct tls_context *context)
     return expiries;
 }
 
-SSL *tls_context_accept(const struct tls_context *context)
+SSL *tls_context_accept(const struct tls_context *context, const char *protocol)
 {
     SSL *connection = SSL_new(context->current);
     ASSERT(connection != NULL);
+    SSL_set_app_data(connection, protocol);
     SSL_set_accept_state(connection);
     return connection;
 }

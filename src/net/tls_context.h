@@ -42,8 +42,9 @@ struct tls_expiries {
 
 struct tls_expiries tls_context_expiries(const struct tls_context *context);
 
-/* The server's or the client's end of a new connection. The caller frees it with SSL_free. */
-SSL *tls_context_accept(const struct tls_context *context);
+/* The server's or the client's end of a new connection. The caller frees it with SSL_free.
+ * A server chooses `protocol` by ALPN, unless that is NULL or the client does not offer it. */
+SSL *tls_context_accept(const struct tls_context *context, const char *protocol);
 SSL *tls_context_connect(const struct tls_context *context);
 
 /* Accepts NULL. */

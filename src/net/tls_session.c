@@ -13,6 +13,7 @@ enum {
 
 struct tls_session {
     const struct tls_context *context;
+    const char *protocol;
     SSL *ssl; /* NULL until the first byte, so that a silent peer costs nothing */
     bool is_established;
     bool can_send;
@@ -105,10 +106,11 @@ static enum tls_outcome outcome_of(struct tls_session *session, int result, stru
     return TLS_FAILED;
 }
 
-struct tls_session *tls_session_create(const struct tls_context *context)
+struct tls_session *tls_session_create(const struct tls_context *context, const char *protocol)
 {
     struct tls_session *session = g_new0(struct tls_session, 1);
     session->context = context;
+    session->protocol = protocol;
     return session;
 }
 
@@ -130,7 +132,7 @@ enum tls_outcome tls_session_receive(struct tls_session *session, struct slice i
         return TLS_ABSENT;
     }
     if (session->ssl == NULL)
-        begin_handshake(session, tls_context_accept(session->context));
+        begin_handshake(session, tls_context_accept(session->context, session->protocol));
     session->input = input;
     session->output = output;
     ERR_clear_error();

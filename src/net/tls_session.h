@@ -7,8 +7,8 @@
 
 struct tls_session;
 
-/* `context` must outlive the result. */
-struct tls_session *tls_session_create(const struct tls_context *context);
+/* Both must outlive the result. `protocol` is as for tls_context_accept. */
+struct tls_session *tls_session_create(const struct tls_context *context, const char *protocol);
 
 /* Makes this the client's end, and appends its first words. Otherwise it is the server's. */
 void tls_session_begin(struct tls_session *session, struct buffer *output);
