@@ -40,7 +40,11 @@ def _start_node(program: Path, folder: Path, flags: Sequence[str], secret: str) 
         folder / "data",
         *flags,
     ]
-    environment = {"DRAY_ADMIN_PASSWORD": dray_api.ROOT_PASSWORD, "DRAY_CLUSTER_SECRET": secret}
+    environment = {
+        "DRAY_ADMIN_PASSWORD": dray_api.ROOT_PASSWORD,
+        "DRAY_CLUSTER_SECRET": secret,
+        "DRAY_GRPC_ADDR": "off",
+    }
     with running(command, folder / "dray.log", environment) as process:
         process.wait_until(lambda: dray_api.is_ready(port), "Dray is ready")
         yield Server(process, port, DRAY, folder)

@@ -72,7 +72,7 @@ def _start_dray(program: Path, folder: Path) -> Iterator[Server]:
     data = folder / "data"
     is_restart = data.exists()
     command: Command = [program, "serve", "--port", str(port), "--data-dir", str(data)]
-    environment = {"DRAY_ADMIN_PASSWORD": dray_api.ROOT_PASSWORD}
+    environment = {"DRAY_ADMIN_PASSWORD": dray_api.ROOT_PASSWORD, "DRAY_GRPC_ADDR": "off"}
     with running(command, folder / "dray.log", environment) as process:
         process.wait_until(lambda: dray_api.is_ready(port), "Dray is ready")
         if not is_restart:

@@ -1,5 +1,6 @@
 #include "server/dev_mode.h"
 
+#include "server/grpc_setup.h"
 #include "server/settings_table.h"
 
 #include <arpa/inet.h>
@@ -30,18 +31,27 @@ bool dev_mode_check(const struct settings *settings, struct error *error)
             "a loopback host: set --addr to 127.0.0.1, ::1 or localhost, and give any "
             "port with --port",
             settings->addr);
+    const char *grpc_host = grpc_setup_host(settings);
+    if (settings->dev && grpc_host != NULL && !dev_mode_is_loopback(grpc_host))
+        return error_set(error, ERROR_INVALID,
+                         "--dev keeps to this machine, and \"%s\" is not a loopback host: leave "
+                         "--grpc-addr out, and give any port with --grpc-port",
+                         grpc_host);
     return true;
 }
 
-void dev_mode_welcome(FILE *stream, const char *url)
+void dev_mode_welcome(FILE *stream, const char *url, const char *grpc_address)
 {
-    fprintf(stream,
-            "\nDray is ready. Make a topic, produce a message, and consume it:\n\n"
-            "  curl '%s/v1/topics' -H 'X-Dray-Client: curl' -d '{\"name\":\"demo\"}'\n"
-            "  curl '%s/v1/topics/demo/produce' -H 'X-Dray-Client: curl' -d 'hello'\n"
-            "  curl '%s/v1/topics/demo/consume?wait=5s'\n\n"
-            "The message comes back until you ack it: POST /v1/topics/demo/ack?receipt_handle=...\n"
-            "Ctrl-C stops the node.\n\n",
-            url, url, url);
+    fprintf(
+        stream,
+        "\nDray is ready. Make a topic, produce a message, and consume it:\n\n"
+        "  curl '%s/v1/topics' -H 'X-Dray-Client: curl' -d '{\"name\":\"demo\"}'\n"
+        "  curl '%s/v1/topics/demo/produce' -H 'X-Dray-Client: curl' -d 'hello'\n"
+        "  curl '%s/v1/topics/demo/consume?wait=5s'\n\n"
+        "The message comes back until you ack it: POST /v1/topics/demo/ack?receipt_handle=...\n",
+        url, url, url);
+    if (grpc_address != NULL)
+        fprintf(stream, "Priority queues also speak gRPC, at %s.\n", grpc_address);
+    fputs("Ctrl-C stops the node.\n\n", stream);
     fflush(stream);
 }

@@ -11,5 +11,6 @@ bool dev_mode_is_loopback(const char *host);
 /* Fails if the settings ask for this mode, and do not keep it to this machine. */
 bool dev_mode_check(const struct settings *settings, struct error *error);
 
-/* Prints commands that take a first message through the node at `url`. */
-void dev_mode_welcome(FILE *stream, const char *url);
+/* Prints commands that take a first message through the node at `url`. `grpc_address` is NULL for
+ * none. */
+void dev_mode_welcome(FILE *stream, const char *url, const char *grpc_address);

@@ -1,6 +1,7 @@
 #include "server/exposure.h"
 
 #include "server/dev_mode.h"
+#include "server/grpc_setup.h"
 #include "server/settings_table.h"
 
 static bool check_tls_settings(const struct tls_settings *tls, struct error *error)
@@ -47,9 +48,11 @@ void exposure_reload_tls(struct tls_context *tls, const struct logger *logger)
 
 void exposure_warn(const struct settings *settings, const struct logger *logger)
 {
-    if (settings->tls.cert_file == NULL && !dev_mode_is_loopback(settings->addr))
+    const char *host =
+        dev_mode_is_loopback(settings->addr) ? grpc_setup_host(settings) : settings->addr;
+    if (settings->tls.cert_file == NULL && host != NULL && !dev_mode_is_loopback(host))
         log_write(logger, LOG_WARN,
                   "%s can be reached from other machines and TLS is off, so passwords and messages "
                   "travel in the clear: set --tls-cert and --tls-key, or put a TLS proxy in front",
-                  settings->addr);
+                  host);
 }

@@ -8,6 +8,7 @@
 #include "server/dev_mode.h"
 #include "server/exposure.h"
 #include "server/gate.h"
+#include "server/grpc_setup.h"
 #include "server/loop_runtime.h"
 #include "server/process.h"
 #include "server/root_keeper.h"
@@ -42,6 +43,7 @@ struct node {
     struct gate gate;
     struct tls_context *tls;
     struct http_server *http;
+    struct grpc_server *grpc; /* NULL for none */
     struct broker *broker;
     struct remotes *remotes;
     struct api *api;
@@ -55,6 +57,7 @@ struct node {
     bool has_retired;
     bool stop_delay_is_over;
     bool http_has_stopped;
+    bool grpc_has_stopped;
     bool broker_has_stopped;
 };
 
@@ -157,14 +160,25 @@ static void on_http_stopped(void *context)
     reach(node, &node->http_has_stopped);
 }
 
+static void on_grpc_stopped(void *context)
+{
+    struct node *node = context;
+    reach(node, &node->grpc_has_stopped);
+}
+
 static void open_to_clients(struct node *node)
 {
     gate_open(&node->gate, api_handler(node->api));
+    g_autofree char *grpc_address = NULL;
+    if (node->grpc != NULL) {
+        grpc_server_begin_serving(node->grpc, node->broker, api_authenticator(node->api));
+        grpc_address = grpc_setup_address(node->settings, node->grpc);
+    }
     log_write(&node->logger, LOG_INFO, "ready; topics: %" PRIu64,
               broker_statistics(node->broker).topics);
     /* Whatever collects a JSON log tends to collect standard output with it. */
     if (node->logger.format == LOG_TEXT && node->settings->dev)
-        dev_mode_welcome(stdout, node->url);
+        dev_mode_welcome(stdout, node->url, grpc_address);
 }
 
 /* The gate waits for the first check, so a password that was reset never works again. */
@@ -292,6 +306,7 @@ static bool open_broker(struct node *node, struct error *error)
         .store = node->settings->store,
         .max_unsettled = (uint32_t)node->settings->max_unsettled,
         .max_remembered_ids = node->settings->max_remembered_ids,
+        .priority_audit = node->settings->priority_audit,
         .context = node,
         .ready = on_broker_ready,
         .stopped = on_broker_stopped,
@@ -323,6 +338,7 @@ static void open_api(struct node *node)
     options.broker = node->broker;
     options.overview = cluster_overview(node->cluster);
     options.remotes = node->remotes;
+    options.grpc = node->grpc;
     options.node_id = cluster_node_name(node->cluster);
     options.local_hosts_only = node->settings->dev;
     options.is_secured = !node->settings->dev;
@@ -350,7 +366,8 @@ static bool start(struct node *node, struct error *error)
               name != NULL ? " as " : "", name != NULL ? name : "", folder);
 
     node->disk = system_disk_open(settings->data_dir, error);
-    if (node->disk == NULL || !listen_for_http(node, error))
+    if (node->disk == NULL || !listen_for_http(node, error) ||
+        !grpc_setup_open(settings, node->runtime, node->http, &node->grpc, error))
         return false;
     if (!create_cluster(node))
         return true;
@@ -370,6 +387,8 @@ static void stop(struct node *node)
     begin_stopping(node);
     if (node->api != NULL)
         api_begin_shutdown(node->api);
+    if (node->grpc != NULL)
+        grpc_server_begin_shutdown(node->grpc);
     g_clear_pointer(&node->steward, steward_destroy);
     if (node->api != NULL && cluster_retire(node->cluster, on_retired, node))
         run_until(node, &node->has_retired);
@@ -377,10 +396,14 @@ static void stop(struct node *node)
         uv_timer_start(&node->stop_delay, on_stop_delay_over, node->settings->stop_delay_ms, 0);
         run_until(node, &node->stop_delay_is_over);
     }
+    if (node->grpc != NULL)
+        grpc_server_stop(node->grpc, on_grpc_stopped, node);
     if (node->http != NULL) {
         http_server_stop(node->http, on_http_stopped, node);
         run_until(node, &node->http_has_stopped);
     }
+    if (node->grpc != NULL)
+        run_until(node, &node->grpc_has_stopped);
     if (node->broker != NULL && !node->broker_has_stopped) {
         broker_stop(node->broker);
         run_until(node, &node->broker_has_stopped);
@@ -390,6 +413,7 @@ static void stop(struct node *node)
 
 static void close_parts(struct node *node)
 {
+    grpc_server_close(node->grpc);
     http_server_close(node->http);
     api_destroy(node->api);
     remotes_destroy(node->remotes);

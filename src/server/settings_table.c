@@ -2,6 +2,7 @@
 
 #include "cluster/cluster.h"
 #include "server/cluster_setup.h"
+#include "server/grpc_setup.h"
 
 /* The largest request holds a 1 MiB head, a 16 MiB compressed batch and the 16 MiB that it unpacks
  * to, and may use only seven eighths of the cap. An answer is smaller. */
@@ -194,6 +195,47 @@ static const struct setting_row rows[] = {
     {{"http.stop_timeout", "stop-timeout", "DRAY_STOP_TIMEOUT",
       "How long requests in progress get to finish when the node stops", SETTING_DURATION, NULL},
      AT(uint64_t, http.stop_timeout_ms), .min = 1, .max = HOUR_MS},
+
+    {{"grpc.addr", "grpc-addr", "DRAY_GRPC_ADDR",
+      "The host to listen on for gRPC, if not --addr; or off", SETTING_TEXT, NULL},
+     AT(char *, grpc_addr)},
+    {{"grpc.port", "grpc-port", "DRAY_GRPC_PORT",
+      "The gRPC port; 0 picks a free one", SETTING_NUMBER, NULL},
+     AT(uint64_t, grpc_port), .max = UINT16_MAX},
+    {{"grpc.anonymous_user", "grpc-anonymous-user", "DRAY_GRPC_ANONYMOUS_USER",
+      "The user that a gRPC client with no credentials acts as", SETTING_TEXT, NULL},
+     AT(char *, grpc.anonymous_user)},
+    {{"grpc.max_request_bytes", "grpc-max-request-bytes", "DRAY_GRPC_MAX_REQUEST_BYTES",
+      "The size of a gRPC request, compressed or not", SETTING_SIZE, NULL},
+     AT(uint64_t, grpc.max_request_bytes), .min = KIB, .max = 256 * MIB},
+    {{"grpc.max_reply_bytes", "grpc-max-reply-bytes", "DRAY_GRPC_MAX_REPLY_BYTES",
+      "The size of a gRPC reply", SETTING_SIZE, NULL},
+     AT(uint64_t, grpc.max_reply_bytes), .min = KIB, .max = 256 * MIB},
+    {{"grpc.max_connections", "grpc-max-connections", "DRAY_GRPC_MAX_CONNECTIONS",
+      "Open gRPC connections, up to half of the cap on all connections", SETTING_NUMBER, NULL},
+     AT(uint64_t, grpc.limits.max_connections), .min = 1, .max = INT32_MAX},
+    {{"grpc.max_streams", "grpc-max-streams", "DRAY_GRPC_MAX_STREAMS",
+      "Calls that one gRPC connection may have open", SETTING_NUMBER, NULL},
+     AT(uint64_t, grpc.limits.max_streams), .min = 1, .max = 1024},
+    {{"grpc.keepalive_time", "grpc-keepalive-time", "DRAY_GRPC_KEEPALIVE_TIME",
+      "How long a gRPC client may be silent before it is pinged; 0 is for ever", SETTING_DURATION, NULL},
+     AT(uint64_t, grpc.limits.keepalive_time_ms), .max = DAY_MS},
+    {{"grpc.keepalive_timeout", "grpc-keepalive-timeout", "DRAY_GRPC_KEEPALIVE_TIMEOUT",
+      "How long it may stay silent after that ping", SETTING_DURATION, NULL},
+     AT(uint64_t, grpc.limits.keepalive_timeout_ms), .min = 1, .max = DAY_MS},
+    {{"grpc.max_idle", "grpc-max-idle", "DRAY_GRPC_MAX_IDLE",
+      "How long a gRPC connection may have no call; 0 is for ever", SETTING_DURATION, NULL},
+     AT(uint64_t, grpc.limits.max_idle_ms), .max = 365 * DAY_MS},
+    {{"grpc.max_age", "grpc-max-age", "DRAY_GRPC_MAX_AGE",
+      "The age at which a gRPC connection takes no more calls; 0 is never", SETTING_DURATION, NULL},
+     AT(uint64_t, grpc.limits.max_age_ms), .max = 365 * DAY_MS},
+    {{"grpc.max_age_grace", "grpc-max-age-grace", "DRAY_GRPC_MAX_AGE_GRACE",
+      "How long its calls then get to finish; 0 is for ever", SETTING_DURATION, NULL},
+     AT(uint64_t, grpc.limits.max_age_grace_ms), .max = 365 * DAY_MS},
+
+    {{"priority.audit", "priority-audit", "DRAY_PRIORITY_AUDIT",
+      "Record what happens to the messages of priority queues in _audit.priority", SETTING_SWITCH, NULL},
+     AT(bool, priority_audit)},
 };
 /* clang-format on */
 
@@ -216,6 +258,8 @@ struct settings *settings_create_defaults(void)
         .store = store_default_options(),
         .http = http_default_limits(),
         .api = api_default_options(),
+        .grpc_port = DEFAULT_GRPC_PORT,
+        .grpc = grpc_default_settings(),
     };
     return settings;
 }

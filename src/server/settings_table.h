@@ -1,6 +1,7 @@
 /* settings_table.h: where each setting is kept, and what it may be. Private to this folder. */
 #pragma once
 
+#include "api/grpc/server.h"
 #include "api/native/api.h"
 #include "net/http_server.h"
 #include "remote/remotes.h"
@@ -51,6 +52,10 @@ struct settings {
     struct store_options store;
     struct http_limits http;
     struct api_options api;
+    char *grpc_addr; /* NULL for the HTTP listener's */
+    uint64_t grpc_port;
+    struct grpc_settings grpc;
+    bool priority_audit;
     struct tls_settings tls;
     struct cluster_settings cluster;
     struct remotes_settings remotes;

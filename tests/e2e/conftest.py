@@ -23,7 +23,7 @@ from typing import Any
 import pytest
 
 pytest.register_assert_rewrite(
-    "cluster_harness", "cluster_load", "harness", "remote_support", "wire"
+    "cluster_harness", "cluster_load", "grpc_wire", "harness", "remote_support", "wire"
 )
 
 from cluster_harness import CLUSTER_PORT, SECRET, Cluster, copy_sparsely, new_host  # noqa: E402

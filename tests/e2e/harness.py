@@ -25,6 +25,7 @@ WINDOW_MS = 3000
 ROOT = Login("admin", "first-of-all")
 
 LISTENING = re.compile(r"listening on https?://(?:\[([^\]]+)\]|([^\s:]+)):(\d+)")
+LISTENING_FOR_GRPC = re.compile(r"listening for gRPC on (\S+:\d+)")
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")
 INHERITED_VARIABLES = ("PATH", "ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "G_SLICE")
 
@@ -121,7 +122,7 @@ class Broker:
     be changed between a stop and the next start.
 
     With `is_secured` there is no `--dev`, and root is ROOT. `tls` is how its clients speak to it,
-    if its flags turn TLS on.
+    if its flags turn TLS on. gRPC is off unless the flags have `--grpc-port`, usually with 0.
     """
 
     def __init__(
@@ -151,6 +152,13 @@ class Broker:
     def url(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return f"{'https' if self.tls else 'http'}://{host}:{self.port}"
+
+    @property
+    def grpc_address(self) -> str:
+        """As host:port, for the latest run."""
+        listening = LISTENING_FOR_GRPC.search(self.log)
+        assert listening, f"the broker is not listening for gRPC:\n{self.log}"
+        return listening[1]
 
     @property
     def process(self) -> subprocess.Popen[bytes]:
@@ -200,11 +208,12 @@ class Broker:
         command = [str(BINARY), "serve", "--port", str(self.port)]
         if not self.is_secured:
             command.append("--dev")
+        grpc = {} if "--grpc-port" in self.flags else {"DRAY_GRPC_ADDR": "off"}
         with self._log_path().open("wb") as log:
             self._process = subprocess.Popen(
                 [*command, "--data-dir", str(self.data_dir), *self.flags],
                 cwd=self.folder,
-                env=clean_environment(self.folder, self.environment),
+                env=clean_environment(self.folder, grpc | self.environment),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -85,8 +85,8 @@ static inline struct grpc_call *grpc_call_of(struct command *command)
 /* Zeroed memory that lasts as long as `request`. */
 void *grpc_allocate(struct grpc_call *call, size_t count, size_t size);
 
-/* One of a stream of replies. False if the client will not get it, and the call should be ended. */
-bool grpc_send(struct grpc_call *call, const ProtobufCMessage *reply);
+/* One of a stream of replies. If it is too large, the call is cancelled on a later turn. */
+void grpc_send(struct grpc_call *call, const ProtobufCMessage *reply);
 
 /* The rest end the call, which must have no command out. It is gone once they return. */
 

@@ -3,8 +3,8 @@
 #include "api/native/api.h"
 
 #include "api/native/guards.h"
-#include "api/native/login.h"
 #include "api/native/routes.h"
+#include "auth/login.h"
 
 #define USUAL_MAX_BODY_BYTES MIB
 
@@ -37,6 +37,11 @@ bool api_is_ready(const struct api *api)
     return broker_is_ready(broker) &&
            (!api->options.is_secured ||
             catalog_find_user(broker_catalog(broker), SLICE(ROOT_USER_NAME)) != NULL);
+}
+
+struct authenticator *api_authenticator(const struct api *api)
+{
+    return api->authenticator;
 }
 
 void api_begin_shutdown(struct api *api)
@@ -157,10 +162,14 @@ static void log_in(struct call *call, const struct guard_headers *headers)
     /* Until then the catalog may lack a user, or have a password that has since been changed. */
     if (!call_require_ready(call))
         return;
+    struct login_offer offer = {
+        .address = call->request->client_address,
+        .authorization = headers->authorization,
+        .certified_name = call->request->certified_name,
+    };
     struct error error;
     call->auth.done = on_logged_in;
-    switch (login_begin(call->api->authenticator, call->request, headers->authorization,
-                        &call->auth, &error)) {
+    switch (login_begin(call->api->authenticator, &offer, &call->auth, &error)) {
     case AUTH_ACCEPTED:
         admit(call, headers);
         break;

@@ -7,14 +7,17 @@
 #include "net/http_request.h"
 
 struct api;
+struct authenticator;
+struct grpc_server;
 struct remotes;
 
 struct api_options {
-    /* These five must outlive the API. */
+    /* These six must outlive the API. */
     struct runtime *runtime;
     struct broker *broker;
     struct overview *overview; /* NULL stands for a lone node that leads */
     struct remotes *remotes;
+    const struct grpc_server *grpc; /* for its metrics; NULL for none */
     const char *node_id;
 
     struct topic_settings topic_defaults;
@@ -32,6 +35,9 @@ struct api_options api_default_options(void);
 struct api *api_create(const struct api_options *options);
 
 struct http_handler api_handler(struct api *api);
+
+/* The node's only one, which other protocols share so that one throttle covers them all. */
+struct authenticator *api_authenticator(const struct api *api);
 
 /* From now on /healthz and /readyz answer 503.
  *

@@ -1,5 +1,6 @@
 /* metrics.c: the node's figures, for Prometheus. Labels come from the route table and from the
  * catalog, never from a request. */
+#include "api/grpc/server.h"
 #include "api/native/cluster_facts.h"
 #include "api/native/cluster_metrics.h"
 #include "api/native/routes.h"
@@ -148,6 +149,8 @@ static void answer(struct metrics_call *self)
     write_logins(out, call->api->authenticator);
     write_server(out, call->request->server);
     write_requests(out, call->api->statistics);
+    if (call->api->options.grpc != NULL)
+        grpc_server_append_metrics(call->api->options.grpc, out);
     topic_metrics_write(self->topics, out);
     topic_metrics_destroy(self->topics);
     call_answer(call, HTTP_STATUS_OK, PROMETHEUS_CONTENT_TYPE);

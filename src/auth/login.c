@@ -1,4 +1,4 @@
-#include "api/native/login.h"
+#include "auth/login.h"
 
 #include "base/ascii.h"
 #include "base/base64.h"
@@ -29,37 +29,35 @@ static bool decode_basic(struct slice value, char room[static MAX_ENCODED_BYTES]
 }
 
 static bool log_in_without_password(struct authenticator *authenticator,
-                                    const struct http_request *request, struct caller *caller,
+                                    const struct login_offer *offer, struct caller *caller,
                                     struct error *error)
 {
-    if (request->certified_name.size > 0)
-        return authenticator_log_in_certified(authenticator, request->client_address,
-                                              request->certified_name, caller, error);
-    return authenticator_refuse(authenticator, request->client_address,
+    if (offer->certified_name.size > 0)
+        return authenticator_log_in_certified(authenticator, offer->address, offer->certified_name,
+                                              caller, error);
+    return authenticator_refuse(authenticator, offer->address,
                                 "this request needs a user name and a password: send HTTP Basic "
                                 "credentials, as with curl -u NAME",
                                 error);
 }
 
-enum auth_outcome login_begin(struct authenticator *authenticator,
-                              const struct http_request *request, struct slice authorization,
+enum auth_outcome login_begin(struct authenticator *authenticator, const struct login_offer *offer,
                               struct auth_request *login, struct error *error)
 {
-    if (authorization.size == 0)
-        return log_in_without_password(authenticator, request, &login->caller, error)
-                   ? AUTH_ACCEPTED
-                   : AUTH_REFUSED;
+    if (offer->authorization.size == 0)
+        return log_in_without_password(authenticator, offer, &login->caller, error) ? AUTH_ACCEPTED
+                                                                                    : AUTH_REFUSED;
 
     char room[MAX_ENCODED_BYTES];
-    struct credentials credentials = {.address = request->client_address};
+    struct credentials credentials = {.address = offer->address};
     enum auth_outcome outcome = AUTH_REFUSED;
-    if (decode_basic(authorization, room, &credentials))
+    if (decode_basic(offer->authorization, room, &credentials))
         outcome = authenticator_log_in(authenticator, &credentials, login, error);
     else
-        authenticator_refuse(authenticator, request->client_address,
+        authenticator_refuse(authenticator, offer->address,
                              "the Authorization header cannot be read: send \"Basic \" and then "
                              "NAME:PASSWORD in base64, as with curl -u NAME",
                              error);
-    OPENSSL_cleanse(room, MIN(authorization.size, sizeof room));
+    OPENSSL_cleanse(room, MIN(offer->authorization.size, sizeof room));
     return outcome;
 }

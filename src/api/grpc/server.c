@@ -1,0 +1,151 @@
+#include "api/grpc/exchange.h"
+
+#include "api/grpc/services.h"
+#include "base/prometheus.h"
+
+#define PLAIN_ANSWER(status)                                                                       \
+    "HTTP/1.1 " status "\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"
+
+struct grpc_settings grpc_default_settings(void)
+{
+    return (struct grpc_settings){
+        .max_request_bytes = 4 * MIB,
+        .max_reply_bytes = 4 * MIB,
+        .limits = http2_default_limits(),
+    };
+}
+
+static void make_routes(struct grpc_server *server)
+{
+    GArray *routes = g_array_new(TRUE, TRUE, sizeof(struct grpc_route));
+    for (size_t s = 0; s < grpc_service_count; s++) {
+        const struct grpc_service *service = grpc_services[s];
+        for (size_t m = 0; m < service->method_count; m++) {
+            struct grpc_route route = {
+                .path = g_strdup_printf("/%s/%s", service->name, service->methods[m].name),
+                .method = &service->methods[m],
+            };
+            g_array_append_val(routes, route);
+        }
+    }
+    server->route_count = routes->len + 1; /* with the zeroed one that ends the array */
+    server->routes = (struct grpc_route *)(void *)g_array_free(routes, FALSE);
+}
+
+struct grpc_server *grpc_server_open(const struct grpc_server_options *options, struct error *error)
+{
+    struct grpc_server *server = g_new0(struct grpc_server, 1);
+    server->settings = options->settings;
+    server->node = (struct grpc_node){
+        .runtime = options->runtime,
+        .max_reply_bytes = options->settings->max_reply_bytes,
+        .is_dev = !options->is_secured,
+    };
+    list_init(&server->streams);
+    list_init(&server->health_watches);
+    make_routes(server);
+
+    struct http2_server_options http2 = {
+        .sibling = options->sibling,
+        .handler = grpc_handler(server),
+        .host = options->host,
+        .port = options->port,
+        .limits = options->settings->limits,
+        .version_advice = PLAIN_ANSWER(
+            "505 HTTP Version Not Supported") "This is Dray's gRPC port, which speaks only HTTP/2. "
+                                              "The HTTP API and /metrics are on "
+                                              "the node's HTTP port.\n",
+        .tls_advice =
+            PLAIN_ANSWER("400 Bad Request") "This is Dray's gRPC port, and it speaks TLS.\n",
+    };
+    server->http2 = http2_server_open(&http2, error);
+    if (server->http2 != NULL)
+        return server;
+    grpc_server_close(server);
+    return NULL;
+}
+
+uint16_t grpc_server_port(const struct grpc_server *server)
+{
+    return http2_server_port(server->http2);
+}
+
+void grpc_server_begin_serving(struct grpc_server *server, struct broker *broker,
+                               struct authenticator *authenticator)
+{
+    server->node.broker = broker;
+    server->authenticator = authenticator;
+    health_tell_watchers(server);
+}
+
+void grpc_server_begin_shutdown(struct grpc_server *server)
+{
+    server->is_shutting_down = true;
+    health_tell_watchers(server);
+}
+
+void grpc_server_stop(struct grpc_server *server, void (*stopped)(void *context), void *context)
+{
+    server->is_stopping = true;
+    for (struct link *link; (link = list_pop(&server->streams)) != NULL;)
+        grpc_abort(CONTAINER_OF(link, struct grpc_exchange, in_streams), GRPC_UNAVAILABLE,
+                   "the node is stopping");
+    http2_server_stop(server->http2, stopped, context);
+}
+
+void grpc_server_close(struct grpc_server *server)
+{
+    if (server == NULL)
+        return;
+    http2_server_close(server->http2);
+    for (size_t i = 0; i < server->route_count; i++)
+        g_free(server->routes[i].path);
+    g_free(server->routes);
+    g_free(server);
+}
+
+static struct prometheus_label label_of(const struct grpc_route *route)
+{
+    return (struct prometheus_label){"method", route->path != NULL ? route->path + 1 : "other"};
+}
+
+static void append_call_metrics(const struct grpc_server *server, struct buffer *out)
+{
+    const struct grpc_route *end = server->routes + server->route_count;
+    const char *total = "dray_grpc_calls_total";
+    prometheus_family(out, total, PROMETHEUS_COUNTER, "gRPC calls that have ended.");
+    for (const struct grpc_route *route = server->routes; route < end; route++) {
+        for (enum grpc_status status = 0; status < GRPC_STATUS_COUNT; status++) {
+            struct prometheus_label labels[] = {
+                label_of(route), {"status", grpc_status_name(status)}, {0}};
+            if (route->ends[status] > 0)
+                prometheus_count(out, total, labels, route->ends[status]);
+        }
+    }
+
+    const char *latency = "dray_grpc_call_duration_seconds";
+    const struct histogram unused = {0};
+    prometheus_family(out, latency, PROMETHEUS_HISTOGRAM,
+                      "Time from a gRPC call's headers to its status.");
+    for (const struct grpc_route *route = server->routes; route < end; route++) {
+        if (memcmp(&route->latency, &unused, sizeof unused) != 0)
+            prometheus_histogram(out, latency, (struct prometheus_label[]){label_of(route), {0}},
+                                 &route->latency);
+    }
+}
+
+void grpc_server_append_metrics(const struct grpc_server *server, struct buffer *out)
+{
+    struct http2_statistics http2 = http2_server_statistics(server->http2);
+    prometheus_gauge(out, "dray_grpc_connections", http2.connections, "Open gRPC connections.");
+    prometheus_gauge(out, "dray_grpc_open_calls", http2.requests, "gRPC calls in progress.");
+    prometheus_counter(out, "dray_grpc_connection_refusals_total", http2.connection_refusals_total,
+                       "gRPC connections turned away because there were too many.");
+    prometheus_counter(out, "dray_grpc_stream_refusals_total", http2.stream_refusals_total,
+                       "gRPC calls turned away before their headers were read.");
+    prometheus_counter(out, "dray_grpc_floods_total", http2.floods_total,
+                       "gRPC connections ended for sending too many frames that do no work.");
+    prometheus_counter(out, "dray_grpc_timeouts_total", http2.timeouts_total,
+                       "gRPC calls and connections given up for being slow or silent.");
+    append_call_metrics(server, out);
+}

@@ -1,0 +1,9 @@
+#include "api/grpc/services.h"
+
+const struct grpc_service *const grpc_services[] = {
+    &health_service,
+    &reflection_service,
+    &old_reflection_service,
+};
+
+const size_t grpc_service_count = G_N_ELEMENTS(grpc_services);
