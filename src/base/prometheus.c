@@ -75,22 +75,36 @@ void prometheus_duration(struct buffer *out, const char *name,
     end_with_duration(out, duration_us);
 }
 
-void prometheus_histogram(struct buffer *out, const char *name,
-                          const struct prometheus_label *labels, const struct histogram *histogram)
+static void write_histogram(struct buffer *out, const char *name,
+                            const struct prometheus_label *labels,
+                            const struct histogram *histogram, uint64_t units_per_second)
 {
     uint64_t count = 0;
     for (size_t i = 0; i <= HISTOGRAM_BOUNDS; i++) {
         seconds_text bound = "+Inf";
         if (i < HISTOGRAM_BOUNDS)
-            format_seconds(bound, histogram_bounds_us[i]);
+            format_seconds(bound, histogram_bounds_us[i] * units_per_second);
         count += histogram->buckets[i];
         begin_sample(out, name, "_bucket", labels, bound);
         end_with_count(out, count);
     }
     begin_sample(out, name, "_sum", labels, NULL);
-    end_with_duration(out, histogram->sum_us);
+    end_with_duration(out, histogram->sum_us * units_per_second);
     begin_sample(out, name, "_count", labels, NULL);
     end_with_count(out, count);
+}
+
+void prometheus_histogram(struct buffer *out, const char *name,
+                          const struct prometheus_label *labels, const struct histogram *histogram)
+{
+    write_histogram(out, name, labels, histogram, 1);
+}
+
+void prometheus_histogram_ms(struct buffer *out, const char *name,
+                             const struct prometheus_label *labels,
+                             const struct histogram *histogram)
+{
+    write_histogram(out, name, labels, histogram, 1000);
 }
 
 void prometheus_gauge(struct buffer *out, const char *name, uint64_t value, const char *help)

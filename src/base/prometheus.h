@@ -34,3 +34,8 @@ void prometheus_duration(struct buffer *out, const char *name,
                          const struct prometheus_label *labels, uint64_t duration_us);
 void prometheus_histogram(struct buffer *out, const char *name,
                           const struct prometheus_label *labels, const struct histogram *histogram);
+
+/* For the names that other programs have given to histograms of milliseconds. */
+void prometheus_histogram_ms(struct buffer *out, const char *name,
+                             const struct prometheus_label *labels,
+                             const struct histogram *histogram);

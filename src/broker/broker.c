@@ -3,9 +3,9 @@
 #include "broker/node.h"
 #include "broker/recovery.h"
 #include "broker/routing/parts.h"
-#include "broker/status.h"
 #include "broker/routing/tickets.h"
 #include "broker/routing/watches.h"
+#include "broker/status.h"
 
 static struct command *command_of_membership(struct link *link)
 {
@@ -86,6 +86,7 @@ static struct broker *create(const struct broker_options *options)
     window_counts_init(broker);
     expiry_serve(broker);
     outboxes_init(broker);
+    priority_hub_init(broker);
     catalog_follower_init(&broker->follower);
     proposals_init(broker);
     status_init(broker);
@@ -126,6 +127,7 @@ void broker_stop(struct broker *broker)
     g_autoptr(GList) topics = g_hash_table_get_values(broker->topics);
     for (GList *item = topics; item != NULL; item = item->next)
         local_topic_end_waits(item->data);
+    priority_hub_end_waits(broker);
 }
 
 void broker_close(struct broker *broker)
@@ -141,6 +143,7 @@ void broker_close(struct broker *broker)
     parts_clear(broker);
     window_counts_clear(broker);
     outboxes_clear(broker);
+    priority_hub_clear(broker);
     catalog_follower_clear(broker);
     proposals_clear(broker);
     audit_clear(&broker->audit);
@@ -185,7 +188,7 @@ struct broker_statistics broker_statistics(const struct broker *broker)
     g_autoptr(GList) topics = g_hash_table_get_values(broker->topics);
     for (GList *item = topics; item != NULL; item = item->next) {
         const struct local_topic *topic = item->data;
-        if (topic->id == EVENTS_TOPIC_ID || topic->id == AUDIT_TOPIC_ID)
+        if (topic_system_name(topic->id) != NULL)
             continue;
         statistics.topics++;
         statistics.partitions += topic->serving_count;

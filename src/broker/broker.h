@@ -45,7 +45,8 @@ struct broker *broker_open(const struct broker_options *options, struct error *e
 void broker_submit(struct broker *broker, struct command *command);
 
 /* Says that nobody wants the answer to a command that is not yet done. It is done soon, with
- * ERROR_CANCELLED. A consume gives back its leases; anything else may still take effect. */
+ * ERROR_CANCELLED. A consume or a pull gives back its leases; anything else may still take effect.
+ */
 void broker_cancel(struct broker *broker, struct command *command);
 
 /* Gives back leases that no client has seen. If that fails, they lapse in their own time. */

@@ -53,6 +53,10 @@ static void run_on_topic(struct command *command)
         route_command(command, topic);
         return;
     }
+    if (command->kind == COMMAND_PRIORITY) {
+        priority_hub_enable(command);
+        return;
+    }
     if (route_take_stock(command)) {
         command_finish_early(command);
         return;
@@ -81,7 +85,7 @@ void command_submit_part(struct broker *broker, struct command *command, uint64_
     command->progress = (struct command_progress){
         .broker = broker,
         .waiter.resume = resume_running,
-        .topic_id = topic_id,
+        .topic_id = command->kind == COMMAND_PRIORITY ? PRIORITY_TOPIC_ID : topic_id,
         .sender = sender,
         .owned = command->progress.owned, /* a part's request is there */
     };
@@ -91,7 +95,8 @@ void command_submit_part(struct broker *broker, struct command *command, uint64_
         error_set(&command->error, ERROR_UNAVAILABLE,
                   "the node is %s; nothing was done, so try again",
                   broker->phase == BROKER_STARTING ? "starting" : "stopping");
-    } else if (rights_check(command)) {
+    } else if (rights_check(command) &&
+               (command->kind != COMMAND_PRIORITY || priority_begin(command))) {
         command_run(command);
         return;
     }
@@ -211,6 +216,8 @@ void command_finish(struct command *command)
     struct broker *broker = progress->broker;
     if (command->kind == COMMAND_CONSUME)
         polls_leave(command);
+    if (command->kind == COMMAND_PRIORITY)
+        priority_end(command);
     if (command->kind == COMMAND_ADMINISTER && !progress->has_decided &&
         command->error.code != ERROR_CANCELLED && broker_is_deciding(broker))
         audit_note_refused_command(command);
@@ -258,6 +265,20 @@ void *command_own(struct command *command, void *memory)
         command->progress.owned = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_add(command->progress.owned, memory);
     return memory;
+}
+
+struct slice command_own_copy(struct command *command, struct slice bytes)
+{
+    return slice_of(command_own(command, g_memdup2(bytes.data, bytes.size)), bytes.size);
+}
+
+void command_own_all(struct command *command, struct command *other)
+{
+    GPtrArray *owned = g_steal_pointer(&other->progress.owned);
+    if (command->progress.owned == NULL)
+        command->progress.owned = owned;
+    else if (owned != NULL)
+        g_ptr_array_extend_and_steal(command->progress.owned, owned);
 }
 
 void broker_cancel(struct broker *broker, struct command *command)

@@ -57,7 +57,7 @@ static void set_serving(struct partition *partition, bool is_serving)
         partition->topic->serving_count++;
     else
         partition->topic->serving_count--;
-    for (enum log_kind kind = 0; kind < LOG_KIND_END && !is_serving; kind++)
+    for (enum log_kind kind = 0; kind < partition_log_end(partition) && !is_serving; kind++)
         compactor_abandon(partition->log.store, partition_log(partition, kind)->identity);
     local_topic_note_rerouting(partition->topic);
 }

@@ -96,6 +96,8 @@ struct partition *local_topic_next_serving(const struct local_topic *topic, uint
 
 void local_topic_note_rerouting(struct local_topic *topic)
 {
+    if (topic->id == PRIORITY_TOPIC_ID)
+        priority_hub_review(topic->broker);
     LIST_FOR_EACH_OF (struct local_consumer, in_polled, consumer, &topic->polled_consumers)
         polls_wake(consumer);
     if (!list_is_empty(&topic->tails))

@@ -7,6 +7,7 @@
 #include "broker/catalog_follower.h"
 #include "broker/local_topic.h"
 #include "broker/outbox/outbox.h"
+#include "broker/priority/hub.h"
 #include "broker/proposals.h"
 #include "broker/routing/switchboard.h"
 #include "broker/routing/window_counts.h"
@@ -38,6 +39,7 @@ struct broker {
     struct mover *mover;
     struct exporter *exporter; /* NULL for none */
     struct audit audit;
+    struct priority_hub priority;
     struct schema_jobs schema_jobs;
     struct schema_workspace *schema_workspace;
     uint64_t schema_refusals_total;
@@ -82,7 +84,13 @@ void scheduled_run(struct command *command, struct local_topic *topic);
 void redrive_run(struct command *command, struct local_topic *topic);
 void pending_run(struct command *command, struct local_topic *topic);
 void tail_run(struct command *command, struct local_topic *topic);
+void priority_run(struct command *command, struct local_topic *topic);
 void administer_run(struct command *command);
+
+/* These come before a priority command first runs, and as it finishes. The first fills its error if
+ * the request is wrong. */
+bool priority_begin(struct command *command);
+void priority_end(struct command *command);
 
 void administer_note_verdict(struct command *command, const struct catalog_verdict *verdict);
 
@@ -137,6 +145,10 @@ void command_finish_early(struct command *command);
 
 /* Returns `memory`, which command_clear will g_free. Accepts NULL. */
 void *command_own(struct command *command, void *memory);
+struct slice command_own_copy(struct command *command, struct slice bytes);
+
+/* Takes over all that `other` owns. */
+void command_own_all(struct command *command, struct command *other);
 
 /* True if the command may journal now. Otherwise it is waiting, or has been refused and finished.
  */

@@ -2,6 +2,7 @@
 #include "broker/duplicates.h"
 #include "broker/node.h"
 #include "broker/partition_state.h"
+#include "broker/priority/shard.h"
 #include "broker/retention.h"
 
 /* The high watermark */
@@ -26,12 +27,20 @@ static void on_commit(struct waiter *waiter)
 
 /* Its memory */
 
+struct message_log *partition_shard_log(const struct partition *partition, enum log_kind kind)
+{
+    ASSERT(kind < partition_log_end(partition));
+    return kind == LOG_CONTENTS ? &partition->shard->contents : &partition->shard->changes;
+}
+
 static void init_shadow(struct partition *partition, struct local_topic *topic, uint32_t index)
 {
     *partition = (struct partition){.topic = topic, .index = index, .commit.resume = on_commit};
     chore_init_in(&partition->release_due, partition, delays_release_due);
     chore_init_in(&partition->forget_ids, partition, duplicates_forget_lapsed);
-    for (enum log_kind kind = 0; kind < LOG_KIND_END; kind++)
+    if (topic->id == PRIORITY_TOPIC_ID)
+        partition->shard = shard_create(partition);
+    FOR_EACH_LOG_KIND (kind, partition)
         message_log_init(partition_log(partition, kind), topic->broker->store,
                          (struct log_identity){topic->id, index, kind, .salt = 0});
 }
@@ -42,8 +51,9 @@ static void clear(struct partition *partition)
     chore_stop(&partition->forget_ids);
     waiter_cancel(&partition->commit);
     link_remove(&partition->in_changed);
-    message_log_close(&partition->log);
-    message_log_close(&partition->delayed);
+    FOR_EACH_LOG_KIND (kind, partition)
+        message_log_close(partition_log(partition, kind));
+    shard_free(partition->shard);
     schedule_clear(&partition->schedule);
     remembered_clear(&partition->ids);
     senders_clear(&partition->senders);
@@ -69,6 +79,8 @@ void partition_vacate(struct partition *partition)
 {
     uint64_t owner = partition->owner;
     partition->topic->serving_count -= partition->is_serving;
+    if (partition->shard != NULL)
+        priority_hub_review(partition->topic->broker);
     clear(partition);
     init_shadow(partition, partition->topic, partition->index);
     partition->owner = owner;
@@ -114,7 +126,7 @@ void partition_create(struct partition *partition, uint64_t epoch)
     partition->epoch = epoch;
     struct record_draft draft = partition_begin_record(partition, RECORD_CREATE);
     wire_put_varint(draft.out, epoch > 0 ? runtime_random(runtime) : 0);
-    for (enum log_kind kind = 0; kind < LOG_KIND_END; kind++)
+    FOR_EACH_LOG_KIND (kind, partition)
         wire_put_u64(draft.out, runtime_random(runtime));
     partition_end_record(partition, &draft);
 }
@@ -140,18 +152,25 @@ void partition_delete(struct partition *partition)
     partition_end_record(partition, &draft);
 }
 
-void partition_append(struct partition *partition, struct message *message, uint64_t now_ms)
+void partition_append_to(struct partition *partition, enum log_kind kind, struct message *message,
+                         uint64_t now_ms, uint64_t segment_bytes)
 {
-    enum log_kind kind = message->due_ms > 0 ? LOG_DELAYED : LOG_MESSAGES;
     const struct message_log *log = partition_log(partition, kind);
     message->offset = log->end_offset;
     message->time_ms = MAX(now_ms, log->last_time_ms);
-    bool starts_segment = message_log_needs_segment(log, message_record_size(message),
-                                                    retention_segment_bytes(partition->topic));
+    bool starts_segment =
+        message_log_needs_segment(log, message_record_size(message), segment_bytes);
     struct record_draft draft =
         begin_in_log(partition, starts_segment ? RECORD_START_SEGMENT : RECORD_APPEND, kind);
     message_encode(message, log->identity.salt, draft.out);
     partition_end_record(partition, &draft);
+}
+
+void partition_append(struct partition *partition, struct message *message, uint64_t now_ms)
+{
+    enum log_kind kind = message->due_ms > 0 ? LOG_DELAYED : LOG_MESSAGES;
+    partition_append_to(partition, kind, message, now_ms,
+                        retention_segment_bytes(partition->topic));
     if (kind == LOG_DELAYED)
         chore_at(&partition->release_due, message->due_ms);
     else

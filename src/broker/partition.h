@@ -39,6 +39,7 @@ struct partition {
     struct schedule schedule;
     struct remembered ids;
     struct senders senders;
+    struct shard *shard; /* NULL unless it holds priority queues */
 
     struct link in_changed; /* since the last checkpoint began */
 
@@ -80,11 +81,28 @@ void partition_unschedule(struct partition *partition, uint64_t number);
 /* Gives `message` its offset and its commit time. One with a due time goes into the schedule. */
 void partition_append(struct partition *partition, struct message *message, uint64_t now_ms);
 
+/* The same for any log, with nothing woken. A segment is not to outgrow `segment_bytes`. */
+void partition_append_to(struct partition *partition, enum log_kind kind, struct message *message,
+                         uint64_t now_ms, uint64_t segment_bytes);
+
 /* Drops the messages below `offset`. The delayed ones can only be dropped all together. */
 void partition_trim(struct partition *partition, enum log_kind kind, uint64_t offset);
 
+/* It has a log of each kind below this. */
+static inline enum log_kind partition_log_end(const struct partition *partition)
+{
+    return partition->shard != NULL ? LOG_KIND_END : LOG_CONTENTS;
+}
+
+#define FOR_EACH_LOG_KIND(kind, partition)                                                         \
+    for (enum log_kind kind = 0; (kind) < partition_log_end(partition); (kind)++)
+
+struct message_log *partition_shard_log(const struct partition *partition, enum log_kind kind);
+
 static inline struct message_log *partition_log(struct partition *partition, enum log_kind kind)
 {
+    if (kind > LOG_DELAYED)
+        return partition_shard_log(partition, kind);
     return kind == LOG_DELAYED ? &partition->delayed : &partition->log;
 }
 

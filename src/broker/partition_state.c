@@ -22,13 +22,19 @@ struct state_key partition_state_key(const struct partition *partition, enum sta
 
 /* Custody */
 
+static void set_stay(struct partition *partition, uint64_t stay)
+{
+    FOR_EACH_LOG_KIND (kind, partition)
+        partition_log(partition, kind)->identity.stay = stay;
+}
+
 static bool apply_create(struct partition *partition, struct wire_reader *reader,
                          struct error *error)
 {
     partition->custody = CUSTODY_OPEN;
-    partition->log.identity.stay = partition->delayed.identity.stay = wire_get_varint(reader);
-    partition->log.identity.salt = wire_get_u64(reader);
-    partition->delayed.identity.salt = wire_get_u64(reader);
+    set_stay(partition, wire_get_varint(reader));
+    FOR_EACH_LOG_KIND (kind, partition)
+        partition_log(partition, kind)->identity.salt = wire_get_u64(reader);
     return record_check_finished(reader, error);
 }
 
@@ -69,7 +75,7 @@ static bool apply_trim(struct partition *partition, enum log_kind kind, uint64_t
 {
     if (kind == LOG_DELAYED)
         schedule_remove_all(&partition->schedule);
-    else
+    else if (kind == LOG_MESSAGES)
         forget_for_consumers(partition, offset);
     return message_log_trim(partition_log(partition, kind), offset, error);
 }
@@ -78,7 +84,7 @@ static bool apply_to_log(struct partition *partition, enum record_type type,
                          struct wire_reader *reader, struct error *error)
 {
     enum log_kind kind = wire_get_varint32(reader);
-    if (kind >= LOG_KIND_END)
+    if (kind >= partition_log_end(partition))
         return error_set(error, ERROR_NEWER_FORMAT, "log kind %u needs a newer Dray", kind);
     struct message_log *log = partition_log(partition, kind);
     if (type == RECORD_APPEND || type == RECORD_START_SEGMENT)
@@ -145,7 +151,7 @@ static bool apply_arrive(struct partition *partition, struct wire_reader *reader
                                       reader->rest, error);
     partition->epoch = epoch;
     partition->sequence = sequence;
-    partition->log.identity.stay = partition->delayed.identity.stay = stay;
+    set_stay(partition, stay);
     partition->custody = CUSTODY_ARRIVING;
     partition->sealed_for = 0;
     partition->high_watermark = partition->log.end_offset;
@@ -187,8 +193,11 @@ static bool apply_delete(struct partition *partition, struct error *error)
     for (uint64_t item; schedule_save_item(&partition->schedule, &item, &nothing);)
         store_delete_state(store, partition_state_key(partition, STATE_SCHEDULE, item));
     buffer_free(&nothing);
-    bool trimmed = message_log_trim(&partition->log, partition->log.end_offset, error) &&
-                   message_log_trim(&partition->delayed, partition->delayed.end_offset, error);
+    bool trimmed = true;
+    FOR_EACH_LOG_KIND (kind, partition) {
+        struct message_log *log = partition_log(partition, kind);
+        trimmed &= message_log_trim(log, log->end_offset, error);
+    }
     partition_vacate(partition);
     return trimmed;
 }
@@ -259,13 +268,13 @@ static void save_pages(struct partition *partition, struct buffer *entries)
 }
 
 /* Those that every checkpoint of it repeats. */
-static void put_small_entries(const struct partition *partition, struct buffer *entries)
+static void put_small_entries(struct partition *partition, struct buffer *entries)
 {
     struct buffer value = {0};
     wire_put_varint(&value, partition->epoch);
     wire_put_varint(&value, partition->sequence);
-    message_log_save(&partition->log, &value);
-    message_log_save(&partition->delayed, &value);
+    FOR_EACH_LOG_KIND (kind, partition)
+        message_log_save(partition_log(partition, kind), &value);
     wire_put_varint(&value, partition->revision);
     wire_put_varint(&value, partition->custody);
     wire_put_varint(&value, partition->sealed_for);
@@ -289,19 +298,18 @@ bool partition_restore(struct partition *partition, struct state_key key, struct
                        struct error *error)
 {
     struct wire_reader reader = {.rest = value};
+    enum log_kind segment_kind = segment_log_kind(key.kind);
+    if (segment_kind < partition_log_end(partition))
+        return message_log_restore_segment(partition_log(partition, segment_kind), value, error);
     switch (key.kind) {
     case STATE_PARTITION:
         partition->epoch = wire_get_varint(&reader);
         partition->sequence = wire_get_varint(&reader);
-        message_log_restore(&partition->log, &reader);
-        message_log_restore(&partition->delayed, &reader);
+        FOR_EACH_LOG_KIND (kind, partition)
+            message_log_restore(partition_log(partition, kind), &reader);
         forget_for_consumers(partition, partition->log.start_offset);
         partition->revision = wire_get_varint(&reader);
         return apply_custody(partition, &reader, error);
-    case STATE_SEGMENT:
-        return message_log_restore_segment(&partition->log, value, error);
-    case STATE_DELAYED_SEGMENT:
-        return message_log_restore_segment(&partition->delayed, value, error);
     case STATE_CONSUMER:
         return reading_restore(partition, key.item, value, error);
     case STATE_IDS:
@@ -364,12 +372,12 @@ void partition_list_full_id_pages(const struct partition *partition, uint64_t fi
                           &(struct state_list){partition, STATE_IDS, entries});
 }
 
-void partition_list_state(const struct partition *partition, uint64_t first_id_page,
+void partition_list_state(struct partition *partition, uint64_t first_id_page,
                           struct buffer *entries)
 {
     put_small_entries(partition, entries);
-    list_segments(&partition->log, entries);
-    list_segments(&partition->delayed, entries);
+    FOR_EACH_LOG_KIND (kind, partition)
+        list_segments(partition_log(partition, kind), entries);
     FOR_EACH_CONSUMER (consumer, partition->topic)
         list_reading(local_consumer_reading(consumer, partition->index), entries);
     remembered_list_pages(&partition->ids, first_id_page, 0, list_item,

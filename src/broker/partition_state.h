@@ -20,7 +20,7 @@ void partition_save(struct partition *partition, struct buffer *entries);
 /* Adds entries from which partition_restore brings all of it back, STATE_PARTITION first. A
  * consumer may take several, so that each fits a batch. Nothing counts as saved for this. Pages of
  * ids below `first_id_page` are left out. */
-void partition_list_state(const struct partition *partition, uint64_t first_id_page,
+void partition_list_state(struct partition *partition, uint64_t first_id_page,
                           struct buffer *entries);
 
 /* Adds entries for up to `max` of the pages of ids that will not change again. */

@@ -6,6 +6,7 @@
 #include "queue/priority.h"
 
 #define PRIORITY_DEFAULT_LEASE_MS (5 * MINUTE_MS)
+#define PRIORITY_MAX_WAIT_MS DAY_MS    /* a longer one is cut to it */
 #define PRIORITY_MAX_CONTENT_BYTES MIB /* all four parts together */
 
 enum {

@@ -2,6 +2,7 @@
 
 #include "base/compare.h"
 #include "broker/node.h"
+#include "broker/priority/shard.h"
 #include "broker/retention.h"
 #include "store/compactor.h"
 
@@ -13,8 +14,9 @@
 
 enum {
     REMOVALS_PER_TURN = 64,
-    /* Compacting closes a segment, so a schedule's last one must first reach this part of its size.
-     * Otherwise a trickle of long delays among short ones would leave a file for each. */
+    /* Compacting closes a segment, so the last one of a schedule, or of contents, must first reach
+     * this part of its size. Otherwise a trickle of long delays among short ones would leave a file
+     * for each. */
     GROWN_DIVISOR = 8,
 };
 
@@ -32,6 +34,18 @@ static void on_compacted(void *partition, struct slice description)
 static void on_delayed_compacted(void *partition, struct slice description)
 {
     replace(partition, LOG_DELAYED, description);
+}
+
+static void on_contents_compacted(void *partition, struct slice description)
+{
+    replace(partition, LOG_CONTENTS, description);
+}
+
+static bool is_young(const struct message_log *log, const struct segment *segment,
+                     uint64_t full_bytes)
+{
+    return !segment->closed && segment->end.offset == log->end_offset &&
+           segment->end.position < full_bytes / GROWN_DIVISOR;
 }
 
 static bool is_mostly_dead(const struct segment *segment, uint64_t live_count)
@@ -79,7 +93,7 @@ static void add_survivors(struct survivors *survivors, const struct reading *rea
         sort_without_repeats(survivors->offsets);
 }
 
-/* These two are false if the segment needs another look even if no more of it dies. */
+/* These three are false if the segment needs another look even if no more of it dies. */
 
 static bool reclaim_settled(struct partition *partition, struct segment *segment)
 {
@@ -108,10 +122,8 @@ static bool reclaim_delayed(struct partition *partition, struct segment *segment
         partition_remove_segment(partition, segment);
         return true;
     }
-    bool is_young =
-        !segment->closed && segment->end.offset == partition->delayed.end_offset &&
-        segment->end.position < retention_segment_bytes(partition->topic) / GROWN_DIVISOR;
-    if (is_young || !is_mostly_dead(segment, count))
+    if (is_young(&partition->delayed, segment, retention_segment_bytes(partition->topic)) ||
+        !is_mostly_dead(segment, count))
         return true;
     if (compactor_is_idle(partition->log.store))
         compactor_start(segment,
@@ -119,6 +131,32 @@ static bool reclaim_delayed(struct partition *partition, struct segment *segment
                         on_delayed_compacted, partition);
     return false;
 }
+
+static bool reclaim_contents(struct partition *partition, struct segment *segment)
+{
+    const struct shard *shard = partition->shard;
+    uint64_t count =
+        priority_count_contents(shard->set, segment->first_offset, segment->end.offset);
+    if (count == 0) {
+        partition_remove_segment(partition, segment);
+        return true;
+    }
+    uint64_t full_bytes =
+        shard_segment_bytes(&shard->contents, &shard_broker(shard)->options.store);
+    if (is_young(&shard->contents, segment, full_bytes) || !is_mostly_dead(segment, count))
+        return true;
+    if (compactor_is_idle(partition->log.store))
+        compactor_start(
+            segment, priority_list_contents(shard->set, segment->first_offset, segment->end.offset),
+            on_contents_compacted, partition);
+    return false;
+}
+
+static bool (*const reclaimers[])(struct partition *partition, struct segment *segment) = {
+    [LOG_MESSAGES] = reclaim_settled,
+    [LOG_DELAYED] = reclaim_delayed,
+    [LOG_CONTENTS] = reclaim_contents,
+};
 
 /* Trims what all have settled, and returns the offset that all have passed. */
 static uint64_t trim_settled(struct partition *partition)
@@ -139,7 +177,7 @@ static uint64_t trim_settled(struct partition *partition)
 static bool reclaim_log(struct partition *partition, enum log_kind kind)
 {
     const struct message_log *log = partition_log(partition, kind);
-    uint64_t passed = kind == LOG_DELAYED ? log->end_offset : trim_settled(partition);
+    uint64_t passed = kind == LOG_MESSAGES ? trim_settled(partition) : log->end_offset;
 
     bool finished = true;
     guint count_before = log->segments->len;
@@ -147,9 +185,7 @@ static bool reclaim_log(struct partition *partition, enum log_kind kind)
     for (guint i = message_log_find_segment(log, passed, 0); i-- > 0;) {
         if (count_before - log->segments->len == REMOVALS_PER_TURN)
             return false;
-        struct segment *segment = message_log_segment(log, i);
-        finished &= kind == LOG_DELAYED ? reclaim_delayed(partition, segment)
-                                        : reclaim_settled(partition, segment);
+        finished &= reclaimers[kind](partition, message_log_segment(log, i));
     }
     return finished;
 }

@@ -165,6 +165,8 @@ static bool has_room_among_unacked(const struct local_topic *topic, uint64_t rec
 static void reclaim(struct local_topic *topic)
 {
     bool finished = reclaim_topic(topic, LOG_DELAYED);
+    if (topic->id == PRIORITY_TOPIC_ID)
+        finished &= reclaim_topic(topic, LOG_CONTENTS);
     if (keeps_until_acked(topic))
         finished &= reclaim_topic(topic, LOG_MESSAGES);
     if (!finished)
@@ -306,6 +308,6 @@ void retention_note_dead_space(struct partition *partition, enum log_kind kind)
 {
     struct local_topic *topic = partition->topic;
     partition->may_have_dead_space[kind] = true;
-    if (kind == LOG_DELAYED || keeps_until_acked(topic) || !list_is_empty(&topic->pumps))
+    if (kind != LOG_MESSAGES || keeps_until_acked(topic) || !list_is_empty(&topic->pumps))
         review_soon(topic);
 }

@@ -12,7 +12,7 @@ bool retention_check_room(struct local_topic *topic, struct claim claim, struct 
 
 void retention_note_produce(struct local_topic *topic);
 
-/* Says that a message in that log has been settled, or has left the schedule. */
+/* Says that a message in that log has been settled, or has left the schedule or its queue. */
 void retention_note_dead_space(struct partition *partition, enum log_kind kind);
 
 /* The consumer that keeps the oldest message of a topic whose policy is acked; NULL for none. */

@@ -49,11 +49,19 @@ bool rights_check_produce(const struct command *command, struct slice topic, str
                         SLICE(""), error);
 }
 
+/* A pull is not among them, since it can be given back. */
+static bool priority_changes(enum priority_action action)
+{
+    return action < PRIORITY_PULL || action == PRIORITY_SETTLE || action == PRIORITY_DELETE_ALL;
+}
+
 /* An owner checks the caller of its part itself, and only it knows what that has done. */
 static bool may_have_had_effect(const struct command *command)
 {
-    bool changes = command->kind == COMMAND_REDRIVE ||
-                   (command->kind == COMMAND_SCHEDULED && command->scheduled.cancels);
+    bool changes =
+        command->kind == COMMAND_REDRIVE ||
+        (command->kind == COMMAND_SCHEDULED && command->scheduled.cancels) ||
+        (command->kind == COMMAND_PRIORITY && priority_changes(command->priority.action));
     return command->progress.has_decided || (changes && command->progress.parts_out > 0);
 }
 

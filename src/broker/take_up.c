@@ -8,6 +8,7 @@
 #include "broker/moves/moves.h"
 #include "broker/node.h"
 #include "broker/polls.h"
+#include "broker/priority/shard.h"
 #include "broker/remote_sink.h"
 #include "broker/retention.h"
 #include "broker/rights.h"
@@ -142,6 +143,7 @@ static void update_partitions(struct local_topic *topic, const struct catalog_to
             chore_soon(&partition->release_due);
         if (partition->ids.count > 0)
             chore_soon(&partition->forget_ids);
+        shard_resume(partition->shard);
     }
     topic->has_durable_consumer = has_durable_consumer(topic);
     retention_review(topic);

@@ -12,7 +12,7 @@ enum read_status {
 };
 
 struct block_cache {
-    struct list by_use[LOG_KIND_END]; /* the least recent first */
+    struct list by_use[LOG_DELAYED + 1]; /* the least recent first */
     uint64_t delayed_bytes;
     struct list queued;
     uint32_t loading;

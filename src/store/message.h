@@ -72,6 +72,12 @@ size_t message_drop_damage(struct buffer *records, uint64_t salt);
 /* The same answer, for records that are to stay as they are. */
 size_t message_find_damage(struct slice records, uint64_t salt);
 
+/* What the first 8 bytes of `records` say, which may be damaged. */
+static inline uint32_t message_record_stated_size(struct slice records)
+{
+    return wire_load_u32(records.data + 4);
+}
+
 /* These read a record that is known to be whole. */
 
 static inline uint64_t message_record_offset(struct slice record)
@@ -87,7 +93,7 @@ static inline uint64_t message_record_time_ms(struct slice record)
 /* Splits the first record off `records`. */
 static inline struct slice message_record_take(struct slice *records)
 {
-    struct slice record = slice_of(records->data, wire_load_u32(records->data + 4));
+    struct slice record = slice_of(records->data, message_record_stated_size(*records));
     *records = slice_after(*records, record.size);
     return record;
 }

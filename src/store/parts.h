@@ -4,6 +4,7 @@
 #include "store/block_cache.h"
 #include "store/checkpoint.h"
 #include "store/compactor.h"
+#include "store/point_read.h"
 #include "store/segment_files.h"
 #include "store/segment_writer.h"
 #include "store/store.h"
@@ -29,6 +30,7 @@ struct store {
     struct segment_files files;
     struct segment_writer writer;
     struct block_cache cache;
+    struct point_reads point_reads;
     struct checkpoint checkpoint;
     struct compactor compactor;
 };

@@ -10,6 +10,8 @@
 enum {
     /* Delayed messages fall due in any order, and each then costs the read of a whole block. */
     DELAYED_BLOCK_DIVISOR = 8,
+    /* The same goes for contents, which are read again and again. */
+    CONTENTS_BLOCK_DIVISOR = 64,
 };
 
 static const struct {
@@ -18,6 +20,8 @@ static const struct {
 } kinds[] = {
     [LOG_MESSAGES] = {".seg", STATE_SEGMENT},
     [LOG_DELAYED] = {".delayed.seg", STATE_DELAYED_SEGMENT},
+    [LOG_CONTENTS] = {".contents.seg", STATE_CONTENTS_SEGMENT},
+    [LOG_CHANGES] = {".changes.seg", STATE_CHANGES_SEGMENT},
     [LOG_OUTBOX] = {".outbox.seg", STATE_OUTBOX_SEGMENT},
 };
 
@@ -80,13 +84,21 @@ void segment_append_file_header(const struct segment *segment, struct buffer *ou
     file_header_encode(&header, MAGIC, buffer_extend(out, FILE_HEADER_BYTES));
 }
 
+static bool starts_block(const struct segment *segment, size_t record_size, uint64_t block_bytes)
+{
+    uint64_t filled =
+        segment->end.position - segment_block(segment, segment->blocks->len - 1).position;
+    /* A large content gets a block to itself, so that reading its neighbours does not read it. */
+    if (segment->log.kind == LOG_CONTENTS)
+        return filled > 0 && filled + record_size > block_bytes / CONTENTS_BLOCK_DIVISOR;
+    return filled >= block_bytes / (segment->log.kind == LOG_DELAYED ? DELAYED_BLOCK_DIVISOR : 1);
+}
+
 void segment_note_record(struct segment *segment, struct slice record, uint64_t block_bytes)
 {
     struct block_start start = {message_record_offset(record), message_record_time_ms(record),
                                 segment->end.position};
-    if (segment->log.kind == LOG_DELAYED)
-        block_bytes /= DELAYED_BLOCK_DIVISOR;
-    if (start.position - segment_block(segment, segment->blocks->len - 1).position >= block_bytes)
+    if (starts_block(segment, record.size, block_bytes))
         g_array_append_val(segment->blocks, start);
     segment->end = (struct segment_edge){start.offset + 1, start.position + record.size};
     segment->last_time_ms = start.time_ms;
@@ -98,6 +110,14 @@ struct state_key segment_state_key(const struct segment *segment)
     enum state_kind kind = kinds[segment->log.kind].state_kind;
     return (struct state_key){segment->log.topic_id, segment->log.partition, kind,
                               segment->first_offset};
+}
+
+enum log_kind segment_log_kind(uint32_t state_kind)
+{
+    enum log_kind kind = 0;
+    while (kind < LOG_KIND_END && kinds[kind].state_kind != state_kind)
+        kind++;
+    return kind;
 }
 
 void segment_describe(const struct segment *segment, struct buffer *description)

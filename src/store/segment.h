@@ -1,9 +1,9 @@
 /* segment.h: one file of a partition's messages, and what memory knows of it.
  *
- * The file is segments/<topic id>-<partition>-<first offset>-<generation>.seg, or for delayed
- * messages the same with .delayed.seg. Its header (format.h) repeats the first three, and message
- * records (message.h) follow in offset order. The compactor writes a later generation, whose
- * offsets have gaps. A stay other than 0 comes after the generation, as -<stay>.
+ * The file is segments/<topic id>-<partition>-<first offset>-<generation>.seg, or for another
+ * kind of log the same with its own suffix, such as .delayed.seg. Its header (format.h) repeats the
+ * first three, and message records (message.h) follow in offset order. The compactor writes a later
+ * generation, whose offsets have gaps. A stay other than 0 comes after the generation, as -<stay>.
  *
  * Only the state log says how much of the file counts. Its entry for the segment is all varints:
  *
@@ -17,10 +17,13 @@
 
 #define SEGMENT_DIRECTORY "segments"
 
-/* A partition has one of each up to LOG_KIND_END. These numbers are stored. */
+/* Every partition has the first two, and one of priority queues the next two as well. These numbers
+ * are stored. */
 enum log_kind {
     LOG_MESSAGES = 0,
-    LOG_DELAYED = 1, /* those that are not yet due; it is read one message at a time */
+    LOG_DELAYED = 1,  /* those that are not yet due; it is read one message at a time */
+    LOG_CONTENTS = 2, /* priority messages' payloads, which are read in no order */
+    LOG_CHANGES = 3,  /* all else of priority queues; it is read only to load them */
     LOG_KIND_END,
     LOG_OUTBOX, /* on another node, those that are on their way to the partition */
 };
@@ -98,6 +101,9 @@ void segment_append_file_header(const struct segment *segment, struct buffer *ou
 void segment_note_record(struct segment *segment, struct slice record, uint64_t block_bytes);
 
 struct state_key segment_state_key(const struct segment *segment);
+
+/* The partition's log whose segments have this kind of entry, or LOG_KIND_END. */
+enum log_kind segment_log_kind(uint32_t state_kind);
 
 void segment_describe(const struct segment *segment, struct buffer *description);
 

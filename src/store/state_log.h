@@ -30,6 +30,10 @@ enum state_kind {
     STATE_OUTBOX = 8,
     STATE_OUTBOX_SEGMENT = 9,
     STATE_AUDITED = 10,
+
+    /* Like STATE_SEGMENT, in the two logs of priority queues. */
+    STATE_CONTENTS_SEGMENT = 11,
+    STATE_CHANGES_SEGMENT = 12,
 };
 
 struct state_key {

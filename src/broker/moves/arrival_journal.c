@@ -62,8 +62,8 @@ static bool journal_next(struct arrival *arrival, struct partition *partition, s
         return journal_partition(arrival, partition, value, error);
     if (key.kind == STATE_CONSUMER && local_consumer_find(partition->topic, key.item) == NULL)
         return true; /* it has been deleted */
-    bool is_segment = key.kind == STATE_SEGMENT || key.kind == STATE_DELAYED_SEGMENT;
-    enum log_kind kind = key.kind == STATE_SEGMENT ? LOG_MESSAGES : LOG_DELAYED;
+    enum log_kind kind = segment_log_kind(key.kind);
+    bool is_segment = kind < partition_log_end(partition);
     return (!is_segment || staging_hand_over(&arrival->staging, kind, value, error)) &&
            journal_entry(partition, key, value, error);
 }

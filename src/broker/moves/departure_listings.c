@@ -131,9 +131,10 @@ static void answer(struct request *request, struct partition *partition)
 {
     struct listing listing = {
         .run = request->departure->mover->run,
-        .salts = {partition->log.identity.salt, partition->delayed.identity.salt},
         .segments = buffer_slice(&request->segments),
     };
+    FOR_EACH_LOG_KIND (kind, partition)
+        listing.salts[kind] = partition_log(partition, kind)->identity.salt;
     if (request->is_sealed)
         describe_seal(request->departure, partition, request->first_id_page, &listing);
     struct buffer bytes = {0};
@@ -151,8 +152,8 @@ static const char *take_step(struct request *request, struct move_site site)
         return seal(request->departure, site.partition);
     if (step == STEP_NOTE_SEGMENTS) {
         request->is_sealed = move_has_sealed(request->departure->move, site.partition);
-        note_segments(request, &site.partition->log);
-        note_segments(request, &site.partition->delayed);
+        FOR_EACH_LOG_KIND (kind, site.partition)
+            note_segments(request, partition_log(site.partition, kind));
         journal_await(store_journal(store), &request->waiter);
     }
     if (step == STEP_AWAIT_FILES && request->has_unwritten_bytes)

@@ -62,6 +62,8 @@ static void finish_read(struct job *job)
 /* NULL if it has gone. */
 static struct segment *find_segment(struct partition *partition, struct listed_segment listed)
 {
+    if (listed.kind >= partition_log_end(partition))
+        return NULL;
     const struct message_log *log = partition_log(partition, listed.kind);
     guint index = message_log_find_segment(log, listed.first_offset, 0);
     struct segment *segment = index < log->segments->len ? message_log_segment(log, index) : NULL;

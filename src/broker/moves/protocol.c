@@ -32,7 +32,8 @@ void listed_segment_put(struct buffer *out, struct listed_segment segment)
 struct listed_segment listed_segment_take(struct wire_reader *reader)
 {
     uint64_t kind = wire_get_varint(reader);
-    struct listed_segment segment = {.kind = kind == LOG_DELAYED ? LOG_DELAYED : LOG_MESSAGES};
+    struct listed_segment segment = {.kind =
+                                         kind < LOG_KIND_END ? (enum log_kind)kind : LOG_MESSAGES};
     segment.first_offset = wire_get_varint(reader);
     segment.generation = wire_get_varint(reader);
     segment.size = wire_get_varint(reader);
@@ -43,8 +44,8 @@ struct listed_segment listed_segment_take(struct wire_reader *reader)
 void listing_put(struct buffer *out, const struct listing *listing)
 {
     wire_put_varint(out, listing->run);
-    wire_put_u64(out, listing->salts[LOG_MESSAGES]);
-    wire_put_u64(out, listing->salts[LOG_DELAYED]);
+    for (enum log_kind kind = 0; kind < LOG_KIND_END; kind++)
+        wire_put_u64(out, listing->salts[kind]);
     wire_put_bytes(out, listing->segments);
     wire_put_varint(out, listing->is_sealed);
     wire_put_varint(out, listing->revision);
@@ -57,8 +58,8 @@ bool listing_read(struct slice answer, struct listing *listing)
 {
     struct wire_reader reader = {.rest = answer};
     *listing = (struct listing){.run = wire_get_varint(&reader)};
-    listing->salts[LOG_MESSAGES] = wire_get_u64(&reader);
-    listing->salts[LOG_DELAYED] = wire_get_u64(&reader);
+    for (enum log_kind kind = 0; kind < LOG_KIND_END; kind++)
+        listing->salts[kind] = wire_get_u64(&reader);
     listing->segments = wire_get_bytes(&reader);
     listing->is_sealed = wire_get_varint(&reader) != 0;
     listing->revision = wire_get_varint(&reader);

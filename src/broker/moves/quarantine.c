@@ -123,7 +123,7 @@ static void begin_copy(struct quarantine *quarantine, struct partition *partitio
         .floor_bytes = broker->options.store.min_free_bytes,
     };
     partition_list_state(partition, 0, &copy->state);
-    for (enum log_kind kind = LOG_MESSAGES; kind < LOG_KIND_END; kind++) {
+    FOR_EACH_LOG_KIND (kind, partition) {
         const struct message_log *log = partition_log(partition, kind);
         for (guint i = 0; i < log->segments->len; i++) {
             message_log_segment(log, i)->closed = true; /* even if it is served again after all */
@@ -147,14 +147,24 @@ static struct partition *find_stray(const struct broker *broker, struct partitio
                                                                                     : NULL;
 }
 
-static bool is_written(const struct message_log *log)
+static bool is_written(struct partition *partition)
 {
-    for (guint i = 0; i < log->segments->len; i++) {
-        const struct segment *segment = message_log_segment(log, i);
-        if (segment->written.position < segment->end.position)
-            return false;
+    FOR_EACH_LOG_KIND (kind, partition) {
+        const struct message_log *log = partition_log(partition, kind);
+        for (guint i = 0; i < log->segments->len; i++) {
+            const struct segment *segment = message_log_segment(log, i);
+            if (segment->written.position < segment->end.position)
+                return false;
+        }
     }
     return true;
+}
+
+static bool is_empty(struct partition *partition)
+{
+    return message_log_is_empty(&partition->log) && partition->schedule.count == 0 &&
+           (partition->shard == NULL ||
+            message_log_is_empty(partition_log(partition, LOG_CHANGES)));
 }
 
 static void delete_stray(struct quarantine *quarantine, struct partition *partition)
@@ -180,15 +190,14 @@ static void delete_stray(struct quarantine *quarantine, struct partition *partit
 static void work_on(struct quarantine *quarantine, struct partition *partition)
 {
     struct broker *broker = quarantine->broker;
-    bool is_empty = message_log_is_empty(&partition->log) && partition->schedule.count == 0;
     if (quarantine->has_begun && quarantine->epoch != partition->epoch)
         drop_copy(quarantine);
-    if (is_empty || quarantine->copy.is_done) {
+    if (is_empty(partition) || quarantine->copy.is_done) {
         if (store_has_room(broker->store, NEED_REMOVAL))
             delete_stray(quarantine, partition);
         else
             timer_start(broker->runtime, &quarantine->timer, MOVE_RETRY_MS);
-    } else if (!is_written(&partition->log) || !is_written(&partition->delayed)) {
+    } else if (!is_written(partition)) {
         segment_writer_await(broker->store, &quarantine->waiter);
     } else {
         if (!quarantine->has_begun)

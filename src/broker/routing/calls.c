@@ -111,6 +111,11 @@ void call_start(struct broker *broker, struct call *call, uint64_t node, enum ca
     send_question(broker, node, call->id, kind, question);
 }
 
+void call_shorten_timeout(struct call *call, uint64_t timeout_ms)
+{
+    timer_start(call->broker->runtime, &call->timer, timeout_ms);
+}
+
 void call_notify(struct broker *broker, uint64_t node, enum call_kind kind, struct slice question)
 {
     if (can_send(broker, node))

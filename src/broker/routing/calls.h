@@ -26,6 +26,7 @@ enum call_kind {
     CALL_STATUS = 8,       /* how a node is doing */
     CALL_REMOTE = 9,       /* what a node finds when it tries a remote */
     CALL_VOID_TICKET = 10, /* the answer to a part of a consume was lost */
+    CALL_END_PULL = 11,    /* a part of a priority pull is to wait no longer */
     CALL_KIND_END,
 };
 
@@ -51,6 +52,9 @@ void call_start(struct broker *broker, struct call *call, uint64_t node, enum ca
 
 /* Accepts one that is not under way. `done` does not run, and the other node is told. */
 void call_cancel(struct call *call);
+
+/* For one that is under way: it fails after `timeout_ms` from now, if not before. */
+void call_shorten_timeout(struct call *call, uint64_t timeout_ms);
 
 static inline bool call_is_under_way(const struct call *call)
 {

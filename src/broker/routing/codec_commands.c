@@ -1,6 +1,7 @@
 /* How each kind of command travels as a part. */
 #include "broker/node.h"
 #include "broker/routing/codec.h"
+#include "broker/routing/codec_priority.h"
 #include "broker/routing/codec_reports.h"
 
 static void code_max(struct codec *codec, uint32_t *max)
@@ -195,6 +196,7 @@ static const struct {
     [COMMAND_SCHEDULED] = {codec_scheduled_request, NULL},
     [COMMAND_REDRIVE] = {codec_redrive_request, codec_redrive_results},
     [COMMAND_PENDING] = {codec_pending_request, NULL},
+    [COMMAND_PRIORITY] = {codec_priority_request, codec_priority_results},
 };
 
 void codec_request(struct codec *codec, struct command *command)

@@ -18,6 +18,7 @@ static const struct {
     [COMMAND_REDRIVE] = {redrive_run, route_redrive, route_redrive_take_stock},
     [COMMAND_PENDING] = {pending_run, route_pending, NULL},
     [COMMAND_TAIL] = {tail_run, route_tail, NULL},
+    [COMMAND_PRIORITY] = {priority_run, route_priority, NULL},
 };
 
 void route_command(struct command *command, struct local_topic *topic)

@@ -18,6 +18,7 @@ void route_describe(struct command *command, struct local_topic *topic);
 void route_scheduled(struct command *command, struct local_topic *topic);
 void route_redrive(struct command *command, struct local_topic *topic);
 void route_pending(struct command *command, struct local_topic *topic);
+void route_priority(struct command *command, struct local_topic *topic);
 
 /* For a command whose topic has been deleted: reads the parts that have come back, and says whether
  * it may have had an effect. What it did to other topics stands, so its answer must tell of it. */
@@ -29,3 +30,8 @@ bool route_redrive_take_stock(struct command *command);
 
 /* Stops a consume waiting for its part, if one is out. Whatever that leases is given back. */
 void route_consume_give_up(struct command *command);
+
+/* If a pull's part is out, both have its owner answer now. After the second, whatever that has
+ * pulled is given back. */
+void route_priority_end_wait(struct command *command);
+void route_priority_give_up(struct command *command);
