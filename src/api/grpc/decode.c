@@ -93,8 +93,7 @@ static bool is_text(ProtobufCBinaryData value)
     return utf8_is_valid(slice_of(value.data, value.len));
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): no deeper than our own schemas, in which nothing holds itself
- */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than our schemas, in which no type holds itself */
 bool grpc_check_text(const ProtobufCMessage *message, struct error *error)
 {
     for (size_t f = 0; message != NULL && f < message->descriptor->n_fields; f++) {
