@@ -5,6 +5,8 @@
 #include "base/wire.h"
 #include "queue/priority.h"
 
+struct broker;
+
 #define PRIORITY_DEFAULT_LEASE_MS (5 * MINUTE_MS)
 #define PRIORITY_MAX_WAIT_MS DAY_MS    /* a longer one is cut to it */
 #define PRIORITY_MAX_CONTENT_BYTES MIB /* all four parts together */
@@ -124,3 +126,8 @@ uint32_t priority_partition_of(struct slice queue);
 /* Checks the request alone, as broker_submit will. For one who makes several commands of one call,
  * and would refuse them all. */
 bool priority_request_check(const struct priority_request *request, struct error *error);
+
+/* Has the queue's owner undo a pull whose answer no client has seen. Of `request` it copies the
+ * queue, and each delivery's id and `until_ms`. If that fails, the leases lapse in their own time.
+ */
+void priority_give_back_all(struct broker *broker, const struct priority_request *request);

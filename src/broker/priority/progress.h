@@ -60,10 +60,6 @@ void priority_run_across(struct command *command, struct local_topic *topic);
  */
 void priority_deliver(struct command *command, struct local_topic *topic);
 
-/* Has the queue's owner undo the pull that gave `request` its deliveries. If that fails, their
- * leases lapse in their own time. */
-void priority_give_back_all(struct broker *broker, const struct priority_request *request);
-
 /* Adds to a listing, with a copy of the name. */
 void priority_list_queue(struct command *command, struct priority_queue_report report);
 
