@@ -20,19 +20,23 @@ static struct slice contents(GTreeNode *node)
     return buffer_slice(&((struct sim_file *)g_tree_node_value(node))->cache);
 }
 
-struct location damage_locate(const struct world *world, const char *prefix,
-                              const struct model_message *message)
+struct location damage_find(const struct world *world, const char *prefix, struct slice wanted)
 {
     for (GTreeNode *node = first_file(world, prefix); node != NULL;
          node = within(g_tree_node_next(node), prefix)) {
         struct slice bytes = contents(node);
-        const char *found = bytes.size == 0 ? NULL
-                                            : memmem(bytes.data, bytes.size, message->payload.data,
-                                                     message->payload.size);
+        const char *found =
+            bytes.size == 0 ? NULL : memmem(bytes.data, bytes.size, wanted.data, wanted.size);
         if (found != NULL)
             return (struct location){g_tree_node_key(node), (uint64_t)(found - bytes.data)};
     }
     return (struct location){0};
+}
+
+struct location damage_locate(const struct world *world, const char *prefix,
+                              const struct model_message *message)
+{
+    return damage_find(world, prefix, slice_of(message->payload.data, message->payload.size));
 }
 
 bool damage_is_on_device(const struct world *world, const struct model_message *message)

@@ -12,6 +12,9 @@ struct location {
 struct location damage_locate(const struct world *world, const char *prefix,
                               const struct model_message *message);
 
+/* The same for any bytes. */
+struct location damage_find(const struct world *world, const char *prefix, struct slice wanted);
+
 /* Whether the device itself holds the start of the message's payload, in any file. */
 bool damage_is_on_device(const struct world *world, const struct model_message *message);
 

@@ -213,7 +213,8 @@ void model_submit(struct model *model, struct model_call *call, const struct cat
     call->wall_steps = model->runtime->wall_steps;
     if (call->command.kind == COMMAND_BROWSE)
         call->browse = call->command.browse;
-    call->is_ignored = named != NULL && named->is_system;
+    call->is_ignored =
+        call->command.kind == COMMAND_PRIORITY || (named != NULL && named->is_system);
     if (named == NULL || call->is_ignored)
         return;
 
