@@ -349,3 +349,15 @@ bool json_span_integer(struct json_span number, int64_t *value)
     *value = negative ? -(int64_t)magnitude : (int64_t)magnitude;
     return true;
 }
+
+bool json_span_double(struct json_span number, double *value)
+{
+    int64_t whole;
+    if (json_span_integer(number, &whole)) {
+        *value = (double)whole;
+    } else if (number.kind == JSON_KIND_NUMBER) {
+        g_autofree char *text = g_strndup(number.text.data, number.text.size);
+        *value = g_ascii_strtod(text, NULL);
+    }
+    return number.kind == JSON_KIND_NUMBER;
+}

@@ -83,3 +83,6 @@ struct slice json_span_string(struct json_span string, char *room);
 
 /* False unless the span is a number that fits, written without a fraction or an exponent. */
 bool json_span_integer(struct json_span number, int64_t *value);
+
+/* The nearest double, which may be infinite. False unless the span is a number. */
+bool json_span_double(struct json_span number, double *value);

@@ -3,6 +3,8 @@
 #include "base/utf8.h"
 #include "base/word.h"
 
+#include <glib.h>
+
 /* What follows the backslash, for the ASCII that has a short escape. */
 static const char short_escapes[0x80] = {
     ['"'] = '"',  ['\\'] = '\\', ['\b'] = 'b', ['\f'] = 'f',
@@ -46,4 +48,18 @@ void json_write_string(struct buffer *out, struct slice bytes)
         bytes = slice_after(bytes, size);
     }
     buffer_append_byte(out, '"');
+}
+
+void json_write_double(struct buffer *out, double number)
+{
+    if (number >= 0 && number < 0x1p63 && number == (double)(int64_t)number) {
+        buffer_append_decimal(out, (uint64_t)number);
+        return;
+    }
+    /* Fifteen digits give back any decimal that had no more, and seventeen any double. */
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    if (g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.15g", number), NULL) != number &&
+        g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.16g", number), NULL) != number)
+        g_ascii_formatd(text, sizeof text, "%.17g", number);
+    buffer_append(out, slice_of_string(text));
 }

@@ -55,6 +55,27 @@ static const char *const task_names[TASK_END] = {
     [TASK_SURVEY] = "survey",
 };
 
+static bool has_grant(const struct catalog *catalog, struct caller reader, const char *name)
+{
+    struct slice queue = slice_of_string(name);
+    struct error ignored;
+    return access_check(catalog, reader, ACCESS_CONSUME, queue, SLICE(""), &ignored) ||
+           access_check(catalog, reader, ACCESS_PRODUCE, queue, SLICE(""), &ignored);
+}
+
+/* The caller drops the tree, which lends its keys and values. */
+static GTree *visible_prefixes(const struct broker *broker, struct caller reader)
+{
+    GTree *visible = g_tree_new((GCompareFunc)g_strcmp0);
+    FOR_EACH_NODE (prefix, broker->priority.figures.prefixes) {
+        char *label = g_tree_node_key(prefix);
+        g_autofree char *stem = g_strconcat(label, "::", NULL);
+        if (has_grant(broker->catalog, reader, label) || has_grant(broker->catalog, reader, stem))
+            g_tree_insert(visible, label, g_tree_node_value(prefix));
+    }
+    return visible;
+}
+
 static void write_settlements(struct buffer *out, GTree *prefixes, bool are_acks)
 {
     const char *name = are_acks ? "deckard_ack_total" : "deckard_nack_total";
@@ -106,14 +127,15 @@ static void write_latencies(struct buffer *out, struct latencies family)
     }
 }
 
-void priority_metrics_write(const struct broker *broker, struct buffer *out)
+void priority_metrics_write(const struct broker *broker, struct caller reader, struct buffer *out)
 {
     const struct priority_figures *figures = &broker->priority.figures;
     if (local_topic_find(broker, PRIORITY_TOPIC_ID) == NULL)
         return;
-    write_settlements(out, figures->prefixes, true);
-    write_settlements(out, figures->prefixes, false);
-    write_by_prefix(out, figures->prefixes);
+    g_autoptr(GTree) prefixes = visible_prefixes(broker, reader);
+    write_settlements(out, prefixes, true);
+    write_settlements(out, prefixes, false);
+    write_by_prefix(out, prefixes);
     write_latencies(out, (struct latencies){"deckard_storage_latency", "op", action_names,
                                             figures->answering, PRIORITY_ACTION_END,
                                             "Milliseconds until an answer, with reads and syncs."});

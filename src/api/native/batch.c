@@ -49,20 +49,6 @@ struct decoder {
     bool is_hand_off;
 };
 
-static bool decode_payload(struct buffer *body, const struct json_span *fields,
-                           struct message *content, struct error *error)
-{
-    bool is_base64 = false;
-    if (!json_fields_encoding("payload_encoding", body, fields[FIELD_PAYLOAD_ENCODING], &is_base64,
-                              error))
-        return false;
-    if (is_base64)
-        return json_fields_base64("payload", body, fields[FIELD_PAYLOAD], &content->payload, error);
-    content->payload = fields[FIELD_PAYLOAD].text;
-    content->is_json = content->payload.size > 0;
-    return true;
-}
-
 static bool decode_id_and_ttl(struct buffer *body, const struct json_span *fields,
                               struct new_message *message, struct error *error)
 {
@@ -166,7 +152,8 @@ static bool decode_message(struct decoder *decoder, const struct json_span *fiel
            json_fields_partition(fields[FIELD_PARTITION], &message->partition, error) &&
            json_fields_key(body, fields[FIELD_KEY], fields[FIELD_KEY_ENCODING], &content->key,
                            error) &&
-           decode_payload(body, fields, content, error) &&
+           json_fields_payload(body, fields[FIELD_PAYLOAD], fields[FIELD_PAYLOAD_ENCODING],
+                               &content->payload, &content->is_json, error) &&
            decode_id_and_ttl(body, fields, message, error) &&
            decode_timing(fields, message, error) &&
            decode_headers(decoder, fields[FIELD_HEADERS], content, error);

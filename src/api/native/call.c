@@ -17,6 +17,17 @@ void call_submit(struct call *call, enum command_kind kind, void (*done)(struct 
     broker_submit(call->api->options.broker, &call->command);
 }
 
+void call_submit_priority(struct call *call, enum priority_action action,
+                          void (*done)(struct command *command))
+{
+    struct command *command = &call->command;
+    if (command->topic.size > 0)
+        command->priority.queue = command->topic;
+    command->topic = (struct slice){0};
+    command->priority.action = action;
+    call_submit(call, COMMAND_PRIORITY, done);
+}
+
 bool call_answer_failure(struct call *call)
 {
     if (call->command.error.code == ERROR_NONE)

@@ -77,6 +77,10 @@ struct operation {
 /* Submits the call's command, which the caller has filled in but for these two. */
 void call_submit(struct call *call, enum command_kind kind, void (*done)(struct command *command));
 
+/* The same for a priority command, whose queue it takes from the path if that names one. */
+void call_submit_priority(struct call *call, enum priority_action action,
+                          void (*done)(struct command *command));
+
 static inline struct call *call_of(struct command *command)
 {
     return CONTAINER_OF(command, struct call, command);

@@ -14,6 +14,11 @@ static const char *wanted_instead(enum json_field_type type, struct json_span va
         return value.kind == JSON_KIND_STRING ? NULL : "a string";
     case JSON_FIELD_INTEGER:
         return json_span_integer(value, &number) ? NULL : "a whole number";
+    case JSON_FIELD_NUMBER:
+        return value.kind == JSON_KIND_NUMBER ? NULL : "a number";
+    case JSON_FIELD_BOOLEAN:
+        return value.kind == JSON_KIND_TRUE || value.kind == JSON_KIND_FALSE ? NULL
+                                                                             : "true or false";
     case JSON_FIELD_NESTED_LIST:
         return value.kind == JSON_KIND_ARRAY ? NULL : "a list";
     case JSON_FIELD_OBJECT:
@@ -153,6 +158,19 @@ bool json_fields_base64(const char *name, struct buffer *body, struct json_span 
                      "%s is not valid base64: give a string in the standard alphabet, padded "
                      "with = and without line breaks",
                      name);
+}
+
+bool json_fields_payload(struct buffer *body, struct json_span value, struct json_span encoding,
+                         struct slice *payload, bool *is_json, struct error *error)
+{
+    bool is_base64 = false;
+    if (!json_fields_encoding("payload_encoding", body, encoding, &is_base64, error))
+        return false;
+    if (is_base64)
+        return json_fields_base64("payload", body, value, payload, error);
+    *payload = value.text;
+    *is_json = payload->size > 0;
+    return true;
 }
 
 bool json_fields_key(struct buffer *body, struct json_span value, struct json_span encoding,

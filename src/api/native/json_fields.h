@@ -7,6 +7,8 @@
 enum json_field_type {
     JSON_FIELD_STRING, /* first, so that a table need name only the others */
     JSON_FIELD_INTEGER,
+    JSON_FIELD_NUMBER,
+    JSON_FIELD_BOOLEAN,
     JSON_FIELD_OBJECT,
     JSON_FIELD_VERBATIM, /* any value; only here is null not the same as absent */
 
@@ -64,6 +66,11 @@ bool json_fields_encoding(const char *name, struct buffer *body, struct json_spa
 /* Decodes in place. */
 bool json_fields_base64(const char *name, struct buffer *body, struct json_span value,
                         struct slice *bytes, struct error *error);
+
+/* A payload, from the fields "payload" and "payload_encoding": the value's exact text, which
+ * `is_json`, or the bytes that its base64 stands for. */
+bool json_fields_payload(struct buffer *body, struct json_span value, struct json_span encoding,
+                         struct slice *payload, bool *is_json, struct error *error);
 
 /* A key, from the fields "key" and "key_encoding". */
 bool json_fields_key(struct buffer *body, struct json_span value, struct json_span encoding,

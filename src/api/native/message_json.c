@@ -40,11 +40,10 @@ static bool has_line_break(struct slice text)
     return slice_contains(text, '\n') || slice_contains(text, '\r');
 }
 
-static void append_payload(struct buffer *out, const struct message *message,
-                           struct message_style style)
+void message_json_append_payload(struct buffer *out, struct message_style style,
+                                 struct slice payload, bool is_known_json)
 {
-    struct slice payload = message->payload;
-    bool is_json = !style.always_base64 && (message->is_json || json_is_valid(payload));
+    bool is_json = !style.always_base64 && (is_known_json || json_is_valid(payload));
     buffer_append(out, SLICE(",\"payload\":"));
     if (is_json && !(style.as_events && has_line_break(payload)))
         buffer_append(out, payload);
@@ -93,7 +92,7 @@ static void append_content(struct buffer *out, struct message_style style,
 {
     message_json_append_key(out, message->key);
     append_options(out, message);
-    append_payload(out, message, style);
+    message_json_append_payload(out, style, message->payload, message->is_json);
 }
 
 static void append_message(struct buffer *out, struct message_style style,

@@ -23,3 +23,7 @@ void message_json_append_scheduled(struct buffer *out, struct message_style styl
 
 /* Appends a comma and the members for a key, unless it is empty. */
 void message_json_append_key(struct buffer *out, struct slice key);
+
+/* Appends a comma and the members for a payload: as JSON, or else as text, or else as base64. */
+void message_json_append_payload(struct buffer *out, struct message_style style,
+                                 struct slice payload, bool is_known_json);

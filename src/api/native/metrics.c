@@ -1,11 +1,12 @@
 /* metrics.c: the node's figures, for Prometheus. Labels come from the route table and from the
- * catalog, never from a request. */
+ * catalog. Only those of priority queues come from requests, and their number is bounded. */
 #include "api/grpc/server.h"
 #include "api/native/cluster_facts.h"
 #include "api/native/cluster_metrics.h"
 #include "api/native/routes.h"
 #include "api/native/topic_metrics.h"
 #include "base/prometheus.h"
+#include "broker/priority_metrics.h"
 #include "net/http_server.h"
 #include "remote/remotes.h"
 
@@ -151,6 +152,7 @@ static void answer(struct metrics_call *self)
     write_requests(out, call->api->statistics);
     if (call->api->options.grpc != NULL)
         grpc_server_append_metrics(call->api->options.grpc, out);
+    priority_metrics_write(call->api->options.broker, call->caller, out);
     topic_metrics_write(self->topics, out);
     topic_metrics_destroy(self->topics);
     call_answer(call, HTTP_STATUS_OK, PROMETHEUS_CONTENT_TYPE);

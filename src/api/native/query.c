@@ -2,6 +2,7 @@
 
 #include "base/decimal.h"
 #include "base/duration.h"
+#include "base/json_scan.h"
 #include "base/split.h"
 #include "broker/command.h"
 
@@ -37,6 +38,9 @@ static const struct slice names[PARAMETER_COUNT] = {
     [PARAMETER_FORCE] = {SLICE_PARTS("force")},
     [PARAMETER_NODES] = {SLICE_PARTS("nodes")},
     [PARAMETER_PARTITIONS] = {SLICE_PARTS("partitions")},
+    [PARAMETER_PREFIX] = {SLICE_PARTS("prefix")},
+    [PARAMETER_MIN_SCORE] = {SLICE_PARTS("min_score")},
+    [PARAMETER_MAX_SCORE] = {SLICE_PARTS("max_score")},
     [PARAMETER_DELAY_MS] = {SLICE_PARTS("delay_ms")},
     [PARAMETER_TTL_MS] = {SLICE_PARTS("ttl_ms")},
     [PARAMETER_ACTION] = {SLICE_PARTS("action")},
@@ -136,6 +140,22 @@ bool query_number(const struct query *query, enum parameter parameter, uint64_t 
                          names[parameter].data, min);
     return error_set(error, ERROR_INVALID, "%s must be a whole number from %" PRIu64 " to %" PRIu64,
                      names[parameter].data, min, max);
+}
+
+bool query_double(const struct query *query, enum parameter parameter, double *number,
+                  struct error *error)
+{
+    struct slice text = {0};
+    if (!query_text(query, parameter, &text, error))
+        return false;
+    if (!query_has(query, parameter))
+        return true;
+    struct json_scanner scanner = json_scanner_of(text);
+    struct json_span value;
+    return (json_scan_value(&scanner, &value) && value.text.size == text.size &&
+            json_span_double(value, number)) ||
+           error_set(error, ERROR_INVALID, "%s must be a number, such as 10 or 2.5",
+                     names[parameter].data);
 }
 
 bool query_duration(const struct query *query, enum parameter parameter, int64_t *duration_ms,

@@ -39,6 +39,9 @@ enum parameter {
     PARAMETER_FORCE,
     PARAMETER_NODES,
     PARAMETER_PARTITIONS,
+    PARAMETER_PREFIX,
+    PARAMETER_MIN_SCORE,
+    PARAMETER_MAX_SCORE,
 
     /* Fields of bodies, known only so that one in the wrong place is not ignored. */
     PARAMETER_DELAY_MS,
@@ -70,6 +73,8 @@ bool query_text(const struct query *query, enum parameter parameter, struct slic
                 struct error *error);
 bool query_number(const struct query *query, enum parameter parameter, uint64_t min, uint64_t max,
                   uint64_t *number, struct error *error);
+bool query_double(const struct query *query, enum parameter parameter, double *number,
+                  struct error *error);
 bool query_duration(const struct query *query, enum parameter parameter, int64_t *duration_ms,
                     struct error *error);
 bool query_flag(const struct query *query, enum parameter parameter, bool *flag,

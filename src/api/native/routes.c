@@ -18,6 +18,18 @@ const struct route routes[] = {
     {HTTP_DELETE, "/v1/topics/{topic}/scheduled/{name}", &cancel_scheduled_operation,
      NEEDS(PRODUCE)},
 
+    {HTTP_POST, "/v1/priority/{queue}/pull", &priority_pull_operation, NEEDS(CONSUME)},
+    {HTTP_POST, "/v1/priority/{queue}/ack", &priority_ack_operation, NEEDS(CONSUME)},
+    {HTTP_POST, "/v1/priority/{queue}/nack", &priority_nack_operation, NEEDS(CONSUME)},
+    {HTTP_POST, "/v1/priority/{queue}/add", &priority_add_operation, NEEDS(PRODUCE)},
+    {HTTP_POST, "/v1/priority/{queue}/remove", &priority_remove_operation, NEEDS(PRODUCE)},
+    {HTTP_GET, "/v1/priority/{queue}/messages", &priority_peek_operation, NEEDS(CONSUME)},
+    {HTTP_GET, "/v1/priority/{queue}/messages/{id}", &priority_get_operation, NEEDS(CONSUME)},
+    {HTTP_GET, "/v1/priority/{queue}", &priority_describe_operation, NEEDS(CONSUME)},
+    {HTTP_PATCH, "/v1/priority/{queue}", &priority_limit_operation, NEEDS(PRODUCE)},
+    {HTTP_DELETE, "/v1/priority/{queue}", &priority_delete_operation, NEEDS(PRODUCE)},
+    {HTTP_GET, "/v1/priority", &priority_list_operation, NEEDS(USER)},
+
     {HTTP_GET, "/v1/topics", &list_topics_operation, NEEDS(USER)},
     {HTTP_POST, "/v1/topics", &create_topic_operation, NEEDS(USER), AUDITED_AS(CREATE_TOPIC)},
     {HTTP_GET, "/v1/topics/{topic}", &describe_topic_operation, NEEDS(READ)},
@@ -102,7 +114,8 @@ static bool matches(const char *pattern, struct slice path, struct route_segment
     *segments = (struct route_segments){0};
     for (size_t i = 0; i < path.size;) {
         if (*pattern == '{') {
-            struct slice *segment = pattern[1] == 't' ? &segments->topic : &segments->name;
+            bool is_topic = pattern[1] == 't' || pattern[1] == 'q';
+            struct slice *segment = is_topic ? &segments->topic : &segments->name;
             *segment = slice_of(path.data + i, 0);
             for (; i < path.size && path.data[i] != '/'; i++)
                 segment->size++;

@@ -5,7 +5,7 @@
 
 struct route {
     llhttp_method_t method;
-    const char *pattern; /* {topic} and {name} each stand for one segment */
+    const char *pattern; /* a word in braces stands for one segment */
     const struct operation *operation;
 
     /* The dispatcher checks this before the body is read. A right that depends on the body, such
@@ -25,8 +25,8 @@ extern const size_t route_count;
 
 /* As sent. One that the pattern lacks is empty. */
 struct route_segments {
-    struct slice topic;
-    struct slice name;
+    struct slice topic; /* {topic} or {queue}: what grants are matched against */
+    struct slice name;  /* {name} or {id} */
 };
 
 /* NULL if there is none. */
@@ -54,6 +54,19 @@ extern const struct operation stream_operation;
 extern const struct operation settle_operation;
 extern const struct operation settle_mixed_operation;
 extern const struct operation redrive_operation;
+
+/* priority_changes.c, priority_reads.c, priority_queues.c */
+extern const struct operation priority_add_operation;
+extern const struct operation priority_ack_operation;
+extern const struct operation priority_nack_operation;
+extern const struct operation priority_remove_operation;
+extern const struct operation priority_pull_operation;
+extern const struct operation priority_peek_operation;
+extern const struct operation priority_get_operation;
+extern const struct operation priority_list_operation;
+extern const struct operation priority_describe_operation;
+extern const struct operation priority_limit_operation;
+extern const struct operation priority_delete_operation;
 
 /* Consumers. */
 extern const struct operation list_consumers_operation;

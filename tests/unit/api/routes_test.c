@@ -18,7 +18,8 @@ TEST(only_the_two_probes_are_open)
 
 TEST(a_user_without_grants_gets_only_to_routes_that_judge_each_topic_themselves)
 {
-    static const char *const shared[] = {"GET /v1/topics", "POST /v1/topics", "GET /metrics", NULL};
+    static const char *const shared[] = {"GET /v1/topics", "POST /v1/topics", "GET /v1/priority",
+                                         "GET /metrics", NULL};
     for (const struct route *route = routes; route < routes + route_count; route++) {
         EXPECT_EQUAL(route->access == ACCESS_USER, is_one_of(route, shared));
         if (strstr(route->pattern, "/v1/users") != NULL)
@@ -44,4 +45,20 @@ TEST(a_user_in_a_path_is_a_name_and_not_a_topic)
     EXPECT(route_find(HTTP_PUT, SLICE("/v1/users/ada/password"), &segments) != NULL);
     EXPECT_TEXT(segments.topic, "");
     EXPECT_TEXT(segments.name, "ada");
+}
+
+TEST(each_route_of_a_priority_queue_checks_the_grant_of_its_action_on_the_queue)
+{
+    static const char *const producing[] = {
+        "POST /v1/priority/{queue}/add", "POST /v1/priority/{queue}/remove",
+        "PATCH /v1/priority/{queue}", "DELETE /v1/priority/{queue}", NULL};
+    for (const struct route *route = routes; route < routes + route_count; route++) {
+        if (g_str_has_prefix(route->pattern, "/v1/priority/"))
+            EXPECT_EQUAL(route->access,
+                         is_one_of(route, producing) ? ACCESS_PRODUCE : ACCESS_CONSUME);
+    }
+    struct route_segments segments;
+    EXPECT(route_find(HTTP_GET, SLICE("/v1/priority/a%2Fb/messages/7"), &segments) != NULL);
+    EXPECT_TEXT(segments.topic, "a%2Fb");
+    EXPECT_TEXT(segments.name, "7");
 }
