@@ -133,7 +133,7 @@ bool priority_pull(struct priority_set *set, struct slice queue,
 {
     struct pull pull = {
         .queue = queue,
-        .haul = {selection},
+        .haul = {.selection = selection},
         .now_ms = now_ms,
         .until_ms = time_after(now_ms, lease_ms),
         .steps_left = PULL_CATCH_UP_STEPS,

@@ -322,6 +322,8 @@ bool priority_apply(struct priority_set *set, struct slice changes, struct error
     for (struct wire_reader reader = {.rest = changes}; wire_has_more(&reader);) {
         if (!change_decode(&reader, &change, error))
             return false;
+        if (change.kind == CHANGE_MESSAGE)
+            priority_prefetch(set, change.queue, change.id, change.score);
     }
     apply_run(set, changes);
     return true;

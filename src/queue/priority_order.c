@@ -10,6 +10,7 @@
 
 enum {
     FANOUT = 64,
+    STRIDE = 8,
     MIN_ENTRIES = FANOUT / 4,            /* in any node but the root */
     ROOMY_ENTRIES = FANOUT - FANOUT / 8, /* a node with no more is worth sharing with */
     ROOT_GROWTH = 4,                     /* a lone leaf has room for 4, 16 or 64 */
@@ -43,13 +44,21 @@ static struct order_node **children_of(struct order_node *branch)
     return (void *)&branch->entries[FANOUT];
 }
 
-/* It selects instead of branching, because no predictor can guess random keys. */
+/* Most searches are for an end: the best rank, or the latest time. The others count, by strides
+ * and then singly, because no load then waits for another and no branch depends on a key. */
 static uint32_t count_below(const struct order_node *node, uint64_t key)
 {
-    uint32_t low = 0;
-    for (uint32_t span = node->count; span > 1; span -= span / 2)
-        low += span / 2 & -(uint32_t)(node->entries[low + span / 2 - 1].key < key);
-    return low + (node->count > 0 && node->entries[low].key < key);
+    if (node->count == 0 || key <= node->entries[0].key)
+        return 0;
+    if (key > node->entries[node->count - 1].key)
+        return node->count;
+    uint32_t strides = 0;
+    for (uint32_t i = STRIDE - 1; i < node->count; i += STRIDE)
+        strides += node->entries[i].key < key;
+    uint32_t below = strides * STRIDE;
+    for (uint32_t i = 0; i < STRIDE - 1; i++)
+        below += node->entries[MIN(strides * STRIDE + i, node->count - 1)].key < key;
+    return below;
 }
 
 static bool precedes(struct order_entry left, struct order_entry right,
@@ -71,6 +80,8 @@ static uint32_t count_through(const struct order_node *node, struct order_entry 
         return low;
     if (node->entries[low].value == entry.value)
         return low + 1;
+    if (!precedes(entry, node->entries[node->count - 1], ties))
+        return node->count;
     for (uint32_t high = node->count; low < high;) {
         uint32_t middle = (low + high) / 2;
         if (precedes(entry, node->entries[middle], ties))
@@ -288,15 +299,25 @@ bool order_walk_next(struct order_walk *walk, struct order_entry *entry)
     return true;
 }
 
+static inline __attribute__((always_inline)) void prefetch_node(const struct order_node *node,
+                                                                uint32_t level)
+{
+    for (size_t at = 0; at < node_size(level, FANOUT); at += CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)node + at);
+}
+
+/* In a large tree the lowest branch is cold too, and its lines are best asked for all at once. */
 void order_prefetch(const struct order *order, uint64_t key)
 {
     struct order_node *node = order->root;
     if (node == NULL || node->level == 0)
         return;
-    for (uint32_t level = node->level; level > 0; level--)
+    for (uint32_t level = node->level; level > 0; level--) {
+        if (level == 1)
+            prefetch_node(node, 1);
         node = children_of(node)[last_of(count_below(node, key))];
-    for (size_t at = 0; at < node_size(0, FANOUT); at += CACHE_LINE_BYTES)
-        __builtin_prefetch((const char *)node + at);
+    }
+    prefetch_node(node, 0);
     /* GCC 12 takes a function that only prefetches to have no effect, and drops calls to it. */
     __asm__ volatile("");
 }

@@ -54,7 +54,7 @@ static inline void fixture_destroy(struct fixture *fixture)
 typedef struct fixture fixture_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fixture_t, fixture_destroy)
 
-#define FIXTURE(name) g_autoptr(fixture_t) name = fixture_create()
+#define FIXTURE(name) g_autoptr(fixture_t)(name) = fixture_create()
 
 /* Flushes first, so that the next change begins a run. */
 static inline size_t run_count(struct fixture *fixture)
@@ -70,13 +70,13 @@ static inline struct slice run_at(const struct fixture *fixture, size_t number)
 }
 
 /* Applies the runs of `source` from `from` up to, and not including, `to`. */
-static inline void replay(struct fixture *copy, const struct fixture *source, size_t from,
+static inline void replay(struct fixture *into, const struct fixture *source, size_t from,
                           size_t to)
 {
     struct error error;
     for (size_t i = from; i < to; i++)
-        EXPECT(priority_apply(copy->set, run_at(source, i), &error));
-    EXPECT_EQUAL(run_count(copy) + copy->signals.size, 0);
+        EXPECT(priority_apply(into->set, run_at(source, i), &error));
+    EXPECT_EQUAL(run_count(into) + into->signals.size, 0);
 }
 
 /* The calls below are on the queue "q". */

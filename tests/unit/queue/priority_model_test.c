@@ -161,7 +161,8 @@ static void try_add(struct model *model, uint32_t queue, uint32_t number)
     struct priority_message old = one->message;
     struct priority_message *new = &one->message;
     if (is_new || (addition.rescores && new->state == PRIORITY_WAITING))
-        new->rank = new->score = addition.score != 0 ? clamped(addition.score) : model->now_ms;
+        new->rank = new->score =
+            addition.score != 0 ? clamped(addition.score) : (double)model->now_ms;
     new->expires_ms = addition.has_ttl ? model->now_ms + addition.ttl_ms : 0;
     if (addition.content.size > 0)
         new->content = addition.content;
@@ -409,7 +410,7 @@ static void expect_state(struct model *model, const struct fixture *fixture)
 /* Nothing is left to do, and the contents are just those of the messages. */
 static void expect_tended(struct model *model, const struct fixture *fixture)
 {
-    g_autofree bool *has_content = g_new0(bool, MAX_OFFSETS);
+    bool has_content[MAX_OFFSETS] = {0};
     uint64_t due_ms = NEVER;
     for (uint32_t queue = 0; queue < QUEUES; queue++) {
         EXPECT(model->limits[queue] == 0 || size_of(model, queue) <= model->limits[queue]);
