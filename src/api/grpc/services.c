@@ -1,6 +1,7 @@
 #include "api/grpc/services.h"
 
 const struct grpc_service *const grpc_services[] = {
+    &deckard_service,
     &health_service,
     &reflection_service,
     &old_reflection_service,

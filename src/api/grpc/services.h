@@ -6,6 +6,7 @@
 extern const struct grpc_service *const grpc_services[];
 extern const size_t grpc_service_count;
 
+extern const struct grpc_service deckard_service;
 extern const struct grpc_service health_service;
 extern const struct grpc_service reflection_service;
 extern const struct grpc_service old_reflection_service;
