@@ -127,10 +127,23 @@ enum priority_outcome {
 /* How many more messages may be created. */
 uint64_t priority_room(const struct priority_set *set);
 
-/* Starts to bring into the processor's cache what adding or settling this id will touch, given the
- * score that it asks for. In a large queue, do so for a hundred or so and then make their calls. */
-void priority_prefetch(const struct priority_set *set, struct slice queue, struct slice id,
-                       double score);
+/* An id that is about to be added or settled, and the score that it asks for. */
+struct priority_hint {
+    struct slice id;
+    double score;
+};
+
+/* Starts to bring what those calls will touch into the processor's cache. Give it up to a hundred
+ * or so, and then make their calls. */
+void priority_prefetch_all(const struct priority_set *set, struct slice queue,
+                           const struct priority_hint *hints, size_t count);
+
+/* For one alone. Several together wait for memory far less. */
+static inline void priority_prefetch(const struct priority_set *set, struct slice queue,
+                                     struct slice id, double score)
+{
+    priority_prefetch_all(set, queue, &(struct priority_hint){id, score}, 1);
+}
 
 enum priority_outcome priority_add(struct priority_set *set, struct slice queue,
                                    const struct priority_addition *addition, uint64_t now_ms);

@@ -19,15 +19,29 @@ struct located set_locate(const struct priority_set *set, const struct priority_
     return (struct located){0};
 }
 
-void priority_prefetch(const struct priority_set *set, struct slice queue, struct slice id,
-                       double score)
+static void prefetch_group(const struct priority_set *set, const struct priority_queue *queue,
+                           const struct priority_hint *hints, uint32_t count)
+{
+    struct fingerprint ids[ORDER_MAX_PREFETCH];
+    uint64_t keys[ORDER_MAX_PREFETCH];
+    uint32_t key_count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        ids[i] = fingerprint_of(hints[i].id, queue->salt);
+        if (hints[i].score > 0)
+            keys[key_count++] = score_bits(clamp_score(hints[i].score));
+    }
+    for (uint32_t i = 0; i < count; i++)
+        id_index_prefetch(&set->ids, ids[i]);
+    if (key_count > 0)
+        order_prefetch(&queue->waiting, keys, key_count);
+}
+
+void priority_prefetch_all(const struct priority_set *set, struct slice queue,
+                           const struct priority_hint *hints, size_t count)
 {
     const struct priority_queue *found = set_find_queue(set, queue);
-    if (found == NULL)
-        return;
-    id_index_prefetch(&set->ids, fingerprint_of(id, found->salt));
-    if (score > 0)
-        order_prefetch(&found->waiting, score_bits(clamp_score(score)));
+    for (size_t i = 0; found != NULL && i < count; i += ORDER_MAX_PREFETCH)
+        prefetch_group(set, found, &hints[i], (uint32_t)MIN(count - i, (size_t)ORDER_MAX_PREFETCH));
 }
 
 void waiting_walk_begin(struct waiting_walk *walk, const struct priority_queue *queue,

@@ -14,6 +14,7 @@ enum {
     MIN_ENTRIES = FANOUT / 4,            /* in any node but the root */
     ROOMY_ENTRIES = FANOUT - FANOUT / 8, /* a node with no more is worth sharing with */
     ROOT_GROWTH = 4,                     /* a lone leaf has room for 4, 16 or 64 */
+    COLD_LEVELS = 2,                     /* those above are small enough to stay in the cache */
     CACHE_LINE_BYTES = 64,
 };
 
@@ -299,27 +300,34 @@ bool order_walk_next(struct order_walk *walk, struct order_entry *entry)
     return true;
 }
 
-static inline __attribute__((always_inline)) void prefetch_node(const struct order_node *node,
-                                                                uint32_t level)
+/* A prefetch holds the processor up while it looks for the page, but those that follow closely do
+ * so together. So the nodes' first lines have a loop to themselves. */
+static void prefetch_nodes(struct order_node *const *nodes, uint32_t count, uint32_t level)
 {
-    for (size_t at = 0; at < node_size(level, FANOUT); at += CACHE_LINE_BYTES)
-        __builtin_prefetch((const char *)node + at);
-}
-
-/* In a large tree the lowest branch is cold too, and its lines are best asked for all at once. */
-void order_prefetch(const struct order *order, uint64_t key)
-{
-    struct order_node *node = order->root;
-    if (node == NULL || node->level == 0)
-        return;
-    for (uint32_t level = node->level; level > 0; level--) {
-        if (level == 1)
-            prefetch_node(node, 1);
-        node = children_of(node)[last_of(count_below(node, key))];
+    for (uint32_t i = 0; i < count; i++)
+        __builtin_prefetch(nodes[i]);
+    for (uint32_t i = 0; i < count; i++) {
+        for (size_t at = CACHE_LINE_BYTES; at < node_size(level, FANOUT); at += CACHE_LINE_BYTES)
+            __builtin_prefetch((const char *)nodes[i] + at);
     }
-    prefetch_node(node, 0);
     /* GCC 12 takes a function that only prefetches to have no effect, and drops calls to it. */
     __asm__ volatile("");
+}
+
+void order_prefetch(const struct order *order, const uint64_t *keys, uint32_t count)
+{
+    ASSERT(count <= ORDER_MAX_PREFETCH);
+    if (order->root == NULL)
+        return;
+    struct order_node *nodes[ORDER_MAX_PREFETCH];
+    for (uint32_t i = 0; i < count; i++)
+        nodes[i] = order->root;
+    for (uint32_t level = order->root->level; level-- > 0;) {
+        for (uint32_t i = 0; i < count; i++)
+            nodes[i] = children_of(nodes[i])[last_of(count_below(nodes[i], keys[i]))];
+        if (level < COLD_LEVELS)
+            prefetch_nodes(nodes, count, level);
+    }
 }
 
 void order_clear(struct order *order)

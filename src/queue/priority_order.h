@@ -8,6 +8,7 @@
 
 enum {
     ORDER_MAX_LEVELS = 10, /* more than 2^32 entries need */
+    ORDER_MAX_PREFETCH = 32,
 };
 
 struct __attribute__((packed, aligned(4))) order_entry {
@@ -45,7 +46,7 @@ struct order_entry order_first(const struct order *order);
 void order_walk_from(struct order_walk *walk, const struct order *order, uint64_t key);
 bool order_walk_next(struct order_walk *walk, struct order_entry *entry);
 
-/* Starts to bring the leaf for `key` into the processor's cache. */
-void order_prefetch(const struct order *order, uint64_t key);
+/* Starts to bring the leaves for these keys into the processor's cache. */
+void order_prefetch(const struct order *order, const uint64_t *keys, uint32_t count);
 
 void order_clear(struct order *order);

@@ -192,6 +192,21 @@ TEST(giving_back_restores_the_rank_unless_the_lease_is_another)
     expect_signals(fixture, "");
 }
 
+TEST(many_messages_of_one_score_leave_by_id_and_a_prefetch_of_them_writes_nothing)
+{
+    FIXTURE(fixture);
+    struct priority_hint hints[70];
+    for (uint32_t i = 0; i < 6000; i++) {
+        ADD(fixture, numbered(i * 7919 % 6000), 1000, .score = 5);
+        hints[i % 70] = (struct priority_hint){SLICE("000001"), i % 10};
+    }
+    size_t runs = run_count(fixture);
+    priority_prefetch_all(fixture->set, Q, hints, G_N_ELEMENTS(hints));
+    EXPECT_EQUAL(run_count(fixture), runs);
+    for (uint32_t i = 0; i < 6000; i++)
+        EXPECT_TEXT(pull(fixture, 1, 1000), numbered(i));
+}
+
 /* Settling. */
 
 TEST(a_settle_ranks_by_its_score_or_else_by_its_kind_and_its_lock)
