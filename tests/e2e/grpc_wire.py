@@ -142,7 +142,8 @@ class RawChannel:
         """The frames that open the next stream."""
         self.last_id += 2
         usual = {":method": "POST", ":scheme": "http", ":path": path, ":authority": "dray"}
-        block = self.encoder.encode({**usual, "content-type": "application/grpc", **(fields or {})})
+        usual["content-type"] = "application/grpc"
+        block = self.encoder.encode(usual | (fields or {}), huffman=False)
         pieces = [block[at : at + FRAME_BYTES] for at in range(0, len(block), FRAME_BYTES)]
         head = [frames.HeadersFrame(self.last_id, pieces[0])]
         head += [frames.ContinuationFrame(self.last_id, piece) for piece in pieces[1:]]
@@ -176,7 +177,7 @@ class RawChannel:
     def ping(self):
         count = len(self.pings)
         self.send(frames.PingFrame(0))
-        self.read_until(lambda: len(self.pings) > count)
+        self.read_until(lambda: len(self.pings) > count or self.is_closed)
 
     def is_over(self, stream):
         return self.answers[stream].has_ended or self.answers[stream].reset is not None
