@@ -41,6 +41,7 @@ static const struct slice names[PARAMETER_COUNT] = {
     [PARAMETER_PREFIX] = {SLICE_PARTS("prefix")},
     [PARAMETER_MIN_SCORE] = {SLICE_PARTS("min_score")},
     [PARAMETER_MAX_SCORE] = {SLICE_PARTS("max_score")},
+    [PARAMETER_KEEP_REPEATS] = {SLICE_PARTS("keep_repeats")},
     [PARAMETER_DELAY_MS] = {SLICE_PARTS("delay_ms")},
     [PARAMETER_TTL_MS] = {SLICE_PARTS("ttl_ms")},
     [PARAMETER_ACTION] = {SLICE_PARTS("action")},

@@ -42,6 +42,7 @@ enum parameter {
     PARAMETER_PREFIX,
     PARAMETER_MIN_SCORE,
     PARAMETER_MAX_SCORE,
+    PARAMETER_KEEP_REPEATS,
 
     /* Fields of bodies, known only so that one in the wrong place is not ignored. */
     PARAMETER_DELAY_MS,
