@@ -76,7 +76,7 @@ static uint64_t file_bytes(const struct world *world, const char *suffix)
 static bool has_metric(const struct world *world, const char *line)
 {
     struct buffer text = {0};
-    priority_metrics_write(world->broker, &text);
+    priority_metrics_write(world->broker, (struct caller){0}, &text);
     bool is_there = memmem(text.data, text.size, line, strlen(line)) != NULL;
     buffer_free(&text);
     return is_there;
