@@ -50,18 +50,18 @@ void priority_end_listing(struct command *command)
 /* Walking the queues by name */
 
 /* NULL if the caller may see every queue. */
-static const struct grants *limiting_grants(const struct command *command)
+static const struct catalog_user *limited_user(const struct command *command)
 {
     const struct catalog_user *user =
         catalog_find_user_id(command->progress.broker->catalog, command->caller.user_id);
-    return user != NULL && !grants_have_admin(user->grants) ? user->grants : NULL;
+    return user != NULL && !grants_have_admin(user->grants) ? user : NULL;
 }
 
-static bool may_see(const struct grants *grants, struct slice queue)
+static bool may_see(const struct catalog_user *user, struct slice queue)
 {
-    return grants == NULL ||
-           (!topic_name_is_reserved(queue) && (grants_allow(grants, GRANT_CONSUME, queue) ||
-                                               grants_allow(grants, GRANT_PRODUCE, queue)));
+    return user == NULL ||
+           (!topic_name_is_reserved(queue) && (grants_allow(user->grants, GRANT_CONSUME, queue) ||
+                                               grants_allow(user->grants, GRANT_PRODUCE, queue)));
 }
 
 static struct slice prefix_of(const struct priority_request *request)
@@ -107,7 +107,7 @@ static bool visit(struct command *command, struct slice name, struct priority_co
 /* True once it is over. */
 static bool walk(struct command *command, const struct shards *shards)
 {
-    const struct grants *grants = limiting_grants(command);
+    const struct catalog_user *user = limited_user(command);
     struct slice prefix = prefix_of(&command->priority);
     struct slice heads[PRIORITY_PARTITIONS];
     for (uint32_t i = 0; i < shards->count; i++)
@@ -121,7 +121,7 @@ static bool walk(struct command *command, const struct shards *shards)
         const struct priority_set *set = shards->all[index]->set;
         name = heads[index];
         if (!slice_equal(slice_of(name.data, MIN(name.size, prefix.size)), prefix) ||
-            (may_see(grants, name) && !visit(command, name, priority_count(set, name))))
+            (may_see(user, name) && !visit(command, name, priority_count(set, name))))
             return true;
         heads[index] = priority_queue_after(set, name);
     }
@@ -161,7 +161,7 @@ void priority_run_across(struct command *command, struct local_topic *topic)
             priority_drop_all(shards.all[i]->set);
             shard_conclude(shards.all[i]);
         }
-    } else if (request->action == PRIORITY_COUNT_ALL && limiting_grants(command) == NULL) {
+    } else if (request->action == PRIORITY_COUNT_ALL && limited_user(command) == NULL) {
         request->total = 0; /* it may have begun to walk before its user became an admin */
         for (uint32_t i = 0; i < shards.count; i++)
             request->total += priority_total(shards.all[i]->set);
