@@ -131,27 +131,41 @@ json_t *admin_describe_topic(struct client *client, const char *topic, struct er
     return client_exchange(client, (struct request){.topic = topic}, NULL, error);
 }
 
-json_t *admin_list_topics(struct client *client, bool with_system, struct error *error)
+/* The caller frees it. A priority queue's name, and so a token, may hold a NUL. */
+static char *escaped_token(const json_t *page)
 {
-    json_auto_t *topics = json_array();
+    const json_t *token = json_object_get(page, "next_page_token");
+    if (json_string_length(token) == 0)
+        return g_strdup("");
+    return g_uri_escape_bytes((const guint8 *)json_string_value(token), json_string_length(token),
+                              NULL);
+}
+
+json_t *admin_fetch_pages(struct client *client, const char *first_path, const char *field,
+                          struct error *error)
+{
+    json_auto_t *all = json_array();
     g_autofree char *token = g_strdup("");
     do {
-        g_autofree char *escaped = g_uri_escape_string(token, NULL, false);
-        g_autofree char *path = g_strconcat(ADMIN_TOPICS_PATH "&page_token=", escaped,
-                                            with_system ? "&system=true" : "", NULL);
+        g_autofree char *path = g_strconcat(first_path, "&page_token=", token, NULL);
         json_auto_t *page = client_exchange(client, (struct request){.path = path}, NULL, error);
         if (page == NULL)
             return NULL;
-        const char *next = admin_text(page, "next_page_token");
-        bool is_stuck = next[0] != '\0' && g_str_equal(next, token);
-        if (is_stuck || json_array_extend(topics, json_object_get(page, "topics")) != 0) {
+        g_autofree char *last_token = token;
+        token = escaped_token(page);
+        bool is_stuck = token[0] != '\0' && g_str_equal(token, last_token);
+        if (is_stuck || json_array_extend(all, json_object_get(page, field)) != 0) {
             client_refuse_answer(error);
             return NULL;
         }
-        g_free(token);
-        token = g_strdup(next);
     } while (token[0] != '\0');
-    return json_incref(topics);
+    return json_incref(all);
+}
+
+json_t *admin_list_topics(struct client *client, bool with_system, struct error *error)
+{
+    const char *path = with_system ? ADMIN_TOPICS_PATH "&system=true" : ADMIN_TOPICS_PATH;
+    return admin_fetch_pages(client, path, "topics", error);
 }
 
 json_t *admin_list_users(struct client *client, uint64_t timeout_ms, struct error *error)

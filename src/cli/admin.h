@@ -7,6 +7,7 @@
 #include "cli/table.h"
 
 #define ADMIN_TOPICS_PATH "/v1/topics?limit=1000"
+#define ADMIN_QUEUES_PATH "/v1/priority?limit=1000"
 #define ADMIN_MEMBERS_PATH "/v1/cluster/members"
 #define ADMIN_DEFAULT_CONSUMER "default"
 
@@ -62,6 +63,10 @@ json_t *admin_list_users(struct client *client, uint64_t timeout_ms, struct erro
 /* The array in `field` of the answer. */
 json_t *admin_fetch_list(struct client *client, struct request request, const char *field,
                          struct error *error);
+
+/* The same, from all pages of a listing. `first_path` has a query. */
+json_t *admin_fetch_pages(struct client *client, const char *first_path, const char *field,
+                          struct error *error);
 
 /* Prints `list` as JSON if the call asks for that, or else with `print`, or else, if it is empty,
  * the note `nothing`. */

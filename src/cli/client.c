@@ -177,6 +177,10 @@ static char *target_of(const struct request *request)
         g_autofree char *user = g_uri_escape_string(request->user, NULL, false);
         return g_strconcat("/v1/users/", user, request->path, NULL);
     }
+    if (request->queue != NULL) {
+        g_autofree char *queue = g_uri_escape_string(request->queue, NULL, false);
+        return g_strconcat("/v1/priority/", queue, request->path, NULL);
+    }
     if (request->topic == NULL)
         return g_strdup(request->path);
     g_autofree char *topic = g_uri_escape_string(request->topic, NULL, false);

@@ -22,6 +22,7 @@ struct request {
     const char *topic;          /* if set, `path` follows /v1/topics/{topic} */
     const char *consumer;       /* if set too, it follows /consumers/{consumer} after that */
     const char *user;           /* if set instead, `path` follows /v1/users/{user} */
+    const char *queue;          /* if set instead, it follows /v1/priority/{queue} */
     const char *path;           /* with its query, escaped; NULL for none */
     const char *const *headers; /* more lines for libcurl, and then NULL; may be NULL */
     struct slice body;

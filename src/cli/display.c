@@ -24,6 +24,19 @@ const struct flag display_flag_no_newline = {
     .help = "With --raw, add no newline: the exact bytes",
 };
 
+bool display_choose_style(const struct call *call, enum display_style *style, struct error *error)
+{
+    *style = call_has(call, &flag_json) ? DISPLAY_JSON : DISPLAY_TEXT;
+    if (call_has(call, &display_flag_raw))
+        *style = isatty(STDOUT_FILENO) ? DISPLAY_PAYLOAD : DISPLAY_BYTES;
+    bool is_bare = call_has(call, &display_flag_no_newline);
+    if (is_bare && !call_has(call, &display_flag_raw))
+        return error_set(error, ERROR_INVALID, "--no-newline needs --raw");
+    if (is_bare && *style == DISPLAY_BYTES)
+        *style = DISPLAY_BARE;
+    return call_forbid_together(call, &display_flag_raw, &flag_json, error);
+}
+
 bool display_open(struct display *display, const struct call *call, struct error *error)
 {
     struct stat output;
@@ -33,17 +46,8 @@ bool display_open(struct display *display, const struct call *call, struct error
         .max_write_bytes = is_file ? SIZE_MAX : PIPE_BUF,
         .ends = g_array_new(false, false, sizeof(size_t)),
     };
-    if (call_has(call, &flag_json))
-        display->style = DISPLAY_JSON;
-    if (call_has(call, &display_flag_raw))
-        display->style = isatty(STDOUT_FILENO) ? DISPLAY_PAYLOAD : DISPLAY_BYTES;
-    bool is_bare = call_has(call, &display_flag_no_newline);
-    if (is_bare && !call_has(call, &display_flag_raw))
-        return error_set(error, ERROR_INVALID, "--no-newline needs --raw");
-    if (is_bare && display->style == DISPLAY_BYTES)
-        display->style = DISPLAY_BARE;
     stop_watch_reader(display->stop, STDOUT_FILENO);
-    return call_forbid_together(call, &display_flag_raw, &flag_json, error);
+    return display_choose_style(call, &display->style, error);
 }
 
 const char *display_query(const struct display *display)

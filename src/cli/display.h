@@ -34,6 +34,8 @@ enum display_result {
     DISPLAY_FAILED,
 };
 
+bool display_choose_style(const struct call *call, enum display_style *style, struct error *error);
+
 /* Takes the style from the call's flags. From here on, a closed pipe counts as a stop. The caller
  * closes `display`, even on failure. */
 bool display_open(struct display *display, const struct call *call, struct error *error);

@@ -68,16 +68,17 @@ bool options_read(const struct call *call, struct envelope *envelope, struct err
     return read_timing(call, envelope, error);
 }
 
-json_t *options_read_headers(const struct call *call, struct error *error)
+json_t *options_read_pairs(const struct call *call, const struct flag *flag, struct error *error)
 {
     json_auto_t *object = json_object();
-    GStrv texts = call_texts(call, &options_flag_header);
+    GStrv texts = call_texts(call, flag);
     for (; texts != NULL && *texts != NULL; texts++) {
         g_auto(GStrv) parts = g_strsplit(*texts, "=", 2);
         if (g_strv_length(parts) != 2 || json_object_get(object, parts[0]) != NULL ||
             json_object_set_new(object, parts[0], json_string(parts[1])) != 0) {
             error_set(error, ERROR_INVALID,
-                      "--header: \"%s\" is not NAME=VALUE, in UTF-8 and with a new name", *texts);
+                      "--%s: \"%s\" is not NAME=VALUE, in UTF-8 and with a new name", flag->name,
+                      *texts);
             return NULL;
         }
     }

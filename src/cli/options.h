@@ -18,8 +18,8 @@ extern const struct flag options_flag_header;
 /* Sets the key, timing and time to live of `envelope`, which then points into `call`. */
 bool options_read(const struct call *call, struct envelope *envelope, struct error *error);
 
-/* A new object of strings, perhaps empty. Returns NULL and fills `error` on failure. */
-json_t *options_read_headers(const struct call *call, struct error *error);
+/* The NAME=VALUE pairs of a flag, as a new object that may be empty. NULL on failure. */
+json_t *options_read_pairs(const struct call *call, const struct flag *flag, struct error *error);
 
 /* ", due in 10m" and the like, to end a sentence with. Empty if the topic decides. */
 struct formatted options_describe_timing(const struct envelope *envelope);

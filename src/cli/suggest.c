@@ -25,6 +25,11 @@ void suggest_topics(struct call *call, GPtrArray *words)
     suggest(call, (struct request){.path = ADMIN_TOPICS_PATH}, "topics", "name", words);
 }
 
+void suggest_queues(struct call *call, GPtrArray *words)
+{
+    suggest(call, (struct request){.path = ADMIN_QUEUES_PATH}, "queues", "name", words);
+}
+
 void suggest_members(struct call *call, GPtrArray *words)
 {
     suggest(call, (struct request){.path = ADMIN_MEMBERS_PATH}, "members", "id", words);

@@ -5,6 +5,7 @@
 #include "cli/call.h"
 
 void suggest_topics(struct call *call, GPtrArray *words);
+void suggest_queues(struct call *call, GPtrArray *words);
 void suggest_members(struct call *call, GPtrArray *words);
 void suggest_users(struct call *call, GPtrArray *words);
 

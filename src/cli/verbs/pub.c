@@ -122,7 +122,7 @@ static bool check_flags(const struct call *call, struct error *error)
 /* `json` stays NULL if there are none. The caller frees it. */
 static bool encode_headers(const struct call *call, char **json, struct error *error)
 {
-    json_auto_t *object = options_read_headers(call, error);
+    json_auto_t *object = options_read_pairs(call, &options_flag_header, error);
     if (json_object_size(object) > 0)
         *json = json_dumps(object, JSON_COMPACT);
     return object != NULL;

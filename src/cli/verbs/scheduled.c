@@ -46,7 +46,7 @@ static bool fits_http(const char *name, const char *value)
 /* This route takes a message's headers as the request's. Returns NULL on failure. */
 static GStrv header_lines(const struct call *call, struct error *error)
 {
-    json_auto_t *headers = options_read_headers(call, error);
+    json_auto_t *headers = options_read_pairs(call, &options_flag_header, error);
     if (headers == NULL)
         return NULL;
     g_autoptr(GStrvBuilder) lines = g_strv_builder_new();

@@ -16,6 +16,10 @@ extern const struct verb verb_consumer_edit, verb_consumer_pause, verb_consumer_
 extern const struct verb verb_consumer_seek, verb_consumer_pending, verb_consumer_rm;
 extern const struct verb verb_pub, verb_sub, verb_replay, verb_bench;
 extern const struct verb verb_scheduled_put, verb_scheduled_get, verb_scheduled_rm;
+extern const struct verb verb_priority_add, verb_priority_pull, verb_priority_ack;
+extern const struct verb verb_priority_nack, verb_priority_remove, verb_priority_get;
+extern const struct verb verb_priority_peek, verb_priority_ls, verb_priority_info;
+extern const struct verb verb_priority_limit, verb_priority_delete;
 extern const struct verb verb_user_add, verb_user_ls, verb_user_info, verb_user_grant;
 extern const struct verb verb_user_passwd, verb_user_rm;
 extern const struct verb verb_cluster_members, verb_cluster_moves, verb_cluster_decommission;
