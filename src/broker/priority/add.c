@@ -150,9 +150,13 @@ static bool merge_read(struct command *command)
 static void prefetch(const struct upserts *upserts, const struct shard *shard, struct slice queue,
                      size_t first)
 {
-    for (size_t i = first; i < MIN(upserts->count, first + PRIORITY_PREFETCH_ITEMS); i++)
-        priority_prefetch(shard->set, queue, upserts->all[i].given.addition.id,
-                          upserts->all[i].given.addition.score);
+    struct priority_hint hints[PRIORITY_PREFETCH_ITEMS];
+    size_t count = MIN(upserts->count - first, G_N_ELEMENTS(hints));
+    for (size_t i = 0; i < count; i++) {
+        const struct priority_addition *addition = &upserts->all[first + i].given.addition;
+        hints[i] = (struct priority_hint){addition->id, addition->score};
+    }
+    priority_prefetch_all(shard->set, queue, hints, count);
 }
 
 /* True if the upsert has a new basis that must be read. */

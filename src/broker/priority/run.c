@@ -149,9 +149,13 @@ static void delete_queue(struct command *command, struct shard *shard,
 static void prefetch_settlements(const struct priority_request *request, const struct shard *shard,
                                  size_t first)
 {
-    for (size_t i = first; i < MIN(request->count, first + PRIORITY_PREFETCH_ITEMS); i++)
-        priority_prefetch(shard->set, request->queue, request->items[i].settlement.id,
-                          request->items[i].settlement.score);
+    struct priority_hint hints[PRIORITY_PREFETCH_ITEMS];
+    size_t count = MIN(request->count - first, G_N_ELEMENTS(hints));
+    for (size_t i = 0; i < count; i++) {
+        const struct priority_settlement *settlement = &request->items[first + i].settlement;
+        hints[i] = (struct priority_hint){settlement->id, settlement->score};
+    }
+    priority_prefetch_all(shard->set, request->queue, hints, count);
 }
 
 static void settle(struct command *command, struct shard *shard, uint64_t now_ms)
