@@ -59,9 +59,9 @@ if(BUILD_TESTING)
     target_link_libraries(unit_steward catalog PkgConfig::cmocka)
     add_test(NAME unit_steward COMMAND unit_steward)
 
-    # The two simulations share a clock, a disk and a command line.
+    # The two simulations share a clock, a disk, a command line and the clients of priority queues.
     file(GLOB machine CONFIGURE_DEPENDS tests/sim/sim*.c tests/sim/runner.c tests/sim/tally.c
-        tests/sim/trace.c)
+        tests/sim/trace.c tests/sim/priority/*.c)
     add_library(sim_machine STATIC ${machine})
     target_include_directories(sim_machine PUBLIC tests)
     target_link_libraries(sim_machine PUBLIC broker)

@@ -5,9 +5,11 @@
 enum {
 #ifdef __SANITIZE_ADDRESS__
     DEFAULT_SEEDS = 100,
+    PRIORITY_SEEDS = 25,
     SCENARIO_SEEDS = 2,
 #else
     DEFAULT_SEEDS = 250,
+    PRIORITY_SEEDS = 60,
     SCENARIO_SEEDS = 5,
 #endif
 };
@@ -22,8 +24,11 @@ static void play(struct run run, struct tally *tally, bool verbose)
     }
     if (run.scenario != NULL)
         scenario_play(run.scenario, &world);
+    else if (run.has_priority)
+        ordeal_run(&world, ORDEAL_PRIORITY);
     else
-        ordeal_run(&world, run.sabotage == NULL && run.seed % 2 == 0);
+        ordeal_run(&world,
+                   run.sabotage == NULL && run.seed % 2 == 0 ? ORDEAL_LEDGER : ORDEAL_MODEL);
     world_free(&world);
 }
 
@@ -35,6 +40,8 @@ int main(int count, char **arguments)
         .scenario_seeds = SCENARIO_SEEDS,
         .sabotage_count = RUNNER_SABOTAGES,
         .events = {0, TALLY_FIRST_OF_CLUSTER},
+        .priority_seeds = PRIORITY_SEEDS,
+        .priority_events = {TALLY_FIRST_OF_PRIORITY, TALLY_FIRST_OF_CLUSTER_PRIORITY},
         .play = play,
     };
     return runner_main(&simulation, count, arguments);

@@ -2,6 +2,7 @@
 
 #include "audit.h"
 #include "damage.h"
+#include "priority_stage.h"
 #include "reckoning.h"
 #include "sim_draws.h"
 #include "traffic.h"
@@ -32,7 +33,9 @@ struct ordeal {
 
 static void run_clients(struct ordeal *ordeal, uint32_t action_count)
 {
-    if (ordeal->world->ledger != NULL)
+    if (ordeal->world->priority != NULL)
+        priority_stage_run(ordeal->world, action_count);
+    else if (ordeal->world->ledger != NULL)
         traffic_run(&ordeal->traffic, action_count);
     else
         workload_run(&ordeal->workload, action_count);
@@ -93,6 +96,8 @@ static void boot(struct ordeal *ordeal)
         if (sim_chance(sim, 50))
             world->disk.trap = sim_draw_trap(sim, sim_chance(sim, 70) ? TRAP_CRASH : TRAP_FAIL);
         try_to_open(ordeal);
+        if (world->priority != NULL && sim_chance(sim, 25) && priority_stage_ambush_load(world))
+            crash(ordeal);
         run_clients(ordeal, sim_below(sim, 4));
         WORLD_AWAIT(world, !world_is_up(world) || broker_is_ready(world->broker));
         if (world_is_up(world))
@@ -189,7 +194,7 @@ static bool add_to_journal(struct world *world)
 static void flip_a_vital_bit(struct ordeal *ordeal)
 {
     struct world *world = ordeal->world;
-    if (world->ledger != NULL || !is_sound(ordeal))
+    if (world->ledger != NULL || world->priority != NULL || !is_sound(ordeal))
         return;
     struct location target = draw_vital_byte(ordeal);
     if (target.path == NULL)
@@ -265,7 +270,9 @@ static void play_round(struct ordeal *ordeal)
     struct world *world = ordeal->world;
     change_weather(ordeal);
     work(ordeal);
-    if (sim_chance(ordeal->sim, ordeal->segment_flip_percent))
+    if (world->priority != NULL && sim_chance(ordeal->sim, 30) && priority_stage_ambush(world))
+        crash(ordeal);
+    if (world->priority == NULL && sim_chance(ordeal->sim, ordeal->segment_flip_percent))
         flip_a_segment_bit(ordeal);
     if (world_is_up(world))
         endings[sim_below(ordeal->sim, G_N_ELEMENTS(endings))](ordeal);
@@ -300,24 +307,28 @@ static uint32_t draw_trouble_percent(struct sim *sim)
     return sim_chance(sim, 50) ? 0 : sim_between(sim, 10, 50);
 }
 
-void ordeal_run(struct world *world, bool keeps_ledger)
+void ordeal_run(struct world *world, enum ordeal_kind kind)
 {
     struct ordeal ordeal = {.world = world, .sim = &world->sim};
     ordeal.full_disk_percent = draw_trouble_percent(ordeal.sim);
     ordeal.flaky_disk_percent = draw_trouble_percent(ordeal.sim);
     ordeal.clock_step_percent = draw_trouble_percent(ordeal.sim);
     ordeal.segment_flip_percent = draw_trouble_percent(ordeal.sim);
-    if (keeps_ledger)
+    if (kind == ORDEAL_PRIORITY)
+        priority_stage_create(world);
+    else if (kind == ORDEAL_LEDGER)
         traffic_init(&ordeal.traffic, world);
     else
         workload_init(&ordeal.workload, world);
-    ordeal.audits = audits_for(world);
+    ordeal.audits = kind == ORDEAL_PRIORITY ? priority_stage_audits : audits_for(world);
 
     boot(&ordeal);
     for (uint32_t rounds = sim_between(ordeal.sim, 2, MAX_ROUNDS); rounds > 0; rounds--)
         play_round(&ordeal);
     finish(&ordeal);
-    if (keeps_ledger)
+    if (kind == ORDEAL_PRIORITY)
+        priority_stage_free(world);
+    else if (kind == ORDEAL_LEDGER)
         traffic_free(&ordeal.traffic);
     else
         workload_free(&ordeal.workload);

@@ -4,5 +4,11 @@
 
 #include "world.h"
 
-/* With a ledger, the clients are those of traffic.h. Otherwise they are those of workload.h. */
-void ordeal_run(struct world *world, bool keeps_ledger);
+/* Whose clients it has. */
+enum ordeal_kind {
+    ORDEAL_MODEL,    /* workload.h */
+    ORDEAL_LEDGER,   /* traffic.h */
+    ORDEAL_PRIORITY, /* priority_stage.h, with no flipped bits */
+};
+
+void ordeal_run(struct world *world, enum ordeal_kind kind);

@@ -66,6 +66,8 @@ static void report_failure(struct runner *runner, struct run run, int status)
             run.seed, status, runner->program, run.seed);
     if (run.scenario != NULL)
         fprintf(stderr, " --scenario %s", run.scenario->name);
+    if (run.has_priority)
+        fputs(" --priority", stderr);
     if (run.sabotage != NULL)
         fprintf(stderr, " --ignore-sync %s", run.sabotage->name);
     fputc('\n', stderr);
@@ -119,8 +121,10 @@ static void run_ordeals(struct runner *runner, struct run run, uint32_t count)
 {
     *runner->tally = (struct tally){0};
     if (run_seeds(runner, run, count))
-        printf("ok  seeds %u to %u\n", run.seed, run.seed + count - 1);
-    tally_print(runner->tally, runner->simulation->events);
+        printf("ok  seeds %u to %u%s\n", run.seed, run.seed + count - 1,
+               run.has_priority ? " of priority queues" : "");
+    tally_print(runner->tally, run.has_priority ? runner->simulation->priority_events
+                                                : runner->simulation->events);
 }
 
 static void run_everything(struct runner *runner)
@@ -130,6 +134,9 @@ static void run_everything(struct runner *runner)
         prove_sabotage_is_caught(runner, &sabotages[i]);
     run_ordeals(runner, (struct run){.seed = 1}, runner->simulation->default_seeds);
     runner->failures += !tally_is_complete(runner->tally, runner->simulation->events);
+    run_ordeals(runner, (struct run){.seed = 1, .has_priority = true},
+                runner->simulation->priority_seeds);
+    runner->failures += !tally_is_complete(runner->tally, runner->simulation->priority_events);
 }
 
 struct selection {
@@ -138,6 +145,7 @@ struct selection {
     int seeds;
     char *scenario;
     char *ignored_sync;
+    gboolean has_priority;
 };
 
 static const struct sabotage *find_sabotage(const char *name)
@@ -153,7 +161,8 @@ static const struct sabotage *find_sabotage(const char *name)
 static const char *run_selection(struct runner *runner, const struct selection *chosen)
 {
     struct run run = {.seed = (uint32_t)MAX(1, MAX(chosen->seed, chosen->first)),
-                      .sabotage = find_sabotage(chosen->ignored_sync)};
+                      .sabotage = find_sabotage(chosen->ignored_sync),
+                      .has_priority = chosen->has_priority};
     if (chosen->seed < 0 || chosen->first < 0 || chosen->seeds < 0)
         return "seeds count from 1";
     if (chosen->seed > 0 && (chosen->first > 0 || chosen->seeds > 0))
@@ -166,8 +175,10 @@ static const char *run_selection(struct runner *runner, const struct selection *
         if (run_scenarios(runner, chosen->scenario, run,
                           count > 0 ? count : runner->simulation->scenario_seeds) == 0)
             return "no scenario has such a name";
-    } else if (count > 0 || chosen->first > 0 || run.sabotage != NULL) {
-        run_ordeals(runner, run, count > 0 ? count : runner->simulation->default_seeds);
+    } else if (count > 0 || chosen->first > 0 || run.sabotage != NULL || run.has_priority) {
+        uint32_t usual = run.has_priority ? runner->simulation->priority_seeds
+                                          : runner->simulation->default_seeds;
+        run_ordeals(runner, run, count > 0 ? count : usual);
     } else {
         run_everything(runner);
     }
@@ -186,6 +197,8 @@ int runner_main(const struct simulation *simulation, int count, char **arguments
          "Run the scenarios that match; * is a wildcard", "NAME"},
         {"ignore-sync", 0, 0, G_OPTION_ARG_STRING, &chosen.ignored_sync,
          "Make the disk ignore journal, segment, state or directory syncs", "KIND"},
+        {"priority", 0, 0, G_OPTION_ARG_NONE, &chosen.has_priority,
+         "Make the random runs those of priority queues", NULL},
         {"verbose", 0, 0, G_OPTION_ARG_NONE, &runner.verbose, "Trace commands and faults", NULL},
         G_OPTION_ENTRY_NULL,
     };

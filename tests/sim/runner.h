@@ -35,6 +35,7 @@ struct run {
     uint32_t seed;
     const struct scenario *scenario; /* NULL for a random run */
     const struct sabotage *sabotage; /* NULL for an honest disk */
+    bool has_priority;               /* a random run whose clients use priority queues */
 };
 
 struct simulation {
@@ -43,6 +44,8 @@ struct simulation {
     uint32_t scenario_seeds;
     size_t sabotage_count; /* it must catch the first so many kinds, of which the journal's leads */
     struct tally_range events; /* that the default seeds must all reach */
+    uint32_t priority_seeds;
+    struct tally_range priority_events;
     void (*play)(struct run run, struct tally *tally, bool verbose);
 };
 

@@ -74,6 +74,8 @@ static struct sim_file *create(struct sim_disk *disk, const char *path, struct e
     /* The last number in a segment's name says how often it has been rewritten. */
     if (g_str_has_suffix(path, ".delayed.seg") && !g_str_has_suffix(path, "-0.delayed.seg"))
         sim_count(disk->sim, TALLY_SCHEDULE_COMPACTION);
+    if (g_str_has_suffix(path, ".contents.seg") && !g_str_has_suffix(path, "-0.contents.seg"))
+        sim_count(disk->sim, TALLY_CONTENTS_COMPACTION);
     struct sim_file *file = sim_file_create();
     sim_names_change(&disk->names, file, NULL, path);
     sim_file_release(file);
@@ -144,6 +146,8 @@ static bool remove_file(struct disk *base, const char *path, struct error *error
     sim_trace(disk->sim, "  remove %s", path);
     if (g_str_has_prefix(path, SEGMENT_FILES))
         sim_count(disk->sim, TALLY_SEGMENT_REMOVED);
+    if (g_str_has_suffix(path, ".changes.seg"))
+        sim_count(disk->sim, TALLY_CHANGES_REMOVED);
     sim_names_change(&disk->names, file, path, NULL);
     return true;
 }

@@ -154,13 +154,42 @@
     EVENT(SLEEPER_WOKEN, "waiting polls woken")                                                    \
     EVENT(NAMESAKE, "topics made again")
 
-#define TALLY_EVENTS(EVENT) TALLY_BROKER_EVENTS(EVENT) TALLY_CLUSTER_EVENTS(EVENT)
+/* In the runs of priority queues: first on one node only, then on either, then in a cluster only.
+ */
+#define TALLY_PRIORITY_EVENTS(EVENT)                                                               \
+    EVENT(CRASH_IN_LOAD, "crashes in a load")                                                      \
+    EVENT(CRASH_IN_RESTATEMENT, "crashes in a restatement")                                        \
+    EVENT(CRASH_IN_TRIM, "crashes in a trim of changes")                                           \
+    EVENT(CRASH_IN_COMPACTION, "crashes in a compaction of contents")                              \
+    EVENT(RANKED_REFUSED, "priority calls refused for space")                                      \
+    EVENT(RANKED_GIVEN_BACK, "messages found given back")                                          \
+    EVENT(RANKED_PULLED, "messages pulled")                                                        \
+    EVENT(RANKED_OVERLAP, "priority calls that overlapped")                                        \
+    EVENT(RANKED_EXACT, "judgements that left one possible queue")                                 \
+    EVENT(RANKED_DOUBT_DONE, "unanswered priority calls found done")                               \
+    EVENT(RANKED_DOUBT_UNDONE, "unanswered priority calls found undone")                           \
+    EVENT(RANKED_LAPSED, "leases found lapsed")                                                    \
+    EVENT(RANKED_UNLOCKED, "locks found ended")                                                    \
+    EVENT(RANKED_EXPIRED, "messages found expired")                                                \
+    EVENT(RANKED_EVICTED, "messages found evicted")                                                \
+    EVENT(RANKED_WOKEN, "waiting pulls woken")                                                     \
+    EVENT(CHANGES_REMOVED, "segments of changes removed")                                          \
+    EVENT(CONTENTS_COMPACTION, "compactions begun in contents")                                    \
+    EVENT(RANKED_MOVED, "moves of a priority queue")                                               \
+    EVENT(RANKED_MOVED_UNDER_PULL, "moves under a waiting pull")                                   \
+    EVENT(RANKED_AMBUSHED, "power losses in a priority partition's upkeep")
+
+#define TALLY_EVENTS(EVENT)                                                                        \
+    TALLY_BROKER_EVENTS(EVENT) TALLY_CLUSTER_EVENTS(EVENT) TALLY_PRIORITY_EVENTS(EVENT)
 
 #define TALLY_CONSTANT(name, label) TALLY_##name,
 
 enum tally_event {
     TALLY_EVENTS(TALLY_CONSTANT) TALLY_EVENT_COUNT,
     TALLY_FIRST_OF_CLUSTER = TALLY_NODE_KILLED,
+    TALLY_FIRST_OF_PRIORITY = TALLY_CRASH_IN_LOAD,
+    TALLY_FIRST_OF_SHARED_PRIORITY = TALLY_RANKED_PULLED,
+    TALLY_FIRST_OF_CLUSTER_PRIORITY = TALLY_RANKED_MOVED,
 };
 
 struct tally_range {

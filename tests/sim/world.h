@@ -19,7 +19,8 @@ struct world {
     struct sim_disk disk;
     struct sim_consensus consensus;
     struct model model;
-    struct ledger *ledger; /* if not NULL, it watches in the model's place */
+    struct ledger *ledger;           /* if not NULL, it watches in the model's place */
+    struct priority_stage *priority; /* NULL but in a random run of priority queues */
     struct broker_options options;
 
     struct broker *broker; /* NULL while the process is down */

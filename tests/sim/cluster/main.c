@@ -5,9 +5,11 @@
 enum {
 #ifdef __SANITIZE_ADDRESS__
     DEFAULT_SEEDS = 50,
+    PRIORITY_SEEDS = 15,
     STORY_SEEDS = 1,
 #else
     DEFAULT_SEEDS = 100,
+    PRIORITY_SEEDS = 40,
     STORY_SEEDS = 3,
 #endif
 };
@@ -35,7 +37,7 @@ static void play(struct run run, struct tally *tally, bool verbose)
         run.scenario->play(fleet);
         ending_run(fleet);
     } else {
-        ordeal_run(fleet);
+        ordeal_run(fleet, run.has_priority);
     }
     fleet_free(fleet);
 }
@@ -47,7 +49,9 @@ int main(int count, char **arguments)
         .default_seeds = DEFAULT_SEEDS,
         .scenario_seeds = STORY_SEEDS,
         .sabotage_count = 1,
-        .events = {TALLY_FIRST_OF_CLUSTER, TALLY_EVENT_COUNT},
+        .events = {TALLY_FIRST_OF_CLUSTER, TALLY_FIRST_OF_PRIORITY},
+        .priority_seeds = PRIORITY_SEEDS,
+        .priority_events = {TALLY_FIRST_OF_SHARED_PRIORITY, TALLY_EVENT_COUNT},
         .play = play,
     };
     return runner_main(&simulation, count, arguments);

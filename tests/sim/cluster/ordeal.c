@@ -2,6 +2,7 @@
 
 #include "ending.h"
 #include "inside.h"
+#include "priority_stage.h"
 #include "traffic.h"
 
 #include "sim/sim_draws.h"
@@ -18,6 +19,7 @@ struct ordeal {
     struct fleet *fleet;
     struct sim *sim;
     struct traffic traffic;
+    struct priority_stage *priority; /* if not NULL, it has the traffic's place */
 
     /* Each seed leaves some troubles out, so that they cannot hide what the others would show. */
     uint32_t weights[TROUBLES];
@@ -157,6 +159,16 @@ static void upset_log(struct ordeal *ordeal, struct host *host)
 
 /* Members and moves */
 
+static void pause_clients(struct ordeal *ordeal, bool is_paused)
+{
+    if (ordeal->priority != NULL)
+        priority_stage_pause(ordeal->priority, is_paused);
+    else if (is_paused)
+        traffic_stop(&ordeal->traffic);
+    else
+        traffic_start(&ordeal->traffic);
+}
+
 static void join(struct ordeal *ordeal, G_GNUC_UNUSED struct host *host)
 {
     struct fleet *fleet = ordeal->fleet;
@@ -167,9 +179,9 @@ static void join(struct ordeal *ordeal, G_GNUC_UNUSED struct host *host)
     if (!ordeal->is_calm)
         return;
     /* It is ready a moment before it has heard from the others. */
-    traffic_stop(&ordeal->traffic);
+    pause_clients(ordeal, true);
     FLEET_AWAIT(fleet, cluster_is_in_step(fleet));
-    traffic_start(&ordeal->traffic);
+    pause_clients(ordeal, false);
 }
 
 static void drain(struct ordeal *ordeal, struct host *host)
@@ -229,6 +241,19 @@ static void lose_answers(struct ordeal *ordeal, struct host *host)
     network_cut(host, other);
 }
 
+static const struct tracked_topic *draw_partition(struct ordeal *ordeal, uint32_t *index)
+{
+    if (ordeal->priority != NULL) {
+        *index = priority_stage_draw_partition(ordeal->priority);
+        return priority_stage_topic();
+    }
+    const struct tracked_topic *topic = traffic_draw_topic(&ordeal->traffic);
+    if (sim_chance(ordeal->sim, 50))
+        topic = sim_chance(ordeal->sim, 50) ? ordeal->traffic.orders : ordeal->traffic.accounts;
+    *index = sim_below(ordeal->sim, tracked_partitions(topic));
+    return topic;
+}
+
 static void start_move(struct ordeal *ordeal, struct host *host)
 {
     static const enum tally_event events[] = {
@@ -238,10 +263,9 @@ static void start_move(struct ordeal *ordeal, struct host *host)
         [STAGE_SWITCHED] = TALLY_STRUCK_SWITCHED,
     };
     struct fleet *fleet = ordeal->fleet;
-    const struct tracked_topic *topic = traffic_draw_topic(&ordeal->traffic);
-    if (sim_chance(ordeal->sim, 50))
-        topic = sim_chance(ordeal->sim, 50) ? ordeal->traffic.orders : ordeal->traffic.accounts;
-    struct partition_id partition = {topic->id, sim_below(ordeal->sim, tracked_partitions(topic))};
+    uint32_t index = 0;
+    const struct tracked_topic *topic = draw_partition(ordeal, &index);
+    struct partition_id partition = {topic->id, index};
     struct host *owner = owner_of(fleet, topic, partition.index);
     if (!ordeal->is_calm && sim_chance(ordeal->sim, 30))
         lose_answers(ordeal, owner);
@@ -313,6 +337,8 @@ static void play_round(struct ordeal *ordeal)
         fleet_run_ms(ordeal->fleet, sim_magnitude(sim, 1, MAX_PAUSE_MS));
     }
     mend_some(ordeal);
+    if (ordeal->priority != NULL && !ordeal->is_calm && sim_chance(sim, 30))
+        priority_stage_ambush(ordeal->priority);
     fleet_run_ms(ordeal->fleet, sim_magnitude(sim, 100, MAX_PAUSE_MS));
 }
 
@@ -328,19 +354,26 @@ static void draw_troubles(struct ordeal *ordeal)
     }
 }
 
-void ordeal_run(struct fleet *fleet)
+void ordeal_run(struct fleet *fleet, bool has_priority)
 {
     struct ordeal ordeal = {.fleet = fleet, .sim = &fleet->sim};
     draw_troubles(&ordeal);
     form_cluster(fleet, sim_chance(ordeal.sim, 15) ? 2 : sim_between(ordeal.sim, 3, 5));
-    traffic_init(&ordeal.traffic, fleet);
+    if (has_priority)
+        ordeal.priority = priority_stage_create(fleet);
+    else
+        traffic_init(&ordeal.traffic, fleet);
+    ordeal.has_disasters &= !has_priority;
     fleet->tracker.expects_calm = ordeal.is_calm;
 
-    traffic_start(&ordeal.traffic);
+    pause_clients(&ordeal, false);
     fleet_run_ms(fleet, sim_magnitude(ordeal.sim, 100, MAX_PAUSE_MS));
     for (uint32_t rounds = sim_between(ordeal.sim, 3, MAX_ROUNDS); rounds > 0; rounds--)
         play_round(&ordeal);
-    traffic_stop(&ordeal.traffic);
+    pause_clients(&ordeal, true);
+    if (has_priority)
+        priority_stage_finish(ordeal.priority);
     ending_run(fleet);
-    traffic_free(&ordeal.traffic);
+    if (!has_priority)
+        traffic_free(&ordeal.traffic);
 }

@@ -3,4 +3,6 @@
 
 #include "fleet.h"
 
-void ordeal_run(struct fleet *fleet);
+/* With priority queues, the clients are those of priority_stage.h, and no disk is lost or restored.
+ */
+void ordeal_run(struct fleet *fleet, bool has_priority);

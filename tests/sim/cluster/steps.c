@@ -101,20 +101,28 @@ struct host *owner_of(struct fleet *fleet, const struct tracked_topic *topic, ui
     return fleet_find_host(fleet, placement_of(fleet, topic, partition)->owner);
 }
 
+/* The priority topic is hidden, so only its id names it. */
+static uint64_t id_if_hidden(const struct tracked_topic *topic)
+{
+    return topic->id == PRIORITY_TOPIC_ID ? topic->id : 0;
+}
+
 struct errand *begin_move(struct host *via, const struct tracked_topic *topic, uint32_t partition,
                           const struct host *target)
 {
     return client_administer(via, topic->name,
                              (struct catalog_change){.action = CATALOG_START_MOVE,
+                                                     .topic_id = id_if_hidden(topic),
                                                      .member.id = target->id,
                                                      .move.partition = partition});
 }
 
 struct errand *begin_abort(struct host *via, const struct tracked_topic *topic, uint32_t partition)
 {
-    return client_administer(
-        via, topic->name,
-        (struct catalog_change){.action = CATALOG_ABORT_MOVE, .move.partition = partition});
+    return client_administer(via, topic->name,
+                             (struct catalog_change){.action = CATALOG_ABORT_MOVE,
+                                                     .topic_id = id_if_hidden(topic),
+                                                     .move.partition = partition});
 }
 
 void move(const struct tracked_topic *topic, uint32_t partition, struct host *target)
