@@ -1,6 +1,8 @@
 /* Pull and GetById. */
 #include "api/grpc/deckard.h"
 
+#include "base/assert.h"
+
 #include <stdlib.h>
 
 /* Pull */
@@ -69,6 +71,7 @@ static Blipai__Deckard__PullResponse write_fewer(struct grpc_call *call)
     struct priority_request *pull = &call->command.priority;
     qsort(pull->deliveries, pull->delivery_count, sizeof *pull->deliveries, compare_ranks);
     Blipai__Deckard__PullResponse reply = write_pulled(call);
+    ASSERT(reply.messages != NULL);
     qsort(reply.messages, reply.n_messages, sizeof(void *), compare_scores);
 
     struct priority_request rest = *pull;
