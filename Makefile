@@ -22,7 +22,7 @@ DRAY_BINARY="$(CURDIR)/$(1)/dray" $(VENV)/bin/python -m pytest tests/e2e \
 endef
 
 .PHONY: all run cluster install test test-release test-sanitize test-scripts bench lint lint-format \
-	lint-tidy lint-python lint-shell lint-includes format clean help \
+	lint-tidy lint-python lint-shell lint-go lint-includes format clean help test-clients \
 	set-up-build set-up-run set-up-test set-up-lint configure-release
 
 # Ninja and the test runners use every core by themselves, and apt takes one caller at a time.
@@ -42,25 +42,28 @@ install: all ## Install dray under PREFIX (/usr/local), within DESTDIR
 
 test: test-scripts test-release test-sanitize ## Run every test, optimised and under sanitizers
 
-test-release: set-up-build set-up-test $(VENV)/ready ## Test the optimised build alone
+test-release: set-up-build set-up-test test-clients $(VENV)/ready ## Test the optimised build alone
 	@$(call configure,build,-DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=ON)
 	$(call run_tests,build)
 
 # Without G_SLICE, GLib before 2.76 hides its containers' memory from the sanitizer.
 test-sanitize: export G_SLICE = always-malloc
 test-sanitize: export UBSAN_OPTIONS = print_stacktrace=1
-test-sanitize: set-up-build set-up-test $(VENV)/ready ## Test under ASan and UBSan alone
+test-sanitize: set-up-build set-up-test test-clients $(VENV)/ready ## Test under ASan and UBSan alone
 	@$(call configure,build/sanitize,-DCMAKE_BUILD_TYPE=Debug -DDRAY_SANITIZE=ON)
 	$(call run_tests,build/sanitize)
 
 test-scripts: $(VENV)/ready
 	$(VENV)/bin/python -m pytest tests/scripts
 
+test-clients: set-up-build ## Install or build the gRPC clients that the tests run
+	@scripts/test-clients build
+
 bench: configure-release $(VENV)/ready ## Race Dray against its peers (BENCH_ARGS adds flags)
 	@cmake --build build
 	$(VENV)/bin/python bench/run.py $(BENCH_ARGS)
 
-lint: lint-format lint-includes lint-python lint-shell lint-tidy ## Check all code, tests too
+lint: lint-format lint-includes lint-python lint-shell lint-go lint-tidy ## Check all code, tests too
 
 lint-format: set-up-lint
 	@echo clang-format
@@ -76,6 +79,9 @@ lint-python: $(VENV)/ready
 
 lint-shell: set-up-lint
 	shellcheck $(SHELL_FILES)
+
+lint-go: set-up-build
+	scripts/test-clients lint
 
 lint-tidy: set-up-build set-up-lint
 	@$(call configure,build/lint,-DCMAKE_BUILD_TYPE=Debug)
