@@ -12,7 +12,18 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from suite import cluster, delayed, growth, install, options, report, schemas, speed, systems
+from suite import (
+    cluster,
+    delayed,
+    growth,
+    install,
+    options,
+    priority,
+    report,
+    schemas,
+    speed,
+    systems,
+)
 from suite.comparison import Comparison, Result, Setting, measure
 from suite.load import Generator
 from suite.process import BenchError, output_of
@@ -20,6 +31,7 @@ from suite.process import BenchError, output_of
 STUDIES = {
     **growth.COMPARISONS,
     "delayed": delayed.comparison,
+    **priority.COMPARISONS,
     **schemas.COMPARISONS,
     **cluster.COMPARISONS,
 }
@@ -97,12 +109,13 @@ def make_setting(arguments: argparse.Namespace, facts: dict[str, str]) -> Settin
     """Adds each system's version to `facts`, or why it is skipped."""
     generator = Generator(require_program(arguments.generator))
     has_races = any(name in speed.RACES for name in arguments.workloads)
+    needs_redis = priority.CYCLE in arguments.workloads
     if systems.DRAY in arguments.systems:
         require_program(arguments.binary)
     found = {}
     for name in arguments.systems:
         try:
-            if has_races or name == systems.DRAY:
+            if has_races or name == systems.DRAY or (name == systems.REDIS and needs_redis):
                 found[name] = systems.find(name, arguments.binary.resolve())
                 facts[name] = found[name].version
         except install.UnavailableError as reason:

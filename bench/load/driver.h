@@ -6,6 +6,10 @@
 #include "load/envelope.h"
 #include "load/ledger.h"
 
+enum {
+    MAX_BATCH = 1000,
+};
+
 enum step {
     STEP_IDLE,
     STEP_PRODUCE,
@@ -63,3 +67,5 @@ extern const struct driver redis_driver;
 extern const struct driver amqp_driver;
 extern const struct driver nats_driver;
 extern const struct driver nats_atomic_driver;
+extern const struct driver dray_priority_driver;
+extern const struct driver redis_priority_driver;

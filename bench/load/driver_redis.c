@@ -2,59 +2,8 @@
  * one XACK. An entry has one field, "p", and the group is "g". */
 #include "load/driver.h"
 #include "load/fail.h"
+#include "load/resp.h"
 #include "load/scan.h"
-
-static void put_header(struct buffer *out, char type, uint64_t number)
-{
-    buffer_append_byte(out, type);
-    buffer_append_decimal(out, number);
-    buffer_append(out, SLICE("\r\n"));
-}
-
-static void put_string(struct buffer *out, struct slice string)
-{
-    put_header(out, '$', string.size);
-    buffer_append(out, string);
-    buffer_append(out, SLICE("\r\n"));
-}
-
-static void put_number(struct buffer *out, uint32_t number)
-{
-    uint64_t digits = 1;
-    for (uint32_t left = number; left >= 10; left /= 10)
-        digits++;
-    put_header(out, '$', digits);
-    buffer_append_decimal(out, number);
-    buffer_append(out, SLICE("\r\n"));
-}
-
-static bool take_header(struct slice *rest, struct slice type, uint64_t *number)
-{
-    struct slice line;
-    if (!scan_line(rest, &line))
-        return false;
-    struct slice fields = line;
-    if (!scan_literal(&fields, type) || !scan_decimal(&fields, number))
-        fail_quoting("unexpected answer", line);
-    return true;
-}
-
-static bool take_exactly(struct slice *rest, struct slice type, uint64_t expected)
-{
-    struct slice answer = *rest;
-    uint64_t number = 0;
-    if (!take_header(rest, type, &number))
-        return false;
-    if (number != expected)
-        fail_quoting("unexpected count", answer);
-    return true;
-}
-
-static bool take_string(struct slice *rest, struct slice *string)
-{
-    uint64_t size = 0;
-    return take_header(rest, SLICE("$"), &size) && scan_counted_line(rest, size, string);
-}
 
 static void redis_subscribe(struct session *session)
 {

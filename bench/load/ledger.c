@@ -92,12 +92,19 @@ uint64_t ledger_receive_from(struct ledger *ledger, struct slice *rest)
     return sequence;
 }
 
-void ledger_receive(struct ledger *ledger, struct slice payload)
+uint64_t ledger_receive(struct ledger *ledger, struct slice payload)
 {
     struct slice rest = payload;
-    ledger_receive_from(ledger, &rest);
+    uint64_t sequence = ledger_receive_from(ledger, &rest);
     if (rest.size > 0)
         fail_quoting("a message arrived altered", payload);
+    return sequence;
+}
+
+void ledger_release(struct ledger *ledger, uint64_t sequence)
+{
+    ledger->seen[sequence / CHAR_BIT] &= (uint8_t) ~(1U << sequence % CHAR_BIT);
+    ledger->seen_count--;
 }
 
 void ledger_require_all_seen(const struct ledger *ledger)

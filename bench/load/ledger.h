@@ -32,7 +32,10 @@ void ledger_send(struct ledger *ledger, struct buffer *out);
 uint64_t ledger_receive_from(struct ledger *ledger, struct slice *rest);
 
 /* The same, for a protocol that says where the payload ends. */
-void ledger_receive(struct ledger *ledger, struct slice payload);
+uint64_t ledger_receive(struct ledger *ledger, struct slice payload);
+
+/* The message may arrive once more. */
+void ledger_release(struct ledger *ledger, uint64_t sequence);
 
 /* Fails the run, naming the messages that have not come back, unless there are none. */
 void ledger_require_all_seen(const struct ledger *ledger);

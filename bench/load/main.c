@@ -12,7 +12,6 @@
 
 enum {
     MAX_CONNECTIONS = 50000,
-    MAX_BATCH = 1000,
     MAX_TOPICS = 100000,
     MAX_SECONDS = 3600,
 };
@@ -34,6 +33,7 @@ struct options {
     gint64 first_due_ms;
     gboolean has_ids;
     gboolean settles;
+    gboolean is_priority;
 };
 
 static const char summary[] =
@@ -44,7 +44,8 @@ static const char summary[] =
     "  fill     produce --count messages within --seconds\n"
     "  drain    consume, check and ack --count messages of a fill within --seconds\n"
     "  hold     keep a long poll open on each connection for --seconds\n"
-    "  await    consume a fill with --due-from as it falls due, and report lateness\n\n"
+    "  await    consume a fill with --due-from as it falls due, and report lateness\n"
+    "  rotate   pull, check and ack a fill with --priority until --seconds or --count\n\n"
     "Example:\n"
     "  dray_load cycle --port 7942 --connections 16 --batch 100 --seconds 3";
 
@@ -64,7 +65,7 @@ static struct options parse_options(char ***arguments)
         {"seconds", 0, 0, G_OPTION_ARG_DOUBLE, &options.seconds, "The time limit (10)", "S"},
         {"count", 0, 0, G_OPTION_ARG_INT, &options.count, "The limit in messages", "N"},
         {"backlog", 0, 0, G_OPTION_ARG_INT, &options.backlog,
-         "The count of the fill, for an await or when draining only part of it", "N"},
+         "The count of the fill, for an await, a rotate, or when draining only part of it", "N"},
         {"payloads", 0, 0, G_OPTION_ARG_FILENAME, &options.payloads_path,
          "Send these JSON objects, one a line", "FILE"},
         {"patience", 0, 0, G_OPTION_ARG_INT, &options.patience_s,
@@ -78,6 +79,8 @@ static struct options parse_options(char ***arguments)
          "Delay a fill: one message falls due each ms from this Unix time", "MS"},
         {"settle", 0, 0, G_OPTION_ARG_NONE, &options.settles,
          "Send a cycle's acks with its next consume", NULL},
+        {"priority", 0, 0, G_OPTION_ARG_NONE, &options.is_priority,
+         "Use priority queues in place of topics", NULL},
         {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new("WORKLOAD");
@@ -94,11 +97,12 @@ static enum workload find_workload(char **arguments)
     static const char *const names[] = {
         [WORKLOAD_PRODUCE] = "produce", [WORKLOAD_CYCLE] = "cycle", [WORKLOAD_FILL] = "fill",
         [WORKLOAD_DRAIN] = "drain",     [WORKLOAD_HOLD] = "hold",   [WORKLOAD_AWAIT] = "await",
+        [WORKLOAD_ROTATE] = "rotate",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         if (g_strv_length(arguments) == 2 && strcmp(arguments[1], names[i]) == 0)
             return (enum workload)i;
-    fail("name one workload: produce, cycle, fill, drain, hold or await");
+    fail("name one workload: produce, cycle, fill, drain, hold, await or rotate");
 }
 
 static const struct driver *find_driver(const char *name)
@@ -136,7 +140,7 @@ static char *make_credentials(const char *user, const struct driver *driver)
 {
     if (user == NULL)
         return NULL;
-    if (driver != &dray_driver)
+    if (driver != &dray_driver && driver != &dray_priority_driver)
         fail("--user goes only with --protocol dray");
     const char *password = g_getenv("DRAY_PASSWORD");
     if (password == NULL)
@@ -166,6 +170,22 @@ static void add_dray_options(const struct options *options, struct plan *plan)
     plan->settles = options->settles;
 }
 
+static void add_priority_options(const struct options *options, struct plan *plan)
+{
+    bool is_rotate = plan->workload == WORKLOAD_ROTATE;
+    if (!options->is_priority && !is_rotate)
+        return;
+    if (!is_rotate && plan->workload != WORKLOAD_FILL)
+        fail("--priority goes only with fill and rotate");
+    if (plan->has_ids || plan->keys != 0 || plan->first_due_ms != 0)
+        fail("--ids, --keys and --due-from do not go with priority queues");
+    if (plan->driver != &dray_driver && plan->driver != &redis_driver)
+        fail("priority queues go only with --protocol dray or redis");
+    if (is_rotate)
+        plan->backlog = within("backlog", options->backlog, 1, LEDGER_MAX_MESSAGES);
+    plan->driver = plan->driver == &dray_driver ? &dray_priority_driver : &redis_priority_driver;
+}
+
 static struct plan make_plan(const struct options *options, enum workload workload)
 {
     bool is_drain = workload == WORKLOAD_DRAIN;
@@ -175,8 +195,9 @@ static struct plan make_plan(const struct options *options, enum workload worklo
         fail("--seconds takes a number above 0, up to %d", MAX_SECONDS);
     if (options->topics != 1 && !can_spread)
         fail("--topics goes only with produce and fill");
-    if (options->backlog != 0 && !is_drain && workload != WORKLOAD_AWAIT)
-        fail("--backlog goes only with drain and await");
+    if (options->backlog != 0 && !is_drain && workload != WORKLOAD_AWAIT &&
+        workload != WORKLOAD_ROTATE)
+        fail("--backlog goes only with drain, await and rotate");
 
     int count = options->count != 0 || needs_count ? options->count : LEDGER_MAX_MESSAGES;
     int backlog = options->backlog != 0 ? options->backlog : count;
@@ -196,6 +217,7 @@ static struct plan make_plan(const struct options *options, enum workload worklo
     if (is_drain)
         plan.backlog = within("backlog", backlog, count, LEDGER_MAX_MESSAGES);
     add_dray_options(options, &plan);
+    add_priority_options(options, &plan);
     return plan;
 }
 

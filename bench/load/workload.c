@@ -90,20 +90,27 @@ static void start_step(const struct run *run, struct session *session, enum step
     }
 }
 
+static bool has_taken_enough(const struct run *run)
+{
+    bool has_count = run->received >= run->plan->count;
+    if (run->plan->workload == WORKLOAD_ROTATE)
+        return has_count || run->now_us >= run->deadline_us;
+    return run->plan->workload == WORKLOAD_DRAIN && has_count;
+}
+
 /* Once a cycle has nothing more to produce, every connection helps to consume what is left. In
  * one that settles none does, because the acks of those it took from would wait out their polls. */
 static void start_lap(struct run *run, struct worker *worker)
 {
     struct session *session = &worker->session;
     uint32_t allowance = produce_allowance(run);
-    bool has_drained = run->plan->workload == WORKLOAD_DRAIN && run->received >= run->plan->count;
     worker->lap_start_us = run->now_us;
     if (allowance > 0) {
         session->topic = topic_name(run, run->produces++);
         start_step(run, session, STEP_PRODUCE, allowance);
     } else if (worker->held > 0) {
         start_step(run, session, STEP_SETTLE, 0);
-    } else if (consumes(run->plan->workload) && !has_drained && !session->settles) {
+    } else if (consumes(run->plan->workload) && !has_taken_enough(run) && !session->settles) {
         start_step(run, session, STEP_CONSUME, session->batch);
     } else {
         session->step = STEP_IDLE;
@@ -204,6 +211,14 @@ static uint64_t finished_messages(const struct run *run)
     return consumes(run->plan->workload) ? run->acked : run->confirmed;
 }
 
+static bool are_all_idle(const struct run *run)
+{
+    for (uint32_t i = 0; i < run->plan->connections; i++)
+        if (run->workers[i].session.step != STEP_IDLE)
+            return false;
+    return true;
+}
+
 static bool is_over(const struct run *run)
 {
     switch (run->plan->workload) {
@@ -215,6 +230,8 @@ static bool is_over(const struct run *run)
         return run->confirmed == run->plan->count;
     case WORKLOAD_DRAIN:
         return run->acked >= run->plan->count && run->acked == run->received;
+    case WORKLOAD_ROTATE:
+        return are_all_idle(run);
     default:
         return produce_allowance(run) == 0 && run->confirmed == ledger_sent(run->ledger) &&
                finished_messages(run) == run->confirmed;

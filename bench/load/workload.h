@@ -11,6 +11,7 @@ enum workload {
     WORKLOAD_DRAIN,   /* consumes and acks the count or a few more, and fails likewise */
     WORKLOAD_HOLD,    /* keeps a long poll of an empty topic open on each connection */
     WORKLOAD_AWAIT,   /* consumes and acks a delayed fill as it falls due, and times that */
+    WORKLOAD_ROTATE,  /* pulls and acks a priority queue's fill until the time or the count */
 };
 
 struct plan {
@@ -23,7 +24,7 @@ struct plan {
     uint32_t connections;
     uint32_t batch;
     uint64_t count;
-    uint64_t backlog; /* the count of the fill that came before a drain or an await, else 0 */
+    uint64_t backlog; /* the count of the fill that an earlier run made, else 0 */
     int64_t duration_us;
     int patience_s; /* a run that gets nowhere for this long fails */
 

@@ -1,11 +1,14 @@
 """The load generator's figures count only if its checks can fail."""
 
 import json
+import socket
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import clean_environment, eventually
+from priority_wire import Queue
 from wire import PATIENCE_S, Login, request_bytes
 
 IS_SECURED = True
@@ -198,6 +201,73 @@ def test_an_await_fails_when_a_message_goes_missing(load, topic, delayed):
     topic.take_one()
 
     assert ": 1 of the " in failure_of(load("await", patience=3, **delayed))
+
+
+@pytest.fixture
+def queue(load, client, topic):
+    """A priority queue of the topic's name, with 50 messages."""
+    report_of(load("fill", priority=True, connections=2, batch=20, count=50))
+    return Queue(client, topic.name)
+
+
+def test_a_rotation_acks_all_that_it_pulls_with_later_scores(load, queue):
+    before = {message["id"]: message["score"] for message in queue.peek()}
+
+    report = report_of(load("rotate", backlog=50, connections=3, batch=7, count=1000))
+
+    after = queue.peek()
+    assert [len(message["id"]) for message in after] == [20] * 50
+    assert sum(message["diagnostics"]["acks"] for message in after) == report["messages"] >= 1000
+    assert all(message["score"] > before[message["id"]] for message in after)
+    assert [message["id"] for message in after] != list(before)
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ((b"order", b"odder"), "arrived altered"),
+        ((b'"id":"page-0', b'"id":"page-9'), "another's payload"),
+        ((b'"score":1', b'"score":0.1'), "a score that it was never given"),
+    ],
+)
+def test_a_rotation_fails_on_a_message_that_is_wrong(load, queue, change, complaint):
+    [first] = queue.peek(max=1)
+    queue.remove(first["id"])
+    message = {name: first[name] for name in ("id", "payload", "score")}
+    body = json.dumps({"messages": [message]}, separators=(",", ":")).encode()
+    queue.post("add", body.replace(*change)).expect(200)
+
+    assert complaint in failure_of(load("rotate", backlog=50, batch=50, count=50))
+
+
+def answer_in_turn(listener, bodies):
+    """Stands in for a broker that breaks its promises."""
+    connection, _ = listener.accept()
+    with connection:
+        for body in bodies:
+            connection.recv(65536)
+            connection.sendall(
+                b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+            )
+
+
+@pytest.mark.parametrize(
+    ("copies", "complaint"), [(2, "message 0 arrived twice"), (1, '"success":false')]
+)
+def test_a_rotation_fails_on_a_message_held_twice_or_not_acked(load, queue, copies, complaint):
+    messages = [queue.find("page-" + "0" * 15)] * copies
+    pulled = json.dumps({"messages": messages}, separators=(",", ":")).encode()
+    bodies = [b"{}", pulled, b'{"results":[{"success":false}]}'][: 4 - copies]
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+        listener.settimeout(PATIENCE_S)
+        pool.submit(answer_in_turn, listener, bodies)
+        run = load("rotate", backlog=50, batch=2, port=listener.getsockname()[1])
+
+    assert complaint in failure_of(run)
+
+
+def test_a_priority_fill_fails_on_an_id_that_exists(load, queue):
+    assert '"created":0' in failure_of(load("fill", priority=True, count=1))
 
 
 @pytest.fixture
