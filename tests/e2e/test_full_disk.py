@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from harness import eventually, outlast
+from priority_wire import Queue, ids_of
 from wire import HOUR_MS, KIB, MIB, SETTLED, payloads
 
 
@@ -221,3 +222,23 @@ def test_a_node_starts_on_a_full_disk_and_takes_changes_once_there_is_room(
 
     (small_disk / "ballast").unlink()
     eventually(lambda: client.post("/v1/topics", {"name": "more"}).status == 201)
+
+
+def test_a_priority_queue_goes_round_on_a_disk_with_no_byte_free(small_disk, start_broker):
+    broker = start_broker("--min-free-bytes", "16MiB", data_dir=small_disk / "data")
+    queue = Queue(broker.client(), "feeds")
+    queue.add("a", "b", payload="kept")
+    ballast = take_all_space(small_disk)
+    eventually(lambda: queue.client.metric("dray_refusing_produces") == 1)
+
+    assert "disk" in queue.post("add", {"messages": [{"id": "refused"}]}).error(507)
+    for _ in range(50):
+        assert queue.ack(*ids_of(queue.pull())) == [True, True]
+    assert queue.remove("b") == 1
+
+    broker.kill()
+    ballast.unlink()
+    broker.start()
+    (message,) = queue.pull()
+    assert (message["id"], message["payload"], message["diagnostics"]["acks"]) == ("a", "kept", 50)
+    assert queue.add("c") == (1, 0)
