@@ -2,11 +2,13 @@
 
 All `console` blocks of a page run in one shell, against a new broker. A line that begins with `$ `
 is a command, which goes on for as long as its lines end with a backslash or leave a single quote
-open. The lines after it are its output, in which `...` stands for any text within the line.
+open. The lines after it are its output, in which `...` stands for any text within the line. A page
+that names the toy site's address gets that site too.
 """
 
 import re
 import subprocess
+import sys
 from dataclasses import dataclass, field
 
 import pytest
@@ -15,6 +17,7 @@ from wire import PATIENCE_S
 
 GUIDES = sorted((PROJECT / "docs" / "guides").glob("*.md"))
 DEFAULT_ADDRESS = "localhost:7942"
+TOY_SITE_ADDRESS = "localhost:8000"
 SEPARATOR = "\x1e"
 
 
@@ -44,12 +47,24 @@ def steps_of(page):
     return steps
 
 
+@pytest.fixture
+def toy_site():
+    """Its address."""
+    command = [sys.executable, PROJECT / "examples" / "toy_site.py", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as site:
+        yield site.stdout.readline().strip().removeprefix("Serving http://")
+        site.terminate()
+
+
 @pytest.mark.parametrize("guide", GUIDES, ids=lambda guide: guide.stem)
-def test_a_guides_commands_print_what_it_shows(guide, start_broker, tmp_path):
+def test_a_guides_commands_print_what_it_shows(guide, start_broker, tmp_path, request):
     page, broker = guide.read_text(), start_broker()
+    if TOY_SITE_ADDRESS in page:
+        page = page.replace(TOY_SITE_ADDRESS, request.getfixturevalue("toy_site"))
     assert set(re.findall(r"^```(\w+)", page, re.MULTILINE)) == {"console"}, "a block is not run"
     steps = steps_of(page.replace(DEFAULT_ADDRESS, f"{broker.host}:{broker.port}"))
     (tmp_path / "dray").symlink_to(BINARY)
+    (tmp_path / "examples").symlink_to(PROJECT / "examples")
     environment = clean_environment(tmp_path, {"DRAY_ADDR": broker.url})
     environment["PATH"] = f"{tmp_path}:{environment['PATH']}"
     script = "".join(f"{step.command}\nprintf {SEPARATOR}\n" for step in steps)
