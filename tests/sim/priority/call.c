@@ -8,7 +8,15 @@
 
 enum {
     VERSION_DIGITS = 8,
-    BREAKPOINT = CALL_PARTS, /* as a kind of text, after a content's parts */
+};
+
+/* A content's parts, in their order, and then the one other. */
+enum text_kind {
+    PAYLOAD,
+    DESCRIPTION,
+    METADATA,
+    TYPED_PAYLOADS,
+    BREAKPOINT,
 };
 
 /* In bytewise order. */
@@ -33,9 +41,8 @@ static const char *const ids[CALL_IDS] = {
 
 /* Texts */
 
-/* Digits that end in the version. A metadata part has one field before them, and a typed one two.
- */
-static struct buffer text_of(uint32_t kind, uint32_t version)
+/* Digits that end in the version. In a part that has fields, they are the last. */
+static struct buffer text_of(enum text_kind kind, uint32_t version)
 {
     static const uint32_t most_filler[] = {900, 40, 40, 40, 60};
     struct buffer text = {0};
@@ -43,10 +50,12 @@ static struct buffer text_of(uint32_t kind, uint32_t version)
         return text;
     uint32_t noise = version * 2654435761U;
     uint32_t filler = 1 + ((noise >> 8) % most_filler[kind] >> (noise >> 30));
-    for (uint32_t field = 1; kind != BREAKPOINT && field < kind; field++)
+    if (kind == TYPED_PAYLOADS)
         wire_put_bytes(&text, SLICE("name"));
-    if (kind == 2 || kind == 3)
+    if (kind == METADATA || kind == TYPED_PAYLOADS) {
+        wire_put_bytes(&text, SLICE("name"));
         wire_put_varint(&text, filler + VERSION_DIGITS);
+    }
     for (char *digit = buffer_extend(&text, filler); filler-- > 0; noise = noise * 69069 + 1)
         *digit++ = (char)('1' + (noise >> 24) % 9);
     char digits[VERSION_DIGITS + 1];
@@ -55,7 +64,7 @@ static struct buffer text_of(uint32_t kind, uint32_t version)
     return text;
 }
 
-static struct slice own_text(struct command *command, uint32_t kind, uint32_t version)
+static struct slice own_text(struct command *command, enum text_kind kind, uint32_t version)
 {
     struct buffer text = text_of(kind, version);
     struct slice copy = version > 0 ? command_own_copy(command, buffer_slice(&text)) : SLICE("");
@@ -63,7 +72,7 @@ static struct slice own_text(struct command *command, uint32_t kind, uint32_t ve
     return copy;
 }
 
-static uint32_t version_of(uint32_t kind, struct slice text)
+static uint32_t version_of(enum text_kind kind, struct slice text)
 {
     uint32_t version = 0;
     for (size_t i = text.size - MIN(text.size, (size_t)VERSION_DIGITS); i < text.size; i++)
@@ -87,11 +96,11 @@ static struct priority_new_message new_message(struct command *command, const st
 {
     return (struct priority_new_message){
         .addition = {id, item->score, item->rescores, item->has_ttl, item->ttl_ms, {0}},
-        .content.payload = own_text(command, 0, item->parts[0]),
-        .content.is_json = is_called_json(item->parts[0]),
-        .content.description = own_text(command, 1, item->parts[1]),
-        .content.metadata = own_text(command, 2, item->parts[2]),
-        .content.typed_payloads = own_text(command, 3, item->parts[3]),
+        .content.payload = own_text(command, PAYLOAD, item->parts[PAYLOAD]),
+        .content.is_json = is_called_json(item->parts[PAYLOAD]),
+        .content.description = own_text(command, DESCRIPTION, item->parts[DESCRIPTION]),
+        .content.metadata = own_text(command, METADATA, item->parts[METADATA]),
+        .content.typed_payloads = own_text(command, TYPED_PAYLOADS, item->parts[TYPED_PAYLOADS]),
     };
 }
 
@@ -143,12 +152,14 @@ static struct sighting sighting_of(const struct priority_delivery *delivery)
     const struct priority_message *message = &delivery->message;
     const struct priority_content *content = &delivery->content;
     struct traits traits = {
-        {version_of(0, content->payload), version_of(1, content->description),
-         version_of(2, content->metadata), version_of(3, content->typed_payloads)},
+        {version_of(PAYLOAD, content->payload), version_of(DESCRIPTION, content->description),
+         version_of(METADATA, content->metadata),
+         version_of(TYPED_PAYLOADS, content->typed_payloads)},
         version_of(BREAKPOINT, message->breakpoint),
         message->diagnostics,
     };
-    CHECK(content->is_json == is_called_json(traits.parts[0]), "a payload has changed its kind");
+    CHECK(content->is_json == is_called_json(traits.parts[PAYLOAD]),
+          "a payload has changed its kind");
     return (struct sighting){true,
                              message->state,
                              message->rank,

@@ -13,7 +13,7 @@ struct visit {
     struct docket *docket;
     struct reply reply;
     void *door;
-    void *parcel; /* NULL once it has been answered, and only lingers */
+    void *handle; /* NULL once it has been answered, and only lingers */
     uint64_t since_us;
     bool is_cancelled;
     bool is_watch;
@@ -26,7 +26,7 @@ static struct stage *stage_of(const struct crawler *crawler)
 
 static bool is_poll(const struct visit *visit)
 {
-    return visit->parcel != NULL && !visit->is_cancelled && visit->docket->call.wait_ms > 0;
+    return visit->handle != NULL && !visit->is_cancelled && visit->docket->call.wait_ms > 0;
 }
 
 /* NULL for none. */
@@ -47,8 +47,8 @@ static void check_error(const struct crawler *crawler, const struct error *error
     enum error_code code = error->code;
     if (code == ERROR_NONE || code == ERROR_CANCELLED || code == ERROR_DRAINING)
         return;
-    CHECK(code >= ERROR_BUSY && code <= ERROR_IO && code != ERROR_TOPIC_FULL &&
-              !crawler->crawlers->is_inspecting && !stage->weather(stage).is_calm,
+    bool is_passing = code >= ERROR_BUSY && code <= ERROR_IO && code != ERROR_TOPIC_FULL;
+    CHECK(is_passing && !crawler->crawlers->is_inspecting && !stage->weather(stage).is_calm,
           "a call on %s failed with %s: %s", crawler->queue, error_code_name(code), error->message);
     if (code == ERROR_DISK_FULL)
         sim_count(stage->sim, TALLY_RANKED_REFUSED);
@@ -95,7 +95,7 @@ static void take_answer(struct reply *reply, const struct command *command)
         crawler->suspect_since_us = 0;
         crawler->has_seen_nothing = false;
     }
-    visit->parcel = NULL;
+    visit->handle = NULL;
     visit->since_us = stage->sim->now_us;
     if (visit->is_watch)
         take_watch(crawler, command);
@@ -112,7 +112,7 @@ static void close_lingering(struct crawler *crawler, bool has_hung_node)
     struct stage *stage = stage_of(crawler);
     for (guint i = crawler->visits->len; i-- > 0;) {
         struct visit *visit = crawler->visits->pdata[i];
-        if (visit->parcel != NULL)
+        if (visit->handle != NULL)
             continue;
         if (has_hung_node)
             visit->since_us = stage->sim->now_us;
@@ -135,7 +135,7 @@ static struct visit *send_call(struct crawler *crawler, void *door, struct ranke
                             .door = door,
                             .since_us = stage_of(crawler)->sim->now_us};
     g_ptr_array_add(crawler->visits, visit);
-    visit->parcel = stage_of(crawler)->send(door, call_command(&call), &visit->reply);
+    visit->handle = stage_of(crawler)->send(door, call_command(&call), &visit->reply);
     return visit;
 }
 
@@ -146,10 +146,10 @@ void crawler_send(struct crawler *crawler, void *door, struct ranked_call call)
 
 static void cancel(struct visit *visit)
 {
-    if (visit->parcel == NULL || visit->is_cancelled)
+    if (visit->handle == NULL || visit->is_cancelled)
         return;
     visit->is_cancelled = true;
-    stage_of(visit->crawler)->cancel(visit->parcel);
+    stage_of(visit->crawler)->cancel(visit->handle);
 }
 
 /* The peek takes the pull's own way, so that a link which holds up one holds up both. */
@@ -177,7 +177,7 @@ static void act(struct crawler *crawler, void *door)
     struct sim *sim = crawlers->stage->sim;
     uint32_t busy_count = 0;
     FOR_EACH (const struct visit, visit, crawler->visits)
-        busy_count += visit->parcel != NULL && !is_poll(visit);
+        busy_count += visit->handle != NULL && !is_poll(visit);
     if (crawler->referee.unanswered_count == 0)
         crawler->calls_left = sim_between(sim, 2, 10);
 

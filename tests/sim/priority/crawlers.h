@@ -53,5 +53,5 @@ bool crawlers_are_idle(const struct crawlers *crawlers);
 
 void crawler_send(struct crawler *crawler, void *door, struct ranked_call call);
 
-/* Whether a pull that waits has long been sent to that partition. */
+/* Whether a pull is known to be waiting in that partition. */
 bool crawlers_wait_on(const struct crawlers *crawlers, uint32_t partition);

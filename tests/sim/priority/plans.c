@@ -3,6 +3,7 @@
 enum {
     TOP_SCORE = 12,
     MAX_BATCH = 8,
+    TOTAL_WEIGHT = 200, /* of the actions */
 };
 
 struct planner {
@@ -167,7 +168,7 @@ struct ranked_call plan_any(struct memory *memory, struct sim *sim, uint32_t *ve
     planner.versions = versions;
     planner.call.action = memory->doubtful != 0 && sim_chance(sim, 70)
                               ? PRIORITY_GET
-                              : (enum priority_action)sim_weighted(sim, weights, 200);
+                              : (enum priority_action)sim_weighted(sim, weights, TOTAL_WEIGHT);
     if (plans[planner.call.action] != NULL)
         plans[planner.call.action](&planner);
     return planner.call;

@@ -69,8 +69,8 @@ static void conclude(struct trial *trial, const struct picture *picture)
 }
 
 /* Any of the calls that were open may have come before the one that closes. */
-static void explore(struct trial *trial,
-                    const struct picture *picture) /* NOLINT(misc-no-recursion) */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than REFEREE_MAX_OPEN. */
+static void explore(struct trial *trial, const struct picture *picture)
 {
     const struct docket *closing = trial->closing;
     bool is_taken = (picture->taken & closing->bit) != 0;

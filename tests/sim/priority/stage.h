@@ -21,7 +21,7 @@ struct weather {
     bool has_hung_node;
 };
 
-/* A door is a node that is running, and a parcel is a command that has yet to be answered. */
+/* A door is a node that is running, and a handle is a command that has yet to be answered. */
 struct stage {
     struct sim *sim;
     struct sim_runtime *clock;
@@ -32,7 +32,7 @@ struct stage {
 
     void *(*draw_door)(struct stage *stage); /* NULL for none */
     void *(*send)(void *door, struct command command, struct reply *reply);
-    void (*cancel)(void *parcel);
+    void (*cancel)(void *handle);
 
     /* Runs one turn, or sleeps until `limit_us`. */
     void (*turn)(struct stage *stage, uint64_t limit_us);
