@@ -65,6 +65,15 @@ def test_adding_again_says_what_changed(cli, queue):
     assert cli.ok("priority", "peek", queue.name) == b"1  a\n"
 
 
+def test_a_score_of_0_is_the_lowest_and_not_none(cli, queue):
+    queue.add_scored(second=1)
+    cli.ok("priority", "add", queue.name, "first", "--score", 0)
+    assert cli.ok("priority", "peek", queue.name, "--min-score", 0) == b"0  first\n1  second\n"
+    assert cli.ok("priority", "pull", queue.name, "-n", 2, "--max-score", 0) == b"0  first\n"
+    cli.ok("priority", "ack", queue.name, "first", "--score", 0)
+    assert cli.ok("priority", "peek", queue.name, "--max-score", 0) == b"0  first\n"
+
+
 def test_peeks_and_pulls_keep_to_their_bounds(cli, queue):
     queue.add_scored(a=1, b=2.5, c=3, future=now_ms() + HOUR_MS)
     assert cli.ok("priority", "peek", queue.name, "--min-score", "2.5", "--max", 1) == b"2.5  b\n"

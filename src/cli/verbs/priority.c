@@ -20,7 +20,8 @@ bool priority_set_score(const struct call *call, const struct flag *flag, json_t
     if (!is_valid)
         return error_set(error, ERROR_INVALID, "--%s: \"%s\" is not a score: give a number, or now",
                          flag->name, text);
-    json_object_set_new(body, field, json_real(score));
+    /* The API takes 0 for "none", and clamps a negative score to 0. Here, none is no flag. */
+    json_object_set_new(body, field, json_real(score > 0 ? score : -1));
     return true;
 }
 
