@@ -7,6 +7,7 @@ like, and stop them in any way.
 
 import argparse
 import json
+import math
 import os
 import sys
 import time
@@ -191,10 +192,9 @@ def http_url(text: str) -> SplitResult:
 
 def seconds(text: str) -> int:
     """In milliseconds."""
-    duration_ms = round(float(text) * 1000)
-    if duration_ms < 1:
+    if not 0.001 <= float(text) < math.inf:
         raise ValueError(text)
-    return duration_ms
+    return round(float(text) * 1000)
 
 
 def parse_arguments() -> argparse.Namespace:
