@@ -4,11 +4,6 @@
 
 #include <glib.h>
 
-/* At the cap, a connection that has had no request for this long gives way to a new one. */
-#define EVICTABLE_AFTER_MS SECOND_MS
-
-#define MAX_TICK_MS UINT64_C(250)
-
 enum {
     OWN_HANDLES = 3, /* the listener, the waker and the ticker */
 };
@@ -87,7 +82,7 @@ static void evict_unused_connection(struct http2_server *server)
     if (link == NULL)
         return;
     struct http2_connection *unused = CONTAINER_OF(link, struct http2_connection, in_unused);
-    if (http2_has_passed(server, unused->unused_since_ms, EVICTABLE_AFTER_MS))
+    if (http2_has_passed(server, unused->unused_since_ms, HTTP_EVICTABLE_AFTER_MS))
         http2_connection_close(unused);
 }
 
@@ -109,20 +104,14 @@ static void on_connection(uv_stream_t *listener, int status)
     }
 }
 
-/* Short enough that no time-out is late by more than a quarter of itself. */
 static uint64_t tick_ms_for(const struct http_limits *http, const struct http2_limits *limits)
 {
-    const uint64_t times_ms[] = {
+    const uint64_t timeouts_ms[] = {
         http->head_timeout_ms,        http->transfer_timeout_ms, limits->keepalive_time_ms,
         limits->keepalive_timeout_ms, limits->max_idle_ms,       limits->max_age_ms,
         limits->max_age_grace_ms,
     };
-    uint64_t tick_ms = MAX_TICK_MS;
-    for (size_t i = 0; i < G_N_ELEMENTS(times_ms); i++) {
-        if (times_ms[i] > 0)
-            tick_ms = MIN(tick_ms, times_ms[i] / 8 + 1);
-    }
-    return tick_ms;
+    return http_tick_ms_for(timeouts_ms, G_N_ELEMENTS(timeouts_ms));
 }
 
 struct http2_server *http2_server_open(const struct http2_server_options *options,

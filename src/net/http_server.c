@@ -14,9 +14,6 @@
 
 #define MAX_SURPLUS_CONNECTIONS UINT64_C(64)
 
-/* At the cap, a connection that has been idle this long gives way to a new one. */
-#define EVICTABLE_AFTER_MS SECOND_MS
-
 enum {
     OWN_HANDLES = 3, /* the listener, the ticker and the idler of the handshakes */
 };
@@ -107,11 +104,11 @@ static void on_tick(uv_timer_t *ticker)
 
 static void evict_unused_connection(struct http_server *server)
 {
-    struct http_connection *unused = oldest_in(server, PHASE_LINGERING, EVICTABLE_AFTER_MS);
+    struct http_connection *unused = oldest_in(server, PHASE_LINGERING, HTTP_EVICTABLE_AFTER_MS);
     if (unused == NULL)
-        unused = oldest_in(server, PHASE_HANDSHAKE, EVICTABLE_AFTER_MS);
+        unused = oldest_in(server, PHASE_HANDSHAKE, HTTP_EVICTABLE_AFTER_MS);
     if (unused == NULL)
-        unused = oldest_in(server, PHASE_IDLE, EVICTABLE_AFTER_MS);
+        unused = oldest_in(server, PHASE_IDLE, HTTP_EVICTABLE_AFTER_MS);
     if (unused != NULL)
         http_connection_close(unused);
 }
@@ -152,13 +149,21 @@ static void fit_to_descriptor_limit(struct http_server *server)
               (uint64_t)descriptors.rlim_cur, limits->max_connections);
 }
 
-/* Short enough that no time-out is late by more than a quarter of itself. */
+uint64_t http_tick_ms_for(const uint64_t *timeouts_ms, size_t count)
+{
+    uint64_t tick_ms = MAX_TICK_MS;
+    for (size_t i = 0; i < count; i++) {
+        if (timeouts_ms[i] > 0)
+            tick_ms = MIN(tick_ms, timeouts_ms[i] / 8 + 1);
+    }
+    return tick_ms;
+}
+
 static uint64_t tick_ms_for(const struct http_limits *limits)
 {
-    uint64_t shortest_ms = MIN(limits->idle_timeout_ms, limits->head_timeout_ms);
-    shortest_ms = MIN(shortest_ms, limits->transfer_timeout_ms);
-    ASSERT(shortest_ms > 0);
-    return MIN(shortest_ms / 8 + 1, MAX_TICK_MS);
+    const uint64_t timeouts_ms[] = {limits->idle_timeout_ms, limits->head_timeout_ms,
+                                    limits->transfer_timeout_ms};
+    return http_tick_ms_for(timeouts_ms, G_N_ELEMENTS(timeouts_ms));
 }
 
 struct http_server *http_server_open(const struct http_server_options *options, struct error *error)

@@ -62,6 +62,12 @@ struct http_commons http_server_commons(struct http_server *server);
 void http_server_note_failed_handshake(struct http_server *server, const char *address,
                                        const struct error *failure);
 
+/* At the cap, a connection that has had no request for this long gives way to a new one. */
+#define HTTP_EVICTABLE_AFTER_MS SECOND_MS
+
+/* A tick so short that no time-out is late by more than a quarter of itself. 0 stands for none. */
+uint64_t http_tick_ms_for(const uint64_t *timeouts_ms, size_t count);
+
 struct http_statistics {
     uint64_t connections;
     uint64_t memory_bytes;
