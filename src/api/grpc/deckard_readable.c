@@ -4,6 +4,7 @@
  *   [type.googleapis.com/shop.Order] 1: "tea" 2: 12 */
 #include "api/grpc/deckard.h"
 
+#include "api/grpc/decode.h"
 #include "base/utf8.h"
 
 #include <inttypes.h>
@@ -11,15 +12,6 @@
 /* A text is cut soon after this, or after its part of the total, so that the reply still fits. */
 #define MAX_TEXT_BYTES (4 * KIB)
 #define MAX_TOTAL_BYTES (256 * KIB)
-
-/* The low bits of a field's tag. */
-enum wire_type {
-    TYPE_VARINT = 0,
-    TYPE_FIXED_64 = 1,
-    TYPE_SIZED = 2,
-    TYPE_FIXED_32 = 5,
-    TYPE_BITS = 3,
-};
 
 static bool is_plain(struct slice character)
 {
@@ -54,19 +46,19 @@ static void append_quoted(struct buffer *text, struct slice bytes, size_t max_by
 static void append_field(struct buffer *text, struct wire_reader *fields, size_t max_bytes)
 {
     uint64_t tag = wire_get_varint(fields);
-    uint64_t type = tag % (1 << TYPE_BITS);
-    buffer_printf(text, " %" PRIu64 ": ", tag >> TYPE_BITS);
-    if (type == TYPE_VARINT) {
+    uint64_t type = tag % (1 << GRPC_WIRE_TYPE_BITS);
+    buffer_printf(text, " %" PRIu64 ": ", tag >> GRPC_WIRE_TYPE_BITS);
+    if (type == PROTOBUF_C_WIRE_TYPE_VARINT) {
         buffer_printf(text, "%" PRId64, (int64_t)wire_get_varint(fields));
-    } else if (type == TYPE_SIZED) {
+    } else if (type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED) {
         append_quoted(text, wire_get_bytes(fields), max_bytes);
-    } else if (type == TYPE_FIXED_64) {
+    } else if (type == PROTOBUF_C_WIRE_TYPE_64BIT) {
         union {
             uint64_t bits;
             double number;
         } wide = {wire_get_u64(fields)};
         buffer_printf(text, "%.15g", wide.number);
-    } else if (type == TYPE_FIXED_32) {
+    } else if (type == PROTOBUF_C_WIRE_TYPE_32BIT) {
         struct slice bytes = wire_get_raw(fields, sizeof(uint32_t));
         union {
             uint32_t bits;

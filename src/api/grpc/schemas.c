@@ -2,6 +2,7 @@
  * it is read as it lies, by the field numbers of google/protobuf/descriptor.proto. */
 #include "api/grpc/schemas.h"
 
+#include "api/grpc/decode.h"
 #include "base/assert.h"
 #include "base/split.h"
 #include "base/wire.h"
@@ -15,10 +16,6 @@ enum {
     ANY_NAME = 1,
     FILE_PACKAGE = 2,
     FILE_IMPORT = 3,
-
-    WIRE_TYPE_BITS = 3,
-    WIRE_TYPE_VARINT = 0,
-    WIRE_TYPE_BYTES = 2,
 };
 
 enum scope {
@@ -50,11 +47,12 @@ static bool take_field(struct slice *message, uint64_t number, struct slice *val
     struct wire_reader reader = {.rest = *message};
     while (wire_has_more(&reader)) {
         uint64_t tag = wire_get_varint(&reader);
-        uint64_t type = tag % (1 << WIRE_TYPE_BITS);
+        uint64_t type = tag % (1 << GRPC_WIRE_TYPE_BITS);
         uint64_t size = wire_get_varint(&reader);
-        ASSERT(type == WIRE_TYPE_VARINT || type == WIRE_TYPE_BYTES);
-        struct slice bytes = wire_get_raw(&reader, type == WIRE_TYPE_BYTES ? size : 0);
-        if (tag >> WIRE_TYPE_BITS == number) {
+        bool is_sized = type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
+        ASSERT(is_sized || type == PROTOBUF_C_WIRE_TYPE_VARINT);
+        struct slice bytes = wire_get_raw(&reader, is_sized ? size : 0);
+        if (tag >> GRPC_WIRE_TYPE_BITS == number) {
             *message = reader.rest;
             *value = bytes;
             return true;
