@@ -35,6 +35,7 @@ struct http2_server {
     struct list unused; /* the open ones with no request, longest so first */
     struct list awake;
     uv_idle_t waker;
+    uint64_t waiting_bodies; /* for an invitation */
 
     /* The time advances by ticks, so a loop that was held up times nobody out. */
     uv_timer_t ticker;
@@ -99,6 +100,7 @@ enum http2_fault {
     HTTP2_HEAD_TOO_LARGE,
     HTTP2_NO_MEMORY,
     HTTP2_BODY_TOO_SLOW,
+    HTTP2_OVERDUE,
 };
 
 struct http2_exchange {
@@ -112,6 +114,7 @@ struct http2_exchange {
 
     struct memory_share memory;
     uint64_t handler_bytes;
+    uint64_t begun_ms;
     uint64_t moved_ms;    /* when its time-out last started */
     uint64_t moved_bytes; /* since then */
 
@@ -120,6 +123,7 @@ struct http2_exchange {
     size_t awaited_bytes; /* 0 for none */
     size_t invited_bytes; /* that `body` has memory for, beyond what may come unasked; or 0 */
     size_t window_bytes;  /* the size that `body` can reach by the client's window */
+    bool is_waiting;      /* one of the server's `waiting_bodies` */
 
     struct buffer fields; /* like `head` */
     struct buffer output;

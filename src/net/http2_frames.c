@@ -56,12 +56,14 @@ static int reset(nghttp2_session *session, int32_t id, uint32_t code)
     return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
 }
 
-/* While memory is short a connection still gets one request at a time, which is enough for probes.
+/* nghttp2 limits the open streams. A client reuses the place of one that it resets at once, while
+ * the handler may still have the request, so there is room for as many again of those.
+ * While memory is short a connection still gets one request at a time, which is enough for probes.
  */
 static bool has_room_for_request(const struct http2_connection *connection)
 {
     const struct http2_server *server = connection->server;
-    return connection->exchange_count < server->options.limits.max_streams &&
+    return connection->exchange_count < 2 * server->options.limits.max_streams &&
            (connection->exchange_count == 0 || !memory_budget_is_spent(server->commons.memory));
 }
 
@@ -181,7 +183,8 @@ static nghttp2_option *create_options(const struct http2_server *server)
     ASSERT(result == 0);
     nghttp2_option_set_no_auto_window_update(options, true);
     nghttp2_option_set_no_closed_streams(options, true);
-    nghttp2_option_set_stream_reset_rate_limit(options, burst_frames(server), FRAMES_PER_SECOND);
+    /* The allowance covers resets. nghttp2's own limit gives no credit for answers. */
+    nghttp2_option_set_stream_reset_rate_limit(options, UINT64_MAX, UINT64_MAX);
     nghttp2_option_set_max_continuations(
         options, server->http_limits->max_head_bytes / FRAME_BYTES + SPARE_CONTINUATIONS);
     return options;

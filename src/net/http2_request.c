@@ -9,6 +9,9 @@
 /* About what we, nghttp2 and the handler need for any request. */
 #define EXCHANGE_BYTES (4 * KIB)
 
+#define UNASKED_BYTES ((size_t)NGHTTP2_INITIAL_WINDOW_SIZE)
+#define WAITING_BYTES (EXCHANGE_BYTES + UNASKED_BYTES)
+
 /* A connection's further bodies wait, so that it cannot take the whole budget by announcing them.
  */
 #define MAX_INVITED_BYTES (16 * MIB)
@@ -64,7 +67,8 @@ struct http2_exchange *http2_exchange_create(struct http2_connection *connection
         .connection = connection,
         .id = id,
         .memory.budget = connection->server->commons.memory,
-        .window_bytes = NGHTTP2_INITIAL_WINDOW_SIZE,
+        .begun_ms = connection->server->now_ms,
+        .window_bytes = UNASKED_BYTES,
     };
     buffer_reserve(&exchange->head, USUAL_HEAD_BYTES);
     restart_time_out(exchange);
@@ -137,8 +141,15 @@ void http2_await_body(struct http2_request *request, size_t size)
     http2_wake(exchange->connection);
 }
 
+static void set_waiting(struct http2_exchange *exchange, bool is_waiting)
+{
+    exchange->connection->server->waiting_bodies += (uint64_t)(is_waiting - exchange->is_waiting);
+    exchange->is_waiting = is_waiting;
+}
+
 static void set_invited(struct http2_exchange *exchange, size_t bytes)
 {
+    set_waiting(exchange, false);
     exchange->connection->invited_bytes += bytes - exchange->invited_bytes;
     exchange->invited_bytes = bytes;
     count_memory(exchange);
@@ -163,19 +174,41 @@ static bool awaits_invitation(const struct http2_exchange *exchange)
            !request->has_ended;
 }
 
+/* Each body that waits holds what came unasked. If those could fill the budget, none would ever be
+ * invited, so they get half of it. */
+static void wait_for_memory(struct http2_exchange *exchange, size_t size)
+{
+    const struct http2_server *server = exchange->connection->server;
+    struct memory_budget *budget = server->commons.memory;
+    set_waiting(exchange, true);
+    if (server->waiting_bodies * WAITING_BYTES <= budget->limit_bytes / 2 &&
+        memory_budget_could_hold(budget, EXCHANGE_BYTES + size))
+        return;
+    set_waiting(exchange, false);
+    budget->refusals_total++;
+    exchange->fault = HTTP2_NO_MEMORY;
+    http2_wake(exchange->connection);
+}
+
+static bool may_invite(const struct http2_exchange *exchange, size_t size)
+{
+    uint64_t invited_bytes = exchange->connection->invited_bytes;
+    return (invited_bytes == 0 || invited_bytes + size <= MAX_INVITED_BYTES) &&
+           memory_share_has_room(&exchange->memory, size - exchange->request.body.size);
+}
+
 /* The memory for all of it is set aside first, so bodies that are half read never wait on each
  * other. */
 static void invite_body(struct http2_exchange *exchange)
 {
     const struct http2_connection *connection = exchange->connection;
     struct buffer *body = &exchange->request.body;
-    size_t size = MAX(exchange->awaited_bytes, (size_t)NGHTTP2_INITIAL_WINDOW_SIZE);
-    if (exchange->awaited_bytes >
-        MAX(exchange->invited_bytes, (size_t)NGHTTP2_INITIAL_WINDOW_SIZE)) {
-        if ((connection->invited_bytes > 0 &&
-             connection->invited_bytes + size > MAX_INVITED_BYTES) ||
-            !memory_share_has_room(&exchange->memory, size - body->size))
+    size_t size = MAX(exchange->awaited_bytes, UNASKED_BYTES);
+    if (size > MAX(exchange->invited_bytes, UNASKED_BYTES)) {
+        if (!may_invite(exchange, size)) {
+            wait_for_memory(exchange, size);
             return;
+        }
         set_invited(exchange, size);
         buffer_reserve(body, size - body->size);
         restart_time_out(exchange);
@@ -192,6 +225,8 @@ static void describe_fault(const struct http2_exchange *exchange, struct error *
                   exchange->connection->server->http_limits->max_head_bytes);
     else if (exchange->fault == HTTP2_BODY_TOO_SLOW)
         error_set(error, ERROR_TIMEOUT, "the request's body came too slowly: send it again");
+    else if (exchange->fault == HTTP2_OVERDUE)
+        error_set(error, ERROR_TIMEOUT, "the request's deadline has passed");
     else
         memory_describe_refusal(error);
 }
@@ -374,6 +409,10 @@ bool http2_exchange_tick(struct http2_exchange *exchange)
         return !http2_has_passed(server, exchange->moved_ms, server->http_limits->head_timeout_ms);
     if (awaits_invitation(exchange))
         http2_wake(connection); /* other connections may have given memory back */
+    if (http2_has_passed(server, exchange->begun_ms, request->deadline_ms)) {
+        exchange->fault = HTTP2_OVERDUE;
+        http2_wake(connection);
+    }
 
     bool is_answering = exchange->output.size > 0 || exchange->has_finished_answer;
     bool is_reading =

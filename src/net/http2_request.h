@@ -13,8 +13,10 @@ struct http2_request {
     struct buffer body;
     bool has_ended; /* no more of it will come */
 
-    bool may_pause; /* the handler's to set: no time-out runs while `body` is empty */
-    void *state;    /* the handler's own */
+    /* These are the handler's to set. */
+    bool may_pause;       /* no time-out runs while `body` is empty */
+    uint64_t deadline_ms; /* since the head, or 0: within half a second of it, it is abandoned */
+    void *state;
 };
 
 struct http2_handler {
@@ -36,7 +38,8 @@ struct http2_handler {
 struct slice http2_find_field(const struct http2_request *request, struct slice name);
 
 /* Asks for `body` once it holds `size` bytes or has ended, and all of the answer so far has gone.
- * The client's window opens that far as soon as there is memory for it. */
+ * The client's window opens that far as soon as there is memory for it. If too many others wait for
+ * that, or there never can be, the request is abandoned. */
 void http2_await_body(struct http2_request *request, size_t size);
 
 /* Removes the first `size` bytes of `body`. */

@@ -8,7 +8,7 @@
 /* Those beyond struct http_limits. A time of 0 means never. */
 struct http2_limits {
     uint64_t max_connections; /* lowered to half of the cap that both servers share */
-    uint64_t max_streams;     /* on each, with those that are reset but still with the handler */
+    uint64_t max_streams;     /* on each; as many again may be reset but still with the handler */
 
     uint64_t keepalive_time_ms;    /* of silence, before a ping */
     uint64_t keepalive_timeout_ms; /* of silence after that */

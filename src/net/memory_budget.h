@@ -17,6 +17,9 @@ struct memory_budget {
     uint64_t refusals_total;
 };
 
+/* Whether one large holder would have room for this much, if nothing else were held. */
+bool memory_budget_could_hold(const struct memory_budget *budget, uint64_t bytes);
+
 /* One holder's part of a budget. */
 struct memory_share {
     struct memory_budget *budget;

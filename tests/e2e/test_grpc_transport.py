@@ -101,6 +101,8 @@ def test_a_node_serves_only_once_it_is_ready(make_broker, start_broker):
         watch = channel.unary_stream(WATCH)(b"", timeout=PATIENCE_S)
         assert next(watch) == call(channel, CHECK) == NOT_SERVING
         assert failure(channel, COUNT)[0] == "UNAVAILABLE"
+        with closing(RawChannel(joiner)) as raw:
+            assert raw.call(WATCH, fields={"grpc-timeout": "1m"}).status == "DEADLINE_EXCEEDED"
 
         start_broker("--addr", host, environment=secret)
         assert next(watch) == SERVING
@@ -260,6 +262,14 @@ def test_gzip_works_both_ways_and_a_string_keeps_its_nul(broker, channel, queue,
     assert answer.heads[0]["grpc-encoding"] == "gzip"
     assert answer.body[:5] == prefix(len(answer.body) - 5, 1)
     assert gzip.decompress(answer.body[5:]) == plain
+
+
+@pytest.mark.parametrize("last_bytes", [0, 100, 100 * KIB])
+def test_gzip_may_come_in_several_members(raw, last_bytes):
+    message = filler(300 * KIB)
+    cut = len(message) - last_bytes
+    packed = gzip.compress(message[:cut]) + gzip.compress(message[cut:])
+    assert raw.call(COUNT, framed(packed, 1), GZIP).status == "OK"
 
 
 def test_many_large_calls_share_one_connection(channel):

@@ -38,6 +38,7 @@ from hyperframe import frame as frames
 from wire import KIB, MIB
 
 BROKER_FLAGS = ("--grpc-port", "0")
+GZIP = {"grpc-encoding": "gzip"}
 
 
 @pytest.fixture
@@ -100,9 +101,10 @@ def test_making_the_server_reset_streams_is_a_flood_too(broker, connect):
 def test_a_busy_client_may_ping_and_cancel_for_as_long_as_it_likes(broker, connect):
     raw = connect(broker)
     raw.open_window(0, MIB)
-    for _ in range(700):
-        raw.send(frames.PingFrame(0), frames.PingFrame(0), *rapid_resets(raw))
-        raw.catch_up()
+    for _ in range(120):
+        raw.send(*(f for _ in range(20) for f in (frames.PingFrame(0), *rapid_resets(raw))))
+        checks = [raw.begin(CHECK, framed(b""), ends=True) for _ in range(20)]
+        assert {raw.answer(check).status for check in checks} == {"OK"}
     assert raw.goaway is None
 
 
@@ -147,7 +149,7 @@ def random_frames(raw, chance):
     if message and chance.random() < 0.3:
         message[chance.randrange(min(len(message), 12))] = chance.randrange(256)
     body = chance.choice([framed(message), framed(gzip.compress(message), 1), prefix(MIB)])
-    fields = chance.choice([{}, {"grpc-encoding": "gzip"}, {"grpc-timeout": "1m"}])
+    fields = chance.choice([{}, GZIP, {"grpc-timeout": "1m"}])
     match chance.randrange(8):
         case 0 | 1 | 2:
             return raw.head(chance.choice([ADD, CHECK, WATCH, REFLECT]), fields)
@@ -187,20 +189,30 @@ def test_a_connection_has_a_limit_on_streams(start, connect):
     raw.catch_up()
 
 
+def test_the_place_of_a_cancelled_call_can_be_used_at_once(start, connect):
+    raw = connect(start("--grpc-max-streams 1"))
+    watch = raw.begin(WATCH, framed(b""), ends=True)
+    raw.read_until(lambda: raw.answers[watch].body)
+    raw.send(frames.RstStreamFrame(watch, CANCEL), *raw.head(CHECK))
+    raw.upload(raw.last_id, framed(b""), ends=True)
+    assert raw.answer(raw.last_id).body == framed(SERVING)
+
+
 def test_a_reset_stream_counts_until_its_work_has_ended(start, connect):
-    broker = start("--grpc-max-streams 1 --grpc-max-request-bytes 128MiB")
+    broker = start("--grpc-max-streams 1 --grpc-max-request-bytes 128MiB --max-memory-bytes 1GiB")
     raw = connect(broker)
     slow_to_unpack = framed(gzip.compress(bytes(MIB)) * 128 + gzip.compress(b"over"), 1)
 
-    def is_refused_after_a_reset():
+    def is_refused_after_two_resets():
         await_metric(broker, "dray_grpc_open_calls", 0)
-        stream = raw.begin(COUNT, slow_to_unpack, {"grpc-encoding": "gzip"}, ends=True)
-        raw.ping()
-        raw.send(frames.RstStreamFrame(stream, CANCEL))
+        for _ in range(2):
+            stream = raw.begin(COUNT, slow_to_unpack, GZIP, ends=True)
+            raw.ping()
+            raw.send(frames.RstStreamFrame(stream, CANCEL))
         raw.ping()
         return raw.call(CHECK).reset == REFUSED_STREAM
 
-    eventually(is_refused_after_a_reset)
+    eventually(is_refused_after_two_resets)
     await_nothing_held(broker)
     raw.catch_up()
 
@@ -245,6 +257,52 @@ def test_a_body_is_invited_only_when_there_is_memory_for_all_of_it(start, connec
     waiter.upload(stream, filler(4 * MIB), ends=True)
     assert waiter.answer(stream).status == "OK"
     await_nothing_held(broker)
+
+
+def test_bodies_that_wait_leave_half_of_the_memory_to_invite_them(start, connect):
+    broker = start("--max-memory-bytes 40MiB --transfer-timeout 1h")
+    for raw in [connect(broker) for _ in range(3)]:
+        for _ in range(120):
+            raw.begin(COUNT, prefix(4 * MIB))
+        raw.catch_up()
+    invited, waiting = 8, 20 * MIB // (68 * KIB)
+    await_metric(broker, "dray_grpc_open_calls", invited + waiting)
+    assert raw.answer(raw.last_id - 2).status == "UNAVAILABLE"
+
+    raw.close()
+    await_metric(broker, "dray_grpc_connections", 2)
+    newcomer = connect(broker)
+    streams = [newcomer.begin(COUNT, prefix(4 * MIB)) for _ in range(10)]
+    newcomer.catch_up()
+    assert not any(map(newcomer.is_over, streams))
+
+
+def test_a_body_that_could_never_fit_does_not_wait(start, connect):
+    broker = start("--max-memory-bytes 40MiB --grpc-max-request-bytes 64MiB --transfer-timeout 1h")
+    raw = connect(broker)
+    assert raw.answer(raw.begin(COUNT, prefix(36 * MIB))).status == "UNAVAILABLE"
+
+
+def test_a_compressed_request_needs_only_the_memory_that_it_unpacks_to(start, connect):
+    raw = connect(start("--max-memory-bytes 40MiB"))
+    body = framed(gzip.compress(filler(100 * KIB)), 1)
+    burst = []
+    for _ in range(100):
+        burst += [*raw.head(COUNT, GZIP), frames.DataFrame(raw.last_id, body, flags=["END_STREAM"])]
+    raw.send(*burst)
+    assert {raw.answer(frame.stream_id).status for frame in burst} == {"OK"}
+
+
+def test_watches_have_a_cap_because_they_need_no_login(start, connect):
+    raw = connect(start("--grpc-max-connections 2"))
+    first, second, third = (raw.begin(WATCH, framed(b""), ends=True) for _ in range(3))
+    assert raw.answer(third).status == "RESOURCE_EXHAUSTED"
+
+    raw.send(frames.RstStreamFrame(first, CANCEL))
+    fourth = raw.begin(WATCH, framed(b""), ends=True)
+    raw.read_until(lambda: raw.answers[fourth].heads)
+    raw.catch_up()
+    assert raw.answers[second].body == raw.answers[fourth].body == framed(SERVING)
 
 
 def test_a_padded_body_gets_all_the_window_that_it_needs(broker, connect):

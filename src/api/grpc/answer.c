@@ -107,7 +107,6 @@ static void free_exchange(struct grpc_exchange *exchange)
 {
     end_call(exchange, false);
     auth_request_cancel(&exchange->login);
-    buffer_free(&exchange->packed);
     buffer_free(&exchange->unpacked);
     http2_release(exchange->request);
     g_free(exchange);

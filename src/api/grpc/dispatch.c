@@ -2,17 +2,12 @@
  * method's access. Only then is its client invited to send a message. */
 #include "api/grpc/exchange.h"
 
-#include "api/native/decompress.h"
 #include "auth/login.h"
 #include "base/decimal.h"
 #include "base/split.h"
-#include "base/wire.h"
-
-#define SMALL_REQUEST_BYTES (4 * KIB) /* for probes, and for streams */
 
 enum {
     MAX_TIMEOUT_DIGITS = 8,
-    DECODED_FACTOR = 16, /* a request's structs may take this many times the limit on its size */
 };
 
 static struct grpc_route *find_route(const struct grpc_server *server, struct slice path)
@@ -35,23 +30,7 @@ static struct grpc_exchange *begin_exchange(struct grpc_server *server,
     return exchange;
 }
 
-static size_t max_request_bytes(const struct grpc_exchange *exchange)
-{
-    const struct grpc_method *method = exchange->route->method;
-    uint64_t max_bytes = exchange->server->settings->max_request_bytes;
-    return method->is_probe || method->shape != GRPC_UNARY ? MIN(max_bytes, SMALL_REQUEST_BYTES)
-                                                           : max_bytes;
-}
-
-static void refuse_size(struct grpc_exchange *exchange, const char *form)
-{
-    struct error error;
-    error_set(&error, ERROR_TOO_LARGE, "the request is over %zu bytes%s: send smaller batches",
-              max_request_bytes(exchange), form);
-    grpc_abort_for(exchange, &error);
-}
-
-static bool check_access(const struct grpc_exchange *exchange, struct error *error)
+bool grpc_check_access(const struct grpc_exchange *exchange, struct error *error)
 {
     const struct grpc_node *node = &exchange->server->node;
     const struct grpc_method *method = exchange->route->method;
@@ -62,155 +41,12 @@ static bool check_access(const struct grpc_exchange *exchange, struct error *err
                         SLICE(""), SLICE(""), error);
 }
 
-/* Messages */
-
-static size_t announced_size(const struct http2_request *request)
-{
-    return GUINT32_SWAP_LE_BE(wire_load_u32(request->body.data + 1));
-}
-
-static struct slice first_message(const struct http2_request *request)
-{
-    return slice_of(request->body.data + GRPC_PREFIX_BYTES, announced_size(request));
-}
-
-/* NULL if the call has been aborted. */
-static const ProtobufCMessage *decode(struct grpc_exchange *exchange, struct slice bytes)
-{
-    const ProtobufCMessageDescriptor *type = exchange->route->method->request;
-    grpc_arena_free(&exchange->arena);
-    bool is_too_large = false;
-    const ProtobufCMessage *message = grpc_decode(
-        type, bytes, &exchange->arena,
-        DECODED_FACTOR * MAX(max_request_bytes(exchange), SMALL_REQUEST_BYTES), &is_too_large);
-    http2_drop_body(exchange->request, GRPC_PREFIX_BYTES + announced_size(exchange->request));
-    buffer_free(&exchange->unpacked);
-    http2_set_memory(exchange->request, 0);
-
-    struct error error;
-    if (is_too_large) {
-        grpc_abort(exchange, GRPC_RESOURCE_EXHAUSTED,
-                   "the request has too many fields: send smaller batches");
-    } else if (message == NULL) {
-        error_set(&error, ERROR_INVALID, "the request is not a valid %s", type->name);
-        grpc_abort(exchange, GRPC_INTERNAL, error.message);
-    } else if (!http2_has_memory(exchange->request, exchange->arena.bytes, &error) ||
-               !grpc_check_text(message, &error) ||
-               !check_access(exchange, &error)) { /* again, for it may have been lost meanwhile */
-        grpc_abort_for(exchange, &error);
-    } else {
-        grpc_count_memory(exchange);
-        return message;
-    }
-    return NULL;
-}
-
-static void run(struct grpc_exchange *exchange, struct slice bytes)
-{
-    const struct grpc_method *method = exchange->route->method;
-    const ProtobufCMessage *message = decode(exchange, bytes);
-    if (message == NULL)
-        return;
-    if (method->shape == GRPC_STREAMS_BOTH_WAYS)
-        http2_await_body(exchange->request, GRPC_PREFIX_BYTES);
-    exchange->has_run = true;
-    exchange->call->request = message;
-    method->run(exchange->call);
-}
-
-static void unpack(struct grpc_exchange *exchange, struct slice packed, size_t max_bytes)
-{
-    struct error error;
-    bool is_done = decompress(ENCODING_GZIP, packed, max_bytes, &exchange->unpacked, &error);
-    exchange->unpacking_fault = is_done ? ERROR_NONE : error.code;
-}
-
-static void run_unpacked(struct grpc_exchange *exchange)
-{
-    if (exchange->unpacking_fault == ERROR_NONE)
-        run(exchange, buffer_slice(&exchange->unpacked));
-    else if (exchange->unpacking_fault == ERROR_TOO_LARGE)
-        refuse_size(exchange, " once it is decompressed");
-    else
-        grpc_abort(exchange, GRPC_INTERNAL, "the request does not decompress as gzip");
-}
-
-static void unpack_in_pool(struct job *job)
-{
-    struct grpc_exchange *exchange = CONTAINER_OF(job, struct grpc_exchange, job);
-    unpack(exchange, buffer_slice(&exchange->packed), max_request_bytes(exchange));
-}
-
-static void on_unpacked(struct job *job)
-{
-    struct grpc_exchange *exchange = CONTAINER_OF(job, struct grpc_exchange, job);
-    buffer_free(&exchange->packed);
-    if (grpc_leave_pool(exchange))
-        run_unpacked(exchange);
-}
-
-/* Only a try shows how large it is, so a first one is made here with little room. */
-static void run_packed(struct grpc_exchange *exchange, struct slice packed)
-{
-    size_t max_bytes = max_request_bytes(exchange);
-    exchange->unpacking_fault = ERROR_TOO_LARGE;
-    if (packed.size <= GRPC_INLINE_GZIP_BYTES)
-        unpack(exchange, packed, MIN(max_bytes, GRPC_INLINE_GZIP_BYTES));
-
-    struct error error;
-    if (exchange->unpacking_fault != ERROR_TOO_LARGE || max_bytes <= GRPC_INLINE_GZIP_BYTES) {
-        run_unpacked(exchange);
-    } else if (!http2_has_memory(exchange->request, packed.size + max_bytes, &error)) {
-        grpc_abort_for(exchange, &error);
-    } else {
-        http2_set_memory(exchange->request, packed.size + max_bytes);
-        buffer_append(&exchange->packed, packed);
-        grpc_enter_pool(exchange, unpack_in_pool, on_unpacked);
-    }
-}
-
-static void read_message(struct grpc_exchange *exchange)
-{
-    struct http2_request *request = exchange->request;
-    bool is_only_one = exchange->route->method->shape != GRPC_STREAMS_BOTH_WAYS;
-    size_t end = GRPC_PREFIX_BYTES + announced_size(request);
-    char is_compressed = request->body.data[0];
-
-    if (is_compressed != false && (is_compressed != true || !exchange->uses_gzip))
-        grpc_abort(exchange, GRPC_INTERNAL, "the message's flag does not fit its grpc-encoding");
-    else if (announced_size(request) > max_request_bytes(exchange))
-        refuse_size(exchange, "");
-    else if (!request->has_ended && request->body.size < end + is_only_one)
-        http2_await_body(request, end + is_only_one); /* one more byte would begin another */
-    else if (request->body.size < end)
-        grpc_abort(exchange, GRPC_INTERNAL, "the request ends in the middle of a message");
-    else if (request->body.size > end && is_only_one)
-        grpc_abort(exchange, GRPC_UNIMPLEMENTED, "this method takes one message, and got more");
-    else if (is_compressed)
-        run_packed(exchange, first_message(request));
-    else
-        run(exchange, first_message(request));
-}
-
-static void on_body(struct http2_request *request)
-{
-    struct grpc_exchange *exchange = request->state;
-    if (request->body.size >= GRPC_PREFIX_BYTES)
-        read_message(exchange);
-    else if (request->body.size > 0)
-        grpc_abort(exchange, GRPC_INTERNAL, "the request ends in the middle of a message");
-    else if (exchange->route->method->shape == GRPC_STREAMS_BOTH_WAYS)
-        grpc_abort(exchange, GRPC_OK, "");
-    else
-        grpc_abort(exchange, GRPC_UNIMPLEMENTED, "this method takes one message, and got none");
-}
-
 /* Logins */
 
 static void admit(struct grpc_exchange *exchange)
 {
     struct error error;
-    if (!check_access(exchange, &error)) {
+    if (!grpc_check_access(exchange, &error)) {
         grpc_abort_for(exchange, &error);
         return;
     }
@@ -322,11 +158,13 @@ static bool start_deadline(struct grpc_exchange *exchange)
         on_deadline(&exchange->deadline);
         return false;
     }
-    /* Until then the runtime's timers belong to the thread that recovers the data. */
-    if (node->broker != NULL) {
-        exchange->deadline.fire = on_deadline;
-        timer_start(node->runtime, &exchange->deadline, timeout_ms);
+    /* The runtime's timers may still belong to the thread that recovers the data. */
+    if (node->broker == NULL) {
+        exchange->request->deadline_ms = timeout_ms;
+        return true;
     }
+    exchange->deadline.fire = on_deadline;
+    timer_start(node->runtime, &exchange->deadline, timeout_ms);
     return true;
 }
 
@@ -394,5 +232,5 @@ static void on_abandon(void *server, struct http2_request *request, const struct
 
 struct http2_handler grpc_handler(struct grpc_server *server)
 {
-    return (struct http2_handler){server, on_head, on_body, on_abandon};
+    return (struct http2_handler){server, on_head, grpc_receive, on_abandon};
 }

@@ -1,5 +1,5 @@
-/* exchange.h: the gRPC transport's insides. dispatch.c takes a call from its head to its method,
- * answer.c from there to its end, and server.c keeps what they share. */
+/* exchange.h: the gRPC transport's insides. dispatch.c admits a call by its head, receive.c takes
+ * its messages to its method, answer.c takes it to its end, and server.c keeps what they share. */
 #pragma once
 
 #include "api/grpc/decode.h"
@@ -29,6 +29,7 @@ struct grpc_server {
     size_t route_count;
     struct list streams; /* the calls that are not unary */
     struct list health_watches;
+    uint64_t health_watch_count;
     bool is_shutting_down;
     bool is_stopping;
 };
@@ -53,14 +54,22 @@ struct grpc_exchange {
     /* A large message on its way through gzip. */
     struct job job;
     bool is_in_pool;
-    struct buffer packed;
     struct buffer unpacked;
+    size_t unpacking_room_bytes;
     enum error_code unpacking_fault;
 };
 
 /* dispatch.c */
 
 struct http2_handler grpc_handler(struct grpc_server *server);
+
+/* Whether its caller may use its method. */
+bool grpc_check_access(const struct grpc_exchange *exchange, struct error *error);
+
+/* receive.c */
+
+/* The HTTP/2 handler's `body`. */
+void grpc_receive(struct http2_request *request);
 
 /* answer.c */
 

@@ -60,10 +60,20 @@ void health_tell_watchers(struct grpc_server *server)
         tell_if_changed(watch);
 }
 
+/* A watch needs no login and has no time-out, so only this cap keeps them from holding the node's
+ * whole budget of memory for ever. A client that watches has one for each connection. */
 static void run_watch(struct grpc_call *call)
 {
+    static const struct error crowded = {
+        ERROR_TOO_MANY_REQUESTS, "the node has as many watches as grpc.max_connections: use Check"};
+    struct grpc_server *server = call->exchange->server;
+    if (server->health_watch_count >= server->settings->limits.max_connections) {
+        grpc_fail(call, &crowded);
+        return;
+    }
     struct watch *watch = CONTAINER_OF(call, struct watch, call);
-    list_append(&call->exchange->server->health_watches, &watch->link);
+    list_append(&server->health_watches, &watch->link);
+    server->health_watch_count++;
     tell_if_changed(watch);
 }
 
@@ -71,6 +81,7 @@ static void cancel_watch(struct grpc_call *call)
 {
     static const struct error cancelled = {ERROR_CANCELLED, "the watch is over"};
     link_remove(&CONTAINER_OF(call, struct watch, call)->link);
+    call->exchange->server->health_watch_count--;
     grpc_fail(call, &cancelled);
 }
 

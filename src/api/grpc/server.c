@@ -3,8 +3,14 @@
 #include "api/grpc/services.h"
 #include "base/prometheus.h"
 
-#define PLAIN_ANSWER(status)                                                                       \
-    "HTTP/1.1 " status "\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"
+#define PLAIN_FIELDS "Content-Type: text/plain\r\nConnection: close\r\n\r\n"
+
+static const char version_advice[] = "HTTP/1.1 505 HTTP Version Not Supported\r\n" PLAIN_FIELDS
+                                     "This is Dray's gRPC port, which speaks only HTTP/2. "
+                                     "The HTTP API and /metrics are on the node's HTTP port.\n";
+
+static const char tls_advice[] =
+    "HTTP/1.1 400 Bad Request\r\n" PLAIN_FIELDS "This is Dray's gRPC port, and it speaks TLS.\n";
 
 struct grpc_settings grpc_default_settings(void)
 {
@@ -51,12 +57,8 @@ struct grpc_server *grpc_server_open(const struct grpc_server_options *options, 
         .host = options->host,
         .port = options->port,
         .limits = options->settings->limits,
-        .version_advice = PLAIN_ANSWER(
-            "505 HTTP Version Not Supported") "This is Dray's gRPC port, which speaks only HTTP/2. "
-                                              "The HTTP API and /metrics are on "
-                                              "the node's HTTP port.\n",
-        .tls_advice =
-            PLAIN_ANSWER("400 Bad Request") "This is Dray's gRPC port, and it speaks TLS.\n",
+        .version_advice = version_advice,
+        .tls_advice = tls_advice,
     };
     server->http2 = http2_server_open(&http2, error);
     if (server->http2 != NULL)
