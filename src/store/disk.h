@@ -1,7 +1,7 @@
 /* disk.h: the only way in which the store reaches a disk. Tests swap in one that loses power.
  *
  * Paths are relative to the data folder. Every call may block, and may come from any thread, though
- * one file handle is used by one thread at a time. Errors name the path.
+ * threads may share a file handle only for disk_read. Errors name the path.
  *
  * What survives a power loss: a file's bytes and size as of its last disk_sync, and a directory's
  * names as of its last disk_sync_directory. Later changes may each survive, vanish or, for written

@@ -4,6 +4,7 @@
 #include "store/block_cache.h"
 #include "store/checkpoint.h"
 #include "store/compactor.h"
+#include "store/kept_files.h"
 #include "store/point_read.h"
 #include "store/segment_files.h"
 #include "store/segment_writer.h"
@@ -31,6 +32,7 @@ struct store {
     struct segment_writer writer;
     struct block_cache cache;
     struct point_reads point_reads;
+    struct kept_files kept_files;
     struct checkpoint checkpoint;
     struct compactor compactor;
 };

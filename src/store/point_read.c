@@ -22,6 +22,7 @@ struct spot {
     uint64_t position;
     uint64_t end_position;
     uint64_t damage_end;
+    bool keeps_file;
 };
 
 static struct spot *spot_at(const struct point_read *read, guint index)
@@ -87,9 +88,13 @@ static guint span_end(const struct point_read *read, guint first)
 static bool read_segment(struct point_read *read, guint *next, struct buffer *span,
                          struct error *error)
 {
-    const struct segment *segment = spot_at(read, *next)->segment;
-    g_autoptr(disk_file_handle) file =
-        disk_open(read->store->disk, segment->path, DISK_EXISTING, error);
+    struct segment *segment = spot_at(read, *next)->segment;
+    g_autoptr(disk_file_handle) own_file = NULL;
+    struct disk_file *file;
+    if (spot_at(read, *next)->keeps_file)
+        file = kept_files_open(segment, error);
+    else
+        file = own_file = disk_open(read->store->disk, segment->path, DISK_EXISTING, error);
     while (file != NULL && *next < read->spots->len && spot_at(read, *next)->segment == segment) {
         guint end = span_end(read, *next);
         uint64_t position = spot_at(read, *next)->position;
@@ -183,17 +188,20 @@ static void pick_unwritten(struct point *point, const struct segment *segment)
     pick(point, run.records, segment->log.salt);
 }
 
-static void locate(struct point_read *read, struct point *point, struct segment *segment)
+static void add_spot(struct point_read *read, struct point *point, struct segment *segment)
 {
-    guint block = segment_block_at_offset(segment, point->offset);
-    struct spot spot = {
-        .offset = point->offset,
-        .point = point,
-        .segment = segment_pin(segment),
-        .position = segment_block(segment, block).position,
-        .end_position = MIN(segment_block_end(segment, block).position, segment->written.position),
-    };
+    struct spot spot = {.offset = point->offset, .point = point, .segment = segment_pin(segment)};
+    spot.keeps_file = kept_files_admit(segment);
     g_array_append_val(read->spots, spot);
+    segment_prefetch_block(segment, point->offset);
+}
+
+static void locate(struct spot *spot)
+{
+    const struct segment *segment = spot->segment;
+    guint block = segment_block_at_offset(segment, spot->offset);
+    spot->position = segment_block(segment, block).position;
+    spot->end_position = MIN(segment_block_end(segment, block).position, segment->written.position);
 }
 
 void point_read_start(struct point_read *read, const struct message_log *log)
@@ -208,8 +216,10 @@ void point_read_start(struct point_read *read, const struct message_log *log)
         if (point->offset >= segment->written.offset)
             pick_unwritten(point, segment);
         else if (point->offset >= segment->first_offset)
-            locate(read, point, segment);
+            add_spot(read, point, segment);
     }
+    for (guint i = 0; i < read->spots->len; i++)
+        locate(spot_at(read, i));
     read->is_working = read->spots->len > 0;
     if (read->is_working) {
         list_append(&log->store->point_reads.queued, &read->in_queue);

@@ -72,6 +72,8 @@ struct segment {
     struct link in_store;      /* until its removal is durable */
     struct link in_writer;     /* while `pending` has bytes */
     struct link in_checkpoint; /* while it has changed since the last one began */
+    struct link in_kept;       /* while its file may stay open */
+    struct disk_file *kept_file;
     struct list cached_blocks;
     struct waiter removal;
     uint64_t synced_position;    /* for the bytes from here on, the journal is the durable copy */
@@ -115,6 +117,9 @@ struct segment *segment_from_description(struct log_identity log, struct slice d
  */
 guint segment_block_at_offset(const struct segment *segment, uint64_t offset);
 guint segment_block_before_time(const struct segment *segment, uint64_t time_ms);
+
+/* Starts to bring what the first of those will touch into the processor's cache. */
+void segment_prefetch_block(const struct segment *segment, uint64_t offset);
 
 static inline struct block_start segment_block(const struct segment *segment, guint block)
 {

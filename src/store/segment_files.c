@@ -50,8 +50,10 @@ struct segment *segment_pin(struct segment *segment)
 
 void segment_unpin(struct segment *segment)
 {
-    if (--segment->pins == 0 && segment->gone)
+    if (--segment->pins == 0 && segment->gone) {
+        kept_files_release(segment);
         segment_files_discard(segment->store, segment->path);
+    }
     segment_unref(segment);
 }
 
@@ -68,6 +70,8 @@ static void forget(struct segment *segment)
     link_remove(&segment->in_checkpoint);
     segment_writer_forget(segment);
     block_cache_forget(segment);
+    if (segment->pins == 0)
+        kept_files_release(segment);
     segment_unref(segment);
 }
 

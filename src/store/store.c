@@ -27,6 +27,7 @@ struct store *store_create(struct runtime *runtime, struct disk *disk,
     segment_writer_init(&store->writer);
     block_cache_init(&store->cache);
     list_init(&store->point_reads.queued);
+    list_init(&store->kept_files.segments);
     checkpoint_init(&store->checkpoint);
     compactor_init(&store->compactor);
     return store;
