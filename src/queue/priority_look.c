@@ -34,6 +34,13 @@ static void prefetch_group(const struct priority_set *set, const struct priority
         id_index_prefetch(&set->ids, ids[i]);
     if (key_count > 0)
         order_prefetch(&queue->waiting, keys, key_count);
+    /* By now the index has come, and says where the messages are. */
+    for (uint32_t i = 0; i < count; i++) {
+        struct id_search search = id_index_search(&set->ids, ids[i]);
+        uint64_t slot;
+        if (id_search_next(&search, &slot))
+            slots_prefetch(&set->slots, (uint32_t)slot);
+    }
 }
 
 void priority_prefetch_all(const struct priority_set *set, struct slice queue,
