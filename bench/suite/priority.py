@@ -78,6 +78,7 @@ def _growth_figures(setting: Setting, size: int, pulls: int) -> Figures:
             outcome = _rotate(
                 setting, server, size, lambda: samples.append(resident_bytes()), count=pulls
             )
+            read_bytes = server.process.disk_read_bytes()
             peak_bytes = server.process.peak_resident_bytes()
         os.sync()
         started = time.monotonic()
@@ -91,6 +92,7 @@ def _growth_figures(setting: Setting, size: int, pulls: int) -> Figures:
         RATE: outcome.rate,
         P99: outcome.p99_ms,
         SERVER_CPU: outcome.server_cpu_us,
+        "MiB read from disk": read_bytes / MIB,
         MEMORY: full_bytes / MIB,
         BYTES_EACH: (full_bytes - empty_bytes) / size,
         PEAK_BYTES_EACH: (peak_bytes - empty_bytes) / size,

@@ -59,6 +59,11 @@ class Process:
     def peak_resident_bytes(self) -> int:
         return self._status_bytes("VmHWM")
 
+    def disk_read_bytes(self) -> int:
+        """What the page cache did not have."""
+        counters = Path(f"/proc/{self.child.pid}/io").read_text()
+        return int(re.findall(r"^read_bytes: (\d+)", counters, re.MULTILINE)[0])
+
     def descriptor_count(self) -> int:
         return len(os.listdir(f"/proc/{self.child.pid}/fd"))
 
