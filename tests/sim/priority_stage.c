@@ -60,8 +60,10 @@ static struct owner owner(struct stage *stage, G_GNUC_UNUSED uint32_t partition)
 
 static struct weather weather(struct stage *stage)
 {
-    const struct sim_disk *disk = &world_of(stage)->disk;
-    return (struct weather){.has_trouble = disk->capacity_bytes != NEVER || disk->flaky.calls != 0};
+    const struct world *world = world_of(stage);
+    const struct sim_disk *disk = &world->disk;
+    return (struct weather){.has_trouble = disk->capacity_bytes != NEVER || disk->flaky.calls != 0,
+                            .may_have_strays = disk->grave_failures > world->grave_at_start};
 }
 
 void priority_stage_create(struct world *world)

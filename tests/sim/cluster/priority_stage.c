@@ -6,8 +6,10 @@
 #include "sim/priority/phases.h"
 #include "sim/sim_priority.h"
 
-/* Enough for an owner to be told to end a wait, for its link to stall, and then to fall silent. */
-#define LINGER_MS (2 * SECOND_MS + 2 * PEERS_SILENCE_MS)
+#include "broker/routing/parts.h"
+
+/* A cancelled pull stays out until its part times out, and word of that may meet a stalled link. */
+#define LINGER_MS (PART_TIMEOUT_MS + PEERS_SILENCE_MS)
 #define AMBUSH_MS (2 * SECOND_MS)
 
 struct priority_stage {
@@ -147,7 +149,9 @@ void priority_stage_ambush(struct priority_stage *own)
 
 struct priority_stage *priority_stage_create(struct fleet *fleet)
 {
-    client_expect(client_send(await_any_host(fleet), "", ranked_command(PRIORITY_DESCRIBE, "any")));
+    struct host *host = await_any_host(fleet);
+    client_expect(client_send(host, "", ranked_add("first", 0, 1, 0)));
+    client_expect(client_send(host, "", ranked_command(PRIORITY_DELETE, "first")));
     FLEET_AWAIT(fleet, cluster_is_in_step(fleet));
 
     struct priority_stage *own = g_new0(struct priority_stage, 1);

@@ -103,6 +103,8 @@ static void check_total(struct crawlers *crawlers)
 static void check_bytes(struct crawlers *crawlers, uint32_t partition)
 {
     struct stage *stage = crawlers->stage;
+    if (stage->weather(stage).may_have_strays)
+        return;
     uint64_t messages = 0;
     FOR_EACH_CRAWLER (crawler, crawlers)
         messages += crawler->partition == partition ? count(crawlers, crawler->queue) : 0;

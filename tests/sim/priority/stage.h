@@ -19,6 +19,7 @@ struct weather {
     bool is_calm;     /* no command may fail */
     bool has_trouble; /* a disk or a node may hold up a pull for any time */
     bool has_hung_node;
+    bool may_have_strays; /* a file that could not be removed stays until the next start */
 };
 
 /* A door is a node that is running, and a handle is a command that has yet to be answered. */
