@@ -40,7 +40,7 @@ static enum priority_outcome update(struct priority_set *set, struct located loc
                                     const struct priority_addition *addition, uint64_t now_ms)
 {
     const struct slotted *old = located.message;
-    struct change change = change_about(CHANGE_MESSAGE, located);
+    struct change change = change_about(CHANGE_UPDATE, located);
     change.expires_ms = added_expiry_ms(addition, now_ms);
     if (addition->content.size > 0)
         change.content = addition->content;

@@ -105,8 +105,7 @@ bool priority_apply(struct priority_set *set, struct slice changes, struct error
 /* Deciding. Names have 1 to PRIORITY_MAX_NAME_BYTES, and no score is NaN. Scores are clamped. A
  * message past its expiry counts as absent, and one past its lease or its lock as waiting. */
 
-/* Gives the owner the changes that are still gathered. Every run of the calls below ends with it.
- */
+/* Gives the owner the changes that are still gathered. It ends every run of the calls below. */
 void priority_flush(struct priority_set *set);
 
 struct priority_addition {
@@ -138,13 +137,7 @@ struct priority_hint {
 void priority_prefetch_all(const struct priority_set *set, struct slice queue,
                            const struct priority_hint *hints, size_t count);
 
-/* For one alone. Several together wait for memory far less. */
-static inline void priority_prefetch(const struct priority_set *set, struct slice queue,
-                                     struct slice id, double score)
-{
-    priority_prefetch_all(set, queue, &(struct priority_hint){id, score}, 1);
-}
-
+/* The change for a new message has its queue's name and its id; that for an update is small. */
 enum priority_outcome priority_add(struct priority_set *set, struct slice queue,
                                    const struct priority_addition *addition, uint64_t now_ms);
 
@@ -200,8 +193,10 @@ void priority_drop_all(struct priority_set *set);
  * at most `max_steps` messages in all. */
 void priority_tend(struct priority_set *set, uint64_t now_ms, uint32_t max_steps);
 
-/* When that next has work: 0 for at once, and UINT64_MAX for never. */
+/* When that next has work: 0 for at once, and UINT64_MAX for never. The second says whether it has
+ * any in one queue. */
 uint64_t priority_next_due_ms(const struct priority_set *set);
+bool priority_queue_is_due(const struct priority_set *set, struct slice queue, uint64_t now_ms);
 
 /* Begins a restatement, or begins it afresh. The second is true once it is over. */
 void priority_begin_restating(struct priority_set *set);

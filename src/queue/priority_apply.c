@@ -190,13 +190,14 @@ static void write_content(struct priority_set *set, struct slotted *message,
     message->content_offset = content.offset & CHANGE_MAX_NUMBER;
 }
 
-/* All but the names and the serial. */
+/* All that a `message` or an `update` has, but the names and the serial. */
 static void write_whole(struct priority_set *set, struct slotted *message,
                         const struct change *change)
 {
     write_standing(message, change);
     write_score_and_counters(message, change);
-    write_use(set, message, change);
+    if (change->kind == CHANGE_MESSAGE)
+        write_use(set, message, change);
     write_content(set, message, change->content);
     message->expires_ms = change->expires_ms & CHANGE_MAX_NUMBER;
 }
@@ -285,6 +286,10 @@ static void apply_to_target(struct priority_set *set, const struct change *chang
         erase_message(set, change->slot);
         return;
     }
+    if (change->kind == CHANGE_UPDATE) {
+        revise_message(set, message, change);
+        return;
+    }
     leave_state(set, message, change->slot);
     write_standing(message, change);
     if (change->kind != CHANGE_STANDING)
@@ -323,7 +328,8 @@ bool priority_apply(struct priority_set *set, struct slice changes, struct error
         if (!change_decode(&reader, &change, error))
             return false;
         if (change.kind == CHANGE_MESSAGE)
-            priority_prefetch(set, change.queue, change.id, change.score);
+            priority_prefetch_all(set, change.queue,
+                                  &(struct priority_hint){change.id, change.score}, 1);
     }
     apply_run(set, changes);
     return true;

@@ -22,6 +22,8 @@ static const unsigned fields_of[CHANGE_KIND_END] = {
     [CHANGE_REMOVAL] = FIELD_TARGET,
     [CHANGE_LIMIT] = FIELD_QUEUE | FIELD_LIMIT,
     [CHANGE_DROP_QUEUE] = FIELD_QUEUE,
+    [CHANGE_UPDATE] =
+        FIELD_TARGET | FIELD_STANDING | FIELD_SCORE_AND_COUNTERS | FIELD_EXPIRY_AND_CONTENT,
 };
 
 void change_encode(const struct change *change, struct buffer *out)

@@ -13,6 +13,7 @@
  *      6  limit       queue, max_elements
  *      7  drop queue  queue
  *      8  drop all
+ *      9  update      target, standing, score, counters, expires_ms, the content's size and offset
  *
  *   target    slot, and the low 14 bits of the serial
  *   standing  2 * state + is_overdue; then until_ms, unless it waits
@@ -47,6 +48,7 @@ enum change_kind {
     CHANGE_LIMIT = 6,
     CHANGE_DROP_QUEUE = 7,
     CHANGE_DROP_ALL = 8,
+    CHANGE_UPDATE = 9,
     CHANGE_KIND_END,
 };
 

@@ -105,6 +105,12 @@ uint64_t priority_next_due_ms(const struct priority_set *set)
     return list_is_empty(&set->dropped) ? heap_first_key(&set->due) : 0;
 }
 
+bool priority_queue_is_due(const struct priority_set *set, struct slice queue, uint64_t now_ms)
+{
+    const struct priority_queue *found = set_find_queue(set, queue);
+    return found != NULL && heap_node_is_held(&found->due) && found->due.key <= now_ms;
+}
+
 void priority_begin_restating(struct priority_set *set)
 {
     set->restatement.next_slot = 0;

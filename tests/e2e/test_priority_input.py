@@ -1,8 +1,8 @@
 """What the routes of priority queues refuse, and that a refusal changes nothing."""
 
 import pytest
-from priority_wire import Queue
-from wire import KIB, MIB
+from priority_wire import Queue, ids_of
+from wire import HOUR_MS, KIB, MIB
 
 
 @pytest.fixture
@@ -121,6 +121,26 @@ def test_the_longest_spans_do_not_wrap_round(queue):
     assert len(queue.pull(lease_ms=longest, wait_ms=longest)) == 1
     assert queue.ack("a", lock_ms=longest) == [True]
     assert (queue.pull(), queue.counts()) == ([], {"locked": 1})
+
+
+def test_a_long_queue_name_counts_with_each_message_of_an_add(client, topic_name):
+    queue = Queue(client, topic_name.ljust(2048, "x"))
+    messages = [{"id": str(number), "payload": "x" * 1500} for number in range(10_000)]
+    assert "send fewer" in queue.post("add", {"messages": messages}).error(413)
+    assert queue.post("add", {"messages": messages[:4000]}).expect(200)["created"] == 4000
+    queue.delete()
+
+
+def test_an_add_does_not_write_the_breakpoints_of_its_messages_again(queue):
+    """Together they are more than the journal takes at once."""
+    ids = [str(number) for number in range(2500)]
+    queue.add(*ids)
+    for _ in range(5):
+        pulled = ids_of(queue.pull(500))
+        assert all(queue.ack(*pulled, breakpoint="x" * 16 * KIB, lock_ms=HOUR_MS))
+    assert queue.add(*ids, ttl_ms=HOUR_MS) == (0, len(ids))
+    assert queue.find("7")["breakpoint"] == "x" * 16 * KIB
+    queue.delete()
 
 
 def test_no_topic_route_reaches_the_queues_own_topic(client, queue):

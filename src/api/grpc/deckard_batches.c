@@ -68,11 +68,11 @@ static void answer(struct deckard_batch *batch)
 
 /* Submitting */
 
-static size_t item_bytes(const struct deckard_batch *batch, size_t index)
+static size_t item_bytes(const struct deckard_batch *batch, struct slice queue, size_t index)
 {
     if (batch->action != PRIORITY_ADD)
         return batch->ids[index].size;
-    return batch->messages[index].addition.id.size + content_size(&batch->messages[index].content);
+    return new_message_size(queue, &batch->messages[index]);
 }
 
 static struct priority_request take_request(const struct deckard_batch *batch,
@@ -81,7 +81,7 @@ static struct priority_request take_request(const struct deckard_batch *batch,
     size_t first = share->next;
     size_t end = MIN(share->end, first + PRIORITY_MAX_ITEMS);
     for (uint64_t bytes = 0; share->next < end; share->next++) {
-        bytes += item_bytes(batch, share->next);
+        bytes += item_bytes(batch, share->queue, share->next);
         if (bytes > COMMAND_MAX_PRODUCE_BYTES)
             break;
     }

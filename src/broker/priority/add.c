@@ -218,7 +218,8 @@ static void read_round(struct command *command, const struct shard *shard, uint6
 
 /* Deciding */
 
-static bool check_room(const struct upserts *upserts, const struct shard *shard,
+/* All that one command journals must fit a batch. */
+static bool check_room(const struct upserts *upserts, const struct shard *shard, struct slice queue,
                        struct error *error)
 {
     uint64_t bytes = upserts->merged_bytes;
@@ -226,7 +227,7 @@ static bool check_room(const struct upserts *upserts, const struct shard *shard,
          upsert++) {
         if (!check_content_size(upsert, &upsert->given.content, error))
             return false;
-        bytes += upsert->given.addition.id.size;
+        bytes += queue.size + upsert->given.addition.id.size;
         if (upsert->merger == MERGER_NONE || upsert->merger == MERGER_DAMAGED)
             bytes += content_size(&upsert->given.content);
     }
@@ -287,7 +288,7 @@ void priority_run_add(struct command *command, struct shard *shard)
     uint64_t unread_bytes = choose_round(progress->upserts, shard, command->priority.queue, now_ms);
     if (unread_bytes > 0) {
         read_round(command, shard, unread_bytes);
-    } else if (check_room(progress->upserts, shard, &command->error)) {
+    } else if (check_room(progress->upserts, shard, command->priority.queue, &command->error)) {
         decide(command, shard, now_ms);
         command_finish_when_durable(command);
     } else {

@@ -26,3 +26,10 @@ bool content_decode(struct slice bytes, struct priority_content *content);
 
 /* Replaces each part for which `newer` has one that is not empty. True if any was different. */
 bool content_overlay(struct priority_content *content, const struct priority_content *newer);
+
+/* What it counts towards a command's limit. The journal has the queue's name with each. */
+static inline size_t new_message_size(struct slice queue,
+                                      const struct priority_new_message *message)
+{
+    return queue.size + message->addition.id.size + content_size(&message->content);
+}

@@ -44,7 +44,7 @@ static bool check_item(const struct priority_request *request, size_t index, uin
 {
     if (request->action == PRIORITY_ADD) {
         const struct priority_new_message *message = &request->messages[index];
-        *bytes += message->addition.id.size + content_size(&message->content);
+        *bytes += new_message_size(request->queue, message);
         return check_name(message->addition.id, "the id", error) &&
                check_score(message->addition.score, error) &&
                content_check(&message->content, error);

@@ -19,6 +19,7 @@ static void make_every_change(struct fixture *fixture)
     SETTLE(fixture, "a", 7, .is_ack = true, .score = 2, .breakpoint = SLICE("bp"));
     pull(fixture, 1, 8);
     SETTLE(fixture, "a", 9, .lock_ms = 1);
+    ADD(fixture, "a", 9, .content = {8, 6});
     priority_set_limit(fixture->set, Q, 3);
     priority_set_limit(fixture->set, SLICE("r"), 4);
     priority_remove(fixture->set, Q, SLICE("a"), 9);
@@ -39,6 +40,7 @@ TEST(priority_changes_have_the_documented_bytes)
                                 "\3\0\0\0" SCORE_2 "\1\0\3\7\2bp"
                                 "\2\0\0\2\x6c"
                                 "\4\0\0\4\x0a" SCORE_0 "\1\1\2"
+                                "\x09\0\0\4\x0a" SCORE_0 "\1\1\2\0\6\x08"
                                 "\6\1q\3"
                                 "\6\1r\4"
                                 "\5\0\0"
@@ -59,7 +61,7 @@ static enum error_code refusal_of(struct slice changes)
 
 TEST(a_run_with_an_unknown_or_malformed_change_is_refused_whole)
 {
-    EXPECT_EQUAL(refusal_of(SLICE("\6\1q\3\x09")), ERROR_NEWER_FORMAT);
+    EXPECT_EQUAL(refusal_of(SLICE("\6\1q\3\x0a")), ERROR_NEWER_FORMAT);
     EXPECT_EQUAL(refusal_of(SLICE("\6\1q\3\0")), ERROR_CORRUPT);
     EXPECT_EQUAL(refusal_of(SLICE("\6\1q\3\6\1q")), ERROR_CORRUPT);
     EXPECT_EQUAL(refusal_of(SLICE("\6\0\3")), ERROR_CORRUPT);                 /* no name */

@@ -258,7 +258,8 @@ static void try_settle(struct model *model, uint32_t queue, uint32_t number)
     settlement.lock_ms = below(model, 2) ? below(model, 300) : 0;
     settlement.breakpoint.data = &letters[below(model, 4)];
     settlement.breakpoint.size = below(model, 4) * (size_t)9;
-    priority_prefetch(model->fixture->set, name_of(queue), settlement.id, settlement.score);
+    priority_prefetch_all(model->fixture->set, name_of(queue),
+                          &(struct priority_hint){settlement.id, settlement.score}, 1);
 
     bool is_held = one->message.state == PRIORITY_PULLED && !is_due(model, one);
     bool works = is_live(model, one) && (settlement.removes || is_held);
