@@ -184,6 +184,8 @@ void administer_note_verdict(struct command *command, const struct catalog_verdi
 
     if (is_made && catalog_action_is_audited(verdict->action))
         confirmation_begin(command, vital_topic(command));
+    else if (command->administer.change.action == CATALOG_ENABLE_PRIORITY)
+        confirmation_begin(command, NULL); /* a node that lacks it says that no queue exists */
     else
         command_finish_when_durable(command);
 }

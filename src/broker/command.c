@@ -54,7 +54,7 @@ static void run_on_topic(struct command *command)
         return;
     }
     if (command->kind == COMMAND_PRIORITY) {
-        priority_hub_enable(command);
+        priority_hub_run_without_topic(command);
         return;
     }
     if (route_take_stock(command)) {

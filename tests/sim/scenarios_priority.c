@@ -335,6 +335,32 @@ SCENARIO(priority_a_pull_wakes_as_a_lock_or_a_lease_ends)
     world_stop(world);
 }
 
+SCENARIO(priority_many_pulls_do_not_end_a_backlog_of_leases_in_one_turn)
+{
+    enum {
+        PULLS = 6,
+        MESSAGES = PULLS * PRIORITY_MAX_PULL,
+    };
+    world->options.store.batch_bytes = 128 * KIB;
+    start_with_messages(world, MESSAGES);
+    for (int i = 0; i < PULLS; i++) {
+        struct command pull = ranked_pull(QUEUE, PRIORITY_MAX_PULL, 0);
+        pull.priority.lease_ms = HOUR_MS;
+        ask(world, pull);
+    }
+    world_stop(world);
+    world->sim.now_us += 2 * HOUR_MS * 1000;
+    world_start(world);
+    struct request *pulls[PULLS];
+    for (int i = 0; i < PULLS; i++)
+        pulls[i] = begin(world, ranked_pull(QUEUE, 1, 0));
+    WORLD_AWAIT(world, ranked_timeouts(world->broker, QUEUE) > 0);
+    EXPECT(ranked_timeouts(world->broker, QUEUE) < MESSAGES / 2);
+    for (int i = 0; i < PULLS; i++)
+        EXPECT_EQUAL(answer_of(pulls[i])->delivery_count, 1);
+    world_stop(world);
+}
+
 SCENARIO(priority_a_pull_that_is_cancelled_at_any_moment_gives_its_messages_back)
 {
     start_with_messages(world, 10);
@@ -409,6 +435,20 @@ SCENARIO(priority_a_waiting_pull_ends_with_its_grant)
     world_stop(world);
 }
 
+SCENARIO(priority_looking_before_the_first_use_finds_nothing_and_creates_nothing)
+{
+    world_start(world);
+    struct command peek = ranked_pull(QUEUE, 1, 0);
+    peek.priority.action = PRIORITY_PEEK;
+    EXPECT_EQUAL(ask(world, peek)->delivery_count, 0);
+    EXPECT_EQUAL(ask(world, ranked_get(QUEUE, 0))->delivery_count, 0);
+    EXPECT_EQUAL(counts(world).waiting, 0);
+    EXPECT_EQUAL(ask(world, ranked_list("", "", 1))->queue_count, 0);
+    EXPECT_EQUAL(ask(world, ranked_command(PRIORITY_COUNT_ALL, ""))->total, 0);
+    EXPECT(catalog_find_id(world->consensus.catalog, PRIORITY_TOPIC_ID) == NULL);
+    world_stop(world);
+}
+
 SCENARIO(priority_listings_and_counts_cover_just_the_queues_that_the_caller_may_see)
 {
     enum {
@@ -434,6 +474,9 @@ SCENARIO(priority_listings_and_counts_cover_just_the_queues_that_the_caller_may_
     EXPECT_EQUAL(ask(world, by(ann, ranked_list("", "", 1000)))->queue_count, 100);
     EXPECT_ERROR(try_asking(world, by(ann, ranked_command(PRIORITY_DELETE_ALL, ""))),
                  ERROR_FORBIDDEN, "admin");
+    ann = set_grants(world, CATALOG_SET_GRANTS, "[]");
+    EXPECT_EQUAL(ask(world, by(ann, ranked_command(PRIORITY_COUNT_ALL, "")))->total, 0);
+    EXPECT_EQUAL(ask(world, by(ann, ranked_list("", "", 1000)))->queue_count, 0);
     world_run_ms(world, 3 * SECOND_MS);
     EXPECT(has_metric(world, "deckard_total_messages{queue=\"(other)\"} 1844\n"));
     ask(world, ranked_command(PRIORITY_DELETE_ALL, ""));

@@ -97,3 +97,9 @@ void ranked_expect(const struct priority_request *answer, uint32_t first, uint32
               "%s has the payload %.*s", id, SLICE_FORMAT(delivery->content.payload));
     }
 }
+
+uint64_t ranked_timeouts(struct broker *broker, const char *queue)
+{
+    return priority_figures_of(&broker->priority.figures, slice_of_string(queue))
+        ->signals[SIGNAL_TIMEOUT];
+}

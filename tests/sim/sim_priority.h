@@ -33,3 +33,6 @@ struct command ranked_list(const char *prefix, const char *after, uint32_t max);
 /* Fails the run unless just those were delivered, in order and with that version's payloads. */
 void ranked_expect(const struct priority_request *answer, uint32_t first, uint32_t count,
                    uint32_t version);
+
+/* How many leases have lapsed since the broker started, in the queues with that one's prefix. */
+uint64_t ranked_timeouts(struct broker *broker, const char *queue);

@@ -4,6 +4,8 @@
 #include "broker/priority/content.h"
 #include "broker/priority/progress.h"
 
+#define BACKLOG_RETRY_MS UINT64_C(1)
+
 /* Gathering */
 
 static struct slice copy_into(struct buffer *bytes, struct slice text)
@@ -61,8 +63,7 @@ static bool discard(struct command *command, const struct local_topic *topic,
     return true;
 }
 
-/* Leaves out the deliveries whose contents are lost. False if any of those is still in its queue.
- */
+/* Leaves out the deliveries whose contents are lost. False if any of those is still queued. */
 static bool decode_contents(struct command *command, const struct local_topic *topic)
 {
     struct priority_request *request = &command->priority;
@@ -179,23 +180,38 @@ static void sort_by_score(GArray *messages)
         g_array_sort(messages, compare_scores);
 }
 
+/* False if the pull is waiting, or has finished. */
+static bool admit_pull(struct command *command, const struct shard *shard)
+{
+    struct broker *broker = command->progress.broker;
+    struct slice queue = command->priority.queue;
+    if (!broker_can_gather(broker)) {
+        if (pull_lines_join(command))
+            pull_lines_wake(broker, queue);
+        else
+            refuse_for_memory(command);
+        return false;
+    }
+    /* If each of many pulls did a slice of the same backlog, one turn would do all of it. */
+    if (shard->is_behind && broker->phase == BROKER_SERVING &&
+        priority_queue_is_due(shard->set, queue, runtime_wall_ms(broker->runtime))) {
+        timer_start(broker->runtime, &priority_progress(command)->next_turn, BACKLOG_RETRY_MS);
+        return false;
+    }
+    return command_admit(command, NEED_SETTLING);
+}
+
 void priority_run_pull(struct command *command, struct shard *shard)
 {
     struct broker *broker = command->progress.broker;
     const struct priority_request *request = &command->priority;
-    if (!broker_can_gather(broker)) {
-        if (pull_lines_join(command))
-            pull_lines_wake(broker, request->queue);
-        else
-            refuse_for_memory(command);
-        return;
-    }
-    if (!command_admit(command, NEED_SETTLING))
+    if (!admit_pull(command, shard))
         return;
     g_autoptr(GArray) messages = new_messages(request->selection.max);
     struct priority_selection selection = bounded_selection(request);
     bool is_whole = priority_pull(shard->set, request->queue, &selection, request->lease_ms,
                                   runtime_wall_ms(broker->runtime), messages);
+    shard->is_behind |= !is_whole;
     bool has_pulled = command->progress.has_decided = messages->len > 0;
     if (has_pulled) {
         sort_by_score(messages);

@@ -2,11 +2,28 @@
 #include "broker/priority/progress.h"
 #include "broker/routing/route.h"
 
-static void run_waiting(struct priority_hub *hub)
+/* How long a part waits for a load, and how often that is looked at. */
+#define PART_PATIENCE_MS (PART_TIMEOUT_MS / 4)
+#define PATIENCE_REVIEW_MS (PART_PATIENCE_MS / 4)
+
+/* Waiting */
+
+static void hold(struct command *command, struct list *commands)
+{
+    if (command->progress.broker->phase == BROKER_SERVING) {
+        list_append(commands, &command->progress.waiter.link);
+        return;
+    }
+    error_set(&command->error, ERROR_UNAVAILABLE,
+              "the node is stopping; nothing was done, so try again");
+    command_finish(command);
+}
+
+static void run_again(struct list *commands)
 {
     struct list waiting;
     list_init(&waiting);
-    list_append_all(&waiting, &hub->waiting);
+    list_append_all(&waiting, commands);
     while (waiter_resume_first(&waiting))
         continue;
 }
@@ -14,7 +31,7 @@ static void run_waiting(struct priority_hub *hub)
 static void on_review(struct timer *timer)
 {
     struct broker *broker = CONTAINER_OF(timer, struct broker, priority.review);
-    run_waiting(&broker->priority);
+    run_again(&broker->priority.awaiting_load);
     pull_lines_wake_all(broker);
 }
 
@@ -23,21 +40,29 @@ void priority_hub_review(struct broker *broker)
     timer_start_this_turn(broker->runtime, &broker->priority.review, TURN_DECIDE);
 }
 
-void priority_hub_hold(struct command *command)
+/* A load may outlast a part's timeout, which would leave its outcome unknown. So the part is sent
+ * back well before, as if by a move, and its sender asks again. */
+void priority_hub_await_load(struct command *command)
 {
     struct broker *broker = command->progress.broker;
-    if (broker->phase == BROKER_SERVING) {
-        list_append(&broker->priority.waiting, &command->progress.waiter.link);
-        return;
+    if (command_is_part(command)) {
+        uint64_t submitted_us = priority_progress(command)->submitted_us;
+        if (runtime_steady_us(broker->runtime) - submitted_us >= PART_PATIENCE_MS * 1000) {
+            error_set(
+                &command->error, ERROR_MOVED,
+                "a node is still loading its priority queues; nothing was done, so try again");
+            command_finish(command);
+            return;
+        }
+        timer_start(broker->runtime, &broker->priority.review, PATIENCE_REVIEW_MS);
     }
-    error_set(&command->error, ERROR_UNAVAILABLE,
-              "the node is stopping; nothing was done, so try again");
-    command_finish(command);
+    hold(command, &broker->priority.awaiting_load);
 }
 
 void priority_hub_end_waits(struct broker *broker)
 {
-    run_waiting(&broker->priority);
+    run_again(&broker->priority.awaiting_topic);
+    run_again(&broker->priority.awaiting_load);
     pull_lines_end_all(broker);
     LIST_FOR_EACH_OF (struct command, progress.membership, command, &broker->running_commands) {
         if (command->kind == COMMAND_PRIORITY)
@@ -47,28 +72,48 @@ void priority_hub_end_waits(struct broker *broker)
 
 /* The topic */
 
+static void refuse_all(struct list *commands, const struct error *cause)
+{
+    for (struct link *link; (link = list_first(commands)) != NULL;) {
+        struct command *command = command_of_waiter(link);
+        error_set(&command->error,
+                  cause->code == ERROR_DISK_FULL ? ERROR_DISK_FULL : ERROR_UNAVAILABLE,
+                  "priority queues cannot be set up for their first use, so nothing was done: %s",
+                  cause->message);
+        command_finish(command);
+    }
+}
+
+/* By now the other nodes have been asked to catch up, so a look through one of them does not miss
+ * what the commands go on to do. */
 static void on_enabled(struct command *enabling)
 {
     struct broker *broker = enabling->progress.broker;
     struct priority_hub *hub = &broker->priority;
-    bool is_enabled = local_topic_find(broker, PRIORITY_TOPIC_ID) != NULL;
-    for (struct link *link; !is_enabled && (link = list_first(&hub->waiting)) != NULL;) {
-        struct command *command = command_of_waiter(link);
-        error_set(&command->error,
-                  enabling->error.code == ERROR_DISK_FULL ? ERROR_DISK_FULL : ERROR_UNAVAILABLE,
-                  "priority queues cannot be set up for their first use, so nothing was done: %s",
-                  enabling->error.message);
-        command_finish(command);
-    }
+    hub->enabling = NULL;
+    if (local_topic_find(broker, PRIORITY_TOPIC_ID) != NULL)
+        run_again(&hub->awaiting_topic);
+    else
+        refuse_all(&hub->awaiting_topic, &enabling->error);
     command_clear(enabling);
-    g_free(g_steal_pointer(&hub->enabling));
+    g_free(enabling);
 }
 
-void priority_hub_enable(struct command *command)
+static bool only_looks(enum priority_action action)
+{
+    return action == PRIORITY_PEEK || action == PRIORITY_GET || action == PRIORITY_DESCRIBE ||
+           action == PRIORITY_LIST || action == PRIORITY_COUNT_ALL;
+}
+
+void priority_hub_run_without_topic(struct command *command)
 {
     struct broker *broker = command->progress.broker;
     struct priority_hub *hub = &broker->priority;
-    priority_hub_hold(command);
+    if (only_looks(command->priority.action)) {
+        command_finish(command);
+        return;
+    }
+    hold(command, &hub->awaiting_topic);
     if (hub->enabling != NULL || broker->phase != BROKER_SERVING)
         return;
     hub->enabling = g_new0(struct command, 1);
@@ -83,7 +128,8 @@ void priority_hub_enable(struct command *command)
 void priority_hub_init(struct broker *broker)
 {
     struct priority_hub *hub = &broker->priority;
-    list_init(&hub->waiting);
+    list_init(&hub->awaiting_load);
+    list_init(&hub->awaiting_topic);
     hub->review.fire = on_review;
     pull_lines_init(broker);
     priority_figures_init(&hub->figures);

@@ -9,9 +9,10 @@
 #include "broker/priority/trail.h"
 
 struct priority_hub {
-    struct list waiting; /* commands, for the priority topic to be made or for a load */
+    struct list awaiting_load; /* of commands */
     struct timer review;
-    struct command *enabling; /* the proposal of that topic; NULL if none is under way */
+    struct command *enabling;   /* the proposal of the priority topic; NULL if none is under way */
+    struct list awaiting_topic; /* of commands */
 
     struct pull_lines lines;
     struct trail trail;
@@ -22,11 +23,12 @@ struct priority_hub {
 void priority_hub_init(struct broker *broker);
 void priority_hub_clear(struct broker *broker);
 
-/* Leaves the command waiting while the priority topic is proposed. */
-void priority_hub_enable(struct command *command);
+/* For when there is no priority topic. A command that only looks finds nothing, and any other waits
+ * while the topic is proposed. */
+void priority_hub_run_without_topic(struct command *command);
 
-/* Leaves the command waiting for a review, unless the node is stopping. */
-void priority_hub_hold(struct command *command);
+/* Leaves the command waiting for a review, or finishes it if it can wait no longer. */
+void priority_hub_await_load(struct command *command);
 
 /* Says that a partition has come, gone or been loaded. Whatever waits for one is soon run again. */
 void priority_hub_review(struct broker *broker);

@@ -13,9 +13,9 @@ enum {
 struct priority_progress {
     struct command *command;
     struct timer next_turn;
-    uint64_t began_us;           /* its work here, which a long poll's wait is no part of */
-    uint64_t wait_end_steady_us; /* of a pull */
-    struct pull_line *line;      /* in which it waits; otherwise NULL */
+    uint64_t submitted_us;
+    uint64_t began_us;      /* its work here, which a long poll's wait is no part of */
+    struct pull_line *line; /* in which it waits; otherwise NULL */
 
     struct point_read *read;
     uint64_t held_bytes; /* its share of the broker's `gathered_bytes`, until it finishes */
@@ -56,8 +56,7 @@ void priority_run_pull(struct command *command, struct shard *shard);
 void priority_run_look(struct command *command, struct shard *shard);
 void priority_run_across(struct command *command, struct local_topic *topic);
 
-/* Goes on with a pull or a look that has chosen its messages, wherever their partition is by now.
- */
+/* Goes on with a pull or a look that has chosen its messages, wherever their partition is now. */
 void priority_deliver(struct command *command, struct local_topic *topic);
 
 /* Adds to a listing, with a copy of the name. */

@@ -20,8 +20,7 @@ bool priority_begin(struct command *command)
         g_new0(struct priority_progress, 1);
     progress->command = command;
     progress->next_turn.fire = on_next_turn;
-    progress->wait_end_steady_us =
-        runtime_steady_us(broker->runtime) + MIN(request->wait_ms, PRIORITY_MAX_WAIT_MS) * 1000;
+    progress->submitted_us = runtime_steady_us(broker->runtime);
     progress->unasked = partition_set_below(PRIORITY_PARTITIONS);
     if (command_is_part(command))
         pull_lines_add_ticket(command);
@@ -76,7 +75,7 @@ struct shard *priority_await_shard(struct command *command, const struct local_t
     } else if (shard->is_loaded) {
         return shard;
     } else if (shard->load_trouble == NULL) {
-        priority_hub_hold(command);
+        priority_hub_await_load(command);
     } else {
         error_set(&command->error, ERROR_UNAVAILABLE,
                   "the queue's owner cannot read it from the disk, so nothing was done: %s",
@@ -115,7 +114,8 @@ bool priority_await_read(struct command *command)
 uint64_t priority_wait_left_ms(const struct command *command)
 {
     const struct broker *broker = command->progress.broker;
-    uint64_t end_us = priority_progress(command)->wait_end_steady_us;
+    uint64_t end_us = priority_progress(command)->submitted_us +
+                      MIN(command->priority.wait_ms, PRIORITY_MAX_WAIT_MS) * 1000;
     uint64_t now_us = runtime_steady_us(broker->runtime);
     return broker->phase == BROKER_SERVING && now_us < end_us ? (end_us - now_us + 999) / 1000 : 0;
 }

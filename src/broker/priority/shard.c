@@ -114,6 +114,7 @@ static void tend(struct chore *chore)
     struct shard *shard = CONTAINER_OF(chore, struct shard, tend);
     struct runtime *runtime = chore->broker->runtime;
     uint64_t now_ms = runtime_wall_ms(runtime);
+    shard->is_behind = false;
     if (priority_next_due_ms(shard->set) > now_ms) {
         chore_at(chore, priority_next_due_ms(shard->set));
         return;

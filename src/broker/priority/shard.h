@@ -21,6 +21,7 @@ struct shard {
 
     uint64_t restated_from; /* the offset in `changes` where the present restatement began */
     bool has_damaged_changes;
+    bool is_behind; /* a pull has met more that was due than it could end, since `tend` last ran */
     uint64_t survey_place;
 
     struct chore load;

@@ -1,6 +1,7 @@
 #include "inside.h"
 
 #include "broker/node.h"
+#include "broker/priority/shard.h"
 #include "broker/status.h"
 
 #include <inttypes.h>
@@ -56,6 +57,18 @@ bool inside_has_files(const struct host *host, struct partition_id partition)
                                               partition.topic_id, partition.index);
     g_autoptr(GPtrArray) paths = sim_names_match(&host->disk.names, prefix);
     return paths->len > 0;
+}
+
+void inside_hold_load(const struct host *host, struct partition_id partition)
+{
+    struct shard *shard = find_partition(host, partition)->shard;
+    shard->is_loaded = false;
+    shard->load_offset = shard->changes.end_offset;
+}
+
+void inside_release_load(const struct host *host, struct partition_id partition)
+{
+    shard_resume(find_partition(host, partition)->shard);
 }
 
 uint64_t inside_outbox_messages(const struct host *host)

@@ -21,6 +21,10 @@ bool inside_holds(const struct host *host, struct partition_id partition);
 
 bool inside_has_files(const struct host *host, struct partition_id partition);
 
+/* Makes a partition of priority queues seem to be in the last slice of its load, until released. */
+void inside_hold_load(const struct host *host, struct partition_id partition);
+void inside_release_load(const struct host *host, struct partition_id partition);
+
 uint64_t inside_outbox_messages(const struct host *host);
 
 /* No other host may serve a partition that this one does, not even one that is hung. */

@@ -4,6 +4,8 @@
 
 #include "sim/sim_priority.h"
 
+#include "broker/routing/parts.h"
+
 #define QUEUE "pages"
 #define LONG_MS (2 * MINUTE_MS)
 
@@ -146,10 +148,38 @@ STORY(priority_commands_that_meet_a_seal_only_wait_even_if_it_is_lifted)
     EXPECT(inside_serves(cast.owner, cast.first));
 }
 
+STORY(priority_commands_from_other_nodes_wait_out_a_long_load)
+{
+    struct cast cast = assemble(fleet);
+    inside_hold_load(cast.owner, cast.first);
+    struct errand *add = begin(cast.third, ranked_add(QUEUE, BATCH, 1, 0));
+    struct errand *list = begin(cast.other, ranked_list("", "", 1));
+    fleet_run_ms(fleet, 3 * PART_TIMEOUT_MS);
+    EXPECT(!add->is_done && !list->is_done);
+    inside_release_load(cast.owner, cast.first);
+    EXPECT_EQUAL(answer_of(add)->created, 1);
+    EXPECT_EQUAL(answer_of(list)->queue_count, 1);
+}
+
+STORY(priority_a_listing_needs_no_quorum_and_sees_the_first_add_through_any_node)
+{
+    form_cluster(fleet, 3);
+    struct host *hosts = fleet->hosts;
+    isolate(hosts);
+    EXPECT_EQUAL(ask(hosts, ranked_list("", "", 1))->queue_count, 0);
+    reunite(fleet);
+    ask(hosts, ranked_add(QUEUE, 0, 1, 0));
+    struct errand *lists[3];
+    FOR_EACH_HOST (host, fleet)
+        lists[host->index] = begin(host, ranked_list("", "", 1));
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        EXPECT_EQUAL(answer_of(lists[i])->queue_count, 1);
+}
+
 STORY(priority_a_partition_may_leave_under_reads)
 {
     struct cast cast = assemble(fleet);
-    fleet_run_ms(fleet, 5 * SECOND_MS); /* so that the contents are in files */
+    fleet_run_ms(fleet, 15 * SECOND_MS); /* so that a checkpoint has put the contents in files */
     cast.owner->runtime.pool_delay_us = UINT64_C(3) * G_USEC_PER_SEC;
     struct errand *pull = begin(cast.owner, ranked_pull(QUEUE, 10, 0));
     struct errand *near = begin(cast.owner, ranked_add(QUEUE, 10, 10, 1));
@@ -191,7 +221,9 @@ STORY(priority_a_stop_at_either_end_answers_a_waiting_pull)
         FLEET_AWAIT(fleet, broker_statistics(cast.owner->broker).waiting_polls == 1);
         host_stop(stopping[i]);
         FLEET_AWAIT_WITHIN(fleet, SECOND_MS, pull->is_done);
-        EXPECT_EQUAL(answer_of(pull)->delivery_count, 0);
+        /* An owner's last frames may be lost with its link. */
+        if (stopping[i] != cast.owner || pull->command.error.code != ERROR_UNANSWERED)
+            EXPECT_EQUAL(answer_of(pull)->delivery_count, 0);
         FLEET_AWAIT(fleet, stopping[i]->broker == NULL);
         restart(stopping[i]);
     }
