@@ -89,12 +89,10 @@ static bool read_segment(struct point_read *read, guint *next, struct buffer *sp
                          struct error *error)
 {
     struct segment *segment = spot_at(read, *next)->segment;
-    g_autoptr(disk_file_handle) own_file = NULL;
-    struct disk_file *file;
-    if (spot_at(read, *next)->keeps_file)
-        file = kept_files_open(segment, error);
-    else
-        file = own_file = disk_open(read->store->disk, segment->path, DISK_EXISTING, error);
+    bool is_kept = spot_at(read, *next)->keeps_file;
+    g_autoptr(disk_file_handle) own_file =
+        is_kept ? NULL : disk_open(read->store->disk, segment->path, DISK_EXISTING, error);
+    struct disk_file *file = is_kept ? kept_files_open(segment, error) : own_file;
     while (file != NULL && *next < read->spots->len && spot_at(read, *next)->segment == segment) {
         guint end = span_end(read, *next);
         uint64_t position = spot_at(read, *next)->position;
