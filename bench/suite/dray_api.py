@@ -103,8 +103,8 @@ def is_moving(port: int) -> bool:
 class Connection:
     """One that stays open. Except in `receive_any`, any answer but success is an error."""
 
-    def __init__(self, port: int, login: str | None = LOGIN) -> None:
-        self._http = http.client.HTTPConnection(LOOPBACK, port, timeout=PATIENCE_S)
+    def __init__(self, port: int, login: str | None = LOGIN, patience_s: int = PATIENCE_S) -> None:
+        self._http = http.client.HTTPConnection(LOOPBACK, port, timeout=patience_s)
         self._headers = {"X-Dray-Client": "bench"}
         if login is not None:
             self._headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"

@@ -193,7 +193,8 @@ def _rotate(
 
 
 def _pull_one(server: Server) -> None:
-    with closing(dray_api.Connection(server.port)) as connection:
+    """It waits while the queue loads."""
+    with closing(dray_api.Connection(server.port, patience_s=BULK_PATIENCE_S)) as connection:
         connection.call("POST", "/v1/priority/load/pull")
 
 
