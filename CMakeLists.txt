@@ -8,6 +8,7 @@ option(DRAY_WERROR "Make warnings in src/ errors" OFF)
 include(GNUInstallDirs)
 include(cmake/flags.cmake)
 include(cmake/libraries.cmake)
+include(cmake/protocols.cmake)
 enable_testing()
 
 # One library for each folder of src/, and one test program for each folder of tests/unit/.
@@ -35,11 +36,11 @@ dray_folder(store base)
 dray_folder(schema base PkgConfig::libpcre2-8)
 dray_folder(catalog queue)
 dray_folder(auth catalog PkgConfig::libcrypto)
-dray_folder(net base llhttp PkgConfig::libcurl PkgConfig::openssl)
+dray_folder(net base llhttp PkgConfig::libcurl PkgConfig::libnghttp2 PkgConfig::openssl)
 dray_folder(broker queue store schema catalog)
 dray_folder(cluster broker net libraft)
 dray_folder(remote broker net)
-dray_folder(api auth remote)
+dray_folder(api auth remote protocols)
 dray_folder(server api cluster)
 dray_folder(cli server)
 
@@ -58,9 +59,9 @@ if(BUILD_TESTING)
     target_link_libraries(unit_steward catalog PkgConfig::cmocka)
     add_test(NAME unit_steward COMMAND unit_steward)
 
-    # The two simulations share a clock, a disk and a command line.
+    # The two simulations share a clock, a disk, a command line and the clients of priority queues.
     file(GLOB machine CONFIGURE_DEPENDS tests/sim/sim*.c tests/sim/runner.c tests/sim/tally.c
-        tests/sim/trace.c)
+        tests/sim/trace.c tests/sim/priority/*.c)
     add_library(sim_machine STATIC ${machine})
     target_include_directories(sim_machine PUBLIC tests)
     target_link_libraries(sim_machine PUBLIC broker)

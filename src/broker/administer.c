@@ -76,6 +76,9 @@ static void aim_at_topic(struct command *command)
     change->link.other_id = id_of_topic(broker->catalog, change->link.other_name);
     if (change->action == CATALOG_CREATE_TOPIC)
         change->topic_id = new_topic_id(broker);
+    else if (action_is_about_move(change->action) &&
+             slice_equal(command->topic, SLICE(PRIORITY_TOPIC_NAME)))
+        change->topic_id = PRIORITY_TOPIC_ID; /* which is hidden from all else */
     else if (command->topic.size > 0)
         change->topic_id = id_of_topic(broker->catalog, command->topic);
     if (change->action != CATALOG_CREATE_TOPIC)
@@ -181,6 +184,8 @@ void administer_note_verdict(struct command *command, const struct catalog_verdi
 
     if (is_made && catalog_action_is_audited(verdict->action))
         confirmation_begin(command, vital_topic(command));
+    else if (command->administer.change.action == CATALOG_ENABLE_PRIORITY)
+        confirmation_begin(command, NULL); /* a node that lacks it says that no queue exists */
     else
         command_finish_when_durable(command);
 }

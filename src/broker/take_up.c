@@ -8,6 +8,7 @@
 #include "broker/moves/moves.h"
 #include "broker/node.h"
 #include "broker/polls.h"
+#include "broker/priority/shard.h"
 #include "broker/remote_sink.h"
 #include "broker/retention.h"
 #include "broker/rights.h"
@@ -142,6 +143,7 @@ static void update_partitions(struct local_topic *topic, const struct catalog_to
             chore_soon(&partition->release_due);
         if (partition->ids.count > 0)
             chore_soon(&partition->forget_ids);
+        shard_resume(partition->shard);
     }
     topic->has_durable_consumer = has_durable_consumer(topic);
     retention_review(topic);
@@ -206,7 +208,7 @@ void take_up_change(struct broker *broker, const struct catalog_verdict *verdict
         take_up_everything(broker);
     if (verdict->user_id != 0)
         rights_review(broker, verdict->user_id);
-    take_up_topic(broker, verdict->created_dead_letter_id);
+    take_up_topic(broker, verdict->also_created_id);
     if (verdict->is_about_consumer) {
         const struct catalog_topic *entry = catalog_find_id(broker->catalog, verdict->topic_id);
         struct local_topic *topic = local_topic_find(broker, verdict->topic_id);

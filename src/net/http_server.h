@@ -49,6 +49,25 @@ void http_server_stop(struct http_server *server, void (*stopped)(void *context)
 /* Accepts NULL. Call it in or after `stopped`. */
 void http_server_close(struct http_server *server);
 
+/* What a server on another port shares with this one. It lasts until http_server_close. */
+struct http_commons {
+    const struct http_server_options *options;
+    struct handshake_queue *handshakes; /* closed by http_server_stop */
+    struct memory_budget *memory;
+    uint64_t *open_count; /* of connections */
+};
+
+struct http_commons http_server_commons(struct http_server *server);
+
+void http_server_note_failed_handshake(struct http_server *server, const char *address,
+                                       const struct error *failure);
+
+/* At the cap, a connection that has had no request for this long gives way to a new one. */
+#define HTTP_EVICTABLE_AFTER_MS SECOND_MS
+
+/* A tick so short that no time-out is late by more than a quarter of itself. 0 stands for none. */
+uint64_t http_tick_ms_for(const uint64_t *timeouts_ms, size_t count);
+
 struct http_statistics {
     uint64_t connections;
     uint64_t memory_bytes;

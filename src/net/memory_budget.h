@@ -17,13 +17,21 @@ struct memory_budget {
     uint64_t refusals_total;
 };
 
+/* Whether one large holder would have room for this much, if nothing else were held. */
+bool memory_budget_could_hold(const struct memory_budget *budget, uint64_t bytes);
+
 /* One holder's part of a budget. */
 struct memory_share {
     struct memory_budget *budget;
     uint64_t bytes;
 };
 
-/* Whether the share may grow by `extra_bytes`. If not, fails with ERROR_BUSY. */
+bool memory_share_has_room(const struct memory_share *share, uint64_t extra_bytes);
+
+/* Fills `error` with ERROR_BUSY, and returns false. */
+bool memory_describe_refusal(struct error *error);
+
+/* Whether the share has room to grow by `extra_bytes`. If not, counts a refusal and fails. */
 bool memory_share_may_grow(struct memory_share *share, uint64_t extra_bytes, struct error *error);
 
 /* Records what is held, allowed or not. */

@@ -1,9 +1,9 @@
 /* segment.h: one file of a partition's messages, and what memory knows of it.
  *
- * The file is segments/<topic id>-<partition>-<first offset>-<generation>.seg, or for delayed
- * messages the same with .delayed.seg. Its header (format.h) repeats the first three, and message
- * records (message.h) follow in offset order. The compactor writes a later generation, whose
- * offsets have gaps. A stay other than 0 comes after the generation, as -<stay>.
+ * The file is segments/<topic id>-<partition>-<first offset>-<generation>.seg, or for another
+ * kind of log the same with its own suffix, such as .delayed.seg. Its header (format.h) repeats the
+ * first three, and message records (message.h) follow in offset order. The compactor writes a later
+ * generation, whose offsets have gaps. A stay other than 0 comes after the generation, as -<stay>.
  *
  * Only the state log says how much of the file counts. Its entry for the segment is all varints:
  *
@@ -17,10 +17,13 @@
 
 #define SEGMENT_DIRECTORY "segments"
 
-/* A partition has one of each up to LOG_KIND_END. These numbers are stored. */
+/* Every partition has the first two, and one of priority queues the next two as well. These numbers
+ * are stored. */
 enum log_kind {
     LOG_MESSAGES = 0,
-    LOG_DELAYED = 1, /* those that are not yet due; it is read one message at a time */
+    LOG_DELAYED = 1,  /* those that are not yet due; it is read one message at a time */
+    LOG_CONTENTS = 2, /* priority messages' payloads, which are read in no order */
+    LOG_CHANGES = 3,  /* all else of priority queues; it is read only to load them */
     LOG_KIND_END,
     LOG_OUTBOX, /* on another node, those that are on their way to the partition */
 };
@@ -69,6 +72,8 @@ struct segment {
     struct link in_store;      /* until its removal is durable */
     struct link in_writer;     /* while `pending` has bytes */
     struct link in_checkpoint; /* while it has changed since the last one began */
+    struct link in_kept;       /* while its file may stay open */
+    struct disk_file *kept_file;
     struct list cached_blocks;
     struct waiter removal;
     uint64_t synced_position;    /* for the bytes from here on, the journal is the durable copy */
@@ -99,6 +104,9 @@ void segment_note_record(struct segment *segment, struct slice record, uint64_t 
 
 struct state_key segment_state_key(const struct segment *segment);
 
+/* The partition's log whose segments have this kind of entry, or LOG_KIND_END. */
+enum log_kind segment_log_kind(uint32_t state_kind);
+
 void segment_describe(const struct segment *segment, struct buffer *description);
 
 /* A segment that is wholly written. On failure, fills `error` and returns NULL. */
@@ -109,6 +117,9 @@ struct segment *segment_from_description(struct log_identity log, struct slice d
  */
 guint segment_block_at_offset(const struct segment *segment, uint64_t offset);
 guint segment_block_before_time(const struct segment *segment, uint64_t time_ms);
+
+/* Starts to bring what the first of those will touch into the processor's cache. */
+void segment_prefetch_block(const struct segment *segment, uint64_t offset);
 
 static inline struct block_start segment_block(const struct segment *segment, guint block)
 {
