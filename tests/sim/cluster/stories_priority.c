@@ -178,8 +178,13 @@ STORY(priority_a_listing_needs_no_quorum_and_sees_the_first_add_through_any_node
 
 STORY(priority_a_partition_may_leave_under_reads)
 {
+    struct store_options *store = &fleet->options.store;
+    store->journal_file_bytes = store->checkpoint_bytes = 256 * KIB;
+    store->checkpoint_interval_ms = SECOND_MS;
+    store->many_segments = 32;
     struct cast cast = assemble(fleet);
-    fleet_run_ms(fleet, 15 * SECOND_MS); /* so that a checkpoint has put the contents in files */
+    /* The contents reach their files, and no flush or checkpoint is near enough to be slowed. */
+    fleet_run_ms(fleet, 5500);
     cast.owner->runtime.pool_delay_us = UINT64_C(3) * G_USEC_PER_SEC;
     struct errand *pull = begin(cast.owner, ranked_pull(QUEUE, 10, 0));
     struct errand *near = begin(cast.owner, ranked_add(QUEUE, 10, 10, 1));
