@@ -124,8 +124,8 @@ STORY(priority_waiting_pulls_follow_their_queue_through_a_move)
     struct cast cast = assemble(fleet);
     ask(cast.owner, ranked_remove(QUEUE, 0, BATCH));
     struct errand *pulls[3];
-    FOR_EACH_HOST (host, fleet)
-        pulls[host->index] = begin(host, ranked_pull(QUEUE, 1, LONG_MS));
+    for (size_t i = 0; i < G_N_ELEMENTS(pulls); i++)
+        pulls[i] = begin(&fleet->hosts[i], ranked_pull(QUEUE, 1, LONG_MS));
     fleet_run_ms(fleet, SECOND_MS);
     move_to(&cast, cast.other);
     FLEET_AWAIT_WITHIN(fleet, SECOND_MS, broker_statistics(cast.other->broker).waiting_polls == 3);
@@ -170,8 +170,8 @@ STORY(priority_a_listing_needs_no_quorum_and_sees_the_first_add_through_any_node
     reunite(fleet);
     ask(hosts, ranked_add(QUEUE, 0, 1, 0));
     struct errand *lists[3];
-    FOR_EACH_HOST (host, fleet)
-        lists[host->index] = begin(host, ranked_list("", "", 1));
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        lists[i] = begin(&hosts[i], ranked_list("", "", 1));
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         EXPECT_EQUAL(answer_of(lists[i])->queue_count, 1);
 }
