@@ -124,8 +124,8 @@ STORY(priority_waiting_pulls_follow_their_queue_through_a_move)
     struct cast cast = assemble(fleet);
     ask(cast.owner, ranked_remove(QUEUE, 0, BATCH));
     struct errand *pulls[3];
-    FOR_EACH_HOST (host, fleet)
-        pulls[host->index] = begin(host, ranked_pull(QUEUE, 1, LONG_MS));
+    for (size_t i = 0; i < G_N_ELEMENTS(pulls); i++)
+        pulls[i] = begin(&fleet->hosts[i], ranked_pull(QUEUE, 1, LONG_MS));
     fleet_run_ms(fleet, SECOND_MS);
     move_to(&cast, cast.other);
     FLEET_AWAIT_WITHIN(fleet, SECOND_MS, broker_statistics(cast.other->broker).waiting_polls == 3);
@@ -170,16 +170,21 @@ STORY(priority_a_listing_needs_no_quorum_and_sees_the_first_add_through_any_node
     reunite(fleet);
     ask(hosts, ranked_add(QUEUE, 0, 1, 0));
     struct errand *lists[3];
-    FOR_EACH_HOST (host, fleet)
-        lists[host->index] = begin(host, ranked_list("", "", 1));
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        lists[i] = begin(&hosts[i], ranked_list("", "", 1));
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         EXPECT_EQUAL(answer_of(lists[i])->queue_count, 1);
 }
 
 STORY(priority_a_partition_may_leave_under_reads)
 {
+    struct store_options *store = &fleet->options.store;
+    store->journal_file_bytes = store->checkpoint_bytes = 256 * KIB;
+    store->checkpoint_interval_ms = SECOND_MS;
+    store->many_segments = 32;
     struct cast cast = assemble(fleet);
-    fleet_run_ms(fleet, 15 * SECOND_MS); /* so that a checkpoint has put the contents in files */
+    /* The contents reach their files, and no flush or checkpoint is near enough to be slowed. */
+    fleet_run_ms(fleet, 5500);
     cast.owner->runtime.pool_delay_us = UINT64_C(3) * G_USEC_PER_SEC;
     struct errand *pull = begin(cast.owner, ranked_pull(QUEUE, 10, 0));
     struct errand *near = begin(cast.owner, ranked_add(QUEUE, 10, 10, 1));
