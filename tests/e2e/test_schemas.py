@@ -127,7 +127,7 @@ MALFORMED = {
     "not UTF-8": (b'"\xff"', "invalid json"),
     "too deep": (b"[" * 257 + b"]" * 257, "payload nests deeper than 256 levels"),
     "huge exponent": (b"1e1001", "exponent"),
-    "empty": (b"", "empty"),
+    "empty": (b"", "message required"),
 }
 
 
