@@ -31,6 +31,19 @@ static inline bool slice_equal(struct slice left, struct slice right)
            (left.size == 0 || memcmp(left.data, right.data, left.size) == 0);
 }
 
+/* Bytewise, with a result like strcmp's. */
+static inline int slice_compare(struct slice left, struct slice right)
+{
+    size_t shared = left.size < right.size ? left.size : right.size;
+    int order = shared > 0 ? memcmp(left.data, right.data, shared) : 0;
+    return order != 0 ? order : (left.size > right.size) - (left.size < right.size);
+}
+
+static inline int slice_compare_at(const void *left, const void *right)
+{
+    return slice_compare(*(const struct slice *)left, *(const struct slice *)right);
+}
+
 /* What follows the first `count` bytes, which must exist. */
 static inline struct slice slice_after(struct slice slice, size_t count)
 {

@@ -44,7 +44,7 @@ static int compare_patterns(const void *left_element, const void *right_element)
 {
     const struct pattern *left = left_element;
     const struct pattern *right = right_element;
-    int order = catalog_compare_names(left->stem, right->stem);
+    int order = slice_compare(left->stem, right->stem);
     return order != 0 ? order : right->is_prefix - left->is_prefix;
 }
 
@@ -69,7 +69,7 @@ bool grants_allow(const struct grants *grants, enum grant_action action, struct 
     guint low = 0;
     for (guint high = patterns->len; low < high;) {
         guint middle = (low + high) / 2;
-        if (catalog_compare_names(g_array_index(patterns, struct pattern, middle).stem, name) <= 0)
+        if (slice_compare(g_array_index(patterns, struct pattern, middle).stem, name) <= 0)
             low = middle + 1;
         else
             high = middle;

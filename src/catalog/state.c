@@ -8,11 +8,6 @@ static int compare_ids(const void *left, const void *right, G_GNUC_UNUSED void *
     return compare_numbers_at(left, right);
 }
 
-static int compare_names(const void *left, const void *right)
-{
-    return catalog_compare_names(*(const struct slice *)left, *(const struct slice *)right);
-}
-
 /* Only for valid names, which hold no NUL. */
 static int compare_folded_names(const void *left_key, const void *right_key)
 {
@@ -80,11 +75,11 @@ struct catalog *state_create_empty(void)
     struct catalog *catalog = g_new(struct catalog, 1);
     *catalog = (struct catalog){
         .by_id = g_tree_new_full(compare_ids, NULL, NULL, free_topic),
-        .by_name = g_tree_new(compare_names),
+        .by_name = g_tree_new(slice_compare_at),
         .by_folded_name = g_tree_new(compare_folded_names),
         .tombstones = g_tree_new_full(compare_ids, NULL, NULL, g_free),
         .users_by_id = g_tree_new_full(compare_ids, NULL, NULL, free_user),
-        .users_by_name = g_tree_new(compare_names),
+        .users_by_name = g_tree_new(slice_compare_at),
         .remotes = g_tree_new_full(compare_strings, NULL, NULL, free_remote),
         .stubs = g_tree_new_with_data(compare_ids, NULL),
         .removed_members = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
@@ -141,7 +136,7 @@ struct held_topic *state_add_topic(struct catalog *catalog, uint64_t id, struct 
                   .is_system = topic_system_name(id) != NULL},
         .key = slice_of(own_name, name.size),
         .consumers_by_id = g_tree_new_full(compare_ids, NULL, NULL, free_consumer),
-        .consumers_by_name = g_tree_new(compare_names),
+        .consumers_by_name = g_tree_new(slice_compare_at),
         .children = g_tree_new_with_data(compare_ids, NULL),
         .senders = g_tree_new_full(compare_owners, NULL, g_free, NULL),
     };

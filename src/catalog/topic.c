@@ -71,13 +71,6 @@ struct topic_settings topic_default_settings(void)
     return settings;
 }
 
-int catalog_compare_names(struct slice left, struct slice right)
-{
-    size_t common = MIN(left.size, right.size);
-    int order = common > 0 ? memcmp(left.data, right.data, common) : 0;
-    return order != 0 ? order : (left.size > right.size) - (left.size < right.size);
-}
-
 bool catalog_is_name_character(char character)
 {
     return g_ascii_isalnum(character) || character == '.' || character == '_' || character == '-';

@@ -152,9 +152,6 @@ extern const struct topic_rule topic_rules[TOPIC_SETTING_COUNT];
 
 bool catalog_is_name_character(char character);
 
-/* Bytewise, with a result like strcmp's. */
-int catalog_compare_names(struct slice left, struct slice right);
-
 /* These three fail with ERROR_INVALID, in words meant for the client. Consumers' names follow the
  * same rule as topics', so the error speaks of `what`, such as "consumer name". */
 bool catalog_check_name(struct slice name, const char *what, struct error *error);

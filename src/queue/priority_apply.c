@@ -1,23 +1,10 @@
-#include "base/compare.h"
 #include "queue/priority_parts.h"
 
 #define RUN_BYTES (4 * KIB) /* a run ends with the change that takes it this far */
 
-static int compare_bytes(struct slice left, struct slice right)
-{
-    size_t shared = MIN(left.size, right.size);
-    int order = shared > 0 ? memcmp(left.data, right.data, shared) : 0;
-    return order != 0 ? order : compare_numbers(left.size, right.size);
-}
-
-static int compare_names(const void *left, const void *right)
-{
-    return compare_bytes(*(const struct slice *)left, *(const struct slice *)right);
-}
-
 static bool id_precedes(const void *slots, uint32_t left, uint32_t right)
 {
-    return compare_bytes(slotted_id(slots_at(slots, left)), slotted_id(slots_at(slots, right))) < 0;
+    return slice_compare(slotted_id(slots_at(slots, left)), slotted_id(slots_at(slots, right))) < 0;
 }
 
 /* Queues. */
@@ -366,7 +353,7 @@ struct priority_set *priority_set_create(uint64_t salt, const struct priority_ow
     *set = (struct priority_set){
         .owner = *owner,
         .by_id = {id_precedes, &set->slots},
-        .queues = g_tree_new(compare_names),
+        .queues = g_tree_new(slice_compare_at),
         .next_salt = salt,
     };
     list_init(&set->dropped);

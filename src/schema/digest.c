@@ -9,7 +9,6 @@
 #include "schema/digest.h"
 
 #include "base/assert.h"
-#include "base/compare.h"
 #include "schema/compare.h"
 #include "schema/compiled.h"
 #include "schema/number.h"
@@ -38,11 +37,8 @@ static void append_string(struct buffer *out, struct slice text)
 
 static int compare_names(const void *left_member, const void *right_member)
 {
-    struct slice left = (*(const struct tree_node *const *)left_member)->name;
-    struct slice right = (*(const struct tree_node *const *)right_member)->name;
-    size_t shared = MIN(left.size, right.size);
-    int order = shared == 0 ? 0 : memcmp(left.data, right.data, shared);
-    return order != 0 ? order : compare_numbers(left.size, right.size);
+    return slice_compare((*(const struct tree_node *const *)left_member)->name,
+                         (*(const struct tree_node *const *)right_member)->name);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): a document's depth is bounded. */

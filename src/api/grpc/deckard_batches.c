@@ -192,8 +192,8 @@ struct placing {
 
 static int compare_queues(const void *left, const void *right)
 {
-    return catalog_compare_names(((const struct placing *)left)->queue,
-                                 ((const struct placing *)right)->queue);
+    return slice_compare(((const struct placing *)left)->queue,
+                         ((const struct placing *)right)->queue);
 }
 
 /* Of struct placing. GLib's sort is stable. */

@@ -22,8 +22,8 @@ struct entry {
 
 static int compare_keys(const void *left, const void *right)
 {
-    return catalog_compare_names(((const struct entry *)left)->strings[0],
-                                 ((const struct entry *)right)->strings[0]);
+    return slice_compare(((const struct entry *)left)->strings[0],
+                         ((const struct entry *)right)->strings[0]);
 }
 
 /* Clients send a map in any order. Sorted, an equal map makes equal bytes, which the broker need

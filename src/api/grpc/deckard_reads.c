@@ -54,7 +54,7 @@ static int compare_ranks(const void *left_delivery, const void *right_delivery)
         &((const struct priority_delivery *)right_delivery)->message;
     if (left->rank != right->rank)
         return left->rank < right->rank ? -1 : 1;
-    return catalog_compare_names(left->id, right->id);
+    return slice_compare(left->id, right->id);
 }
 
 static int compare_scores(const void *left_message, const void *right_message)

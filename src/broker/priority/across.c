@@ -25,8 +25,8 @@ void priority_list_queue(struct command *command, struct priority_queue_report r
 
 static int compare_reports(gconstpointer left, gconstpointer right)
 {
-    return catalog_compare_names(((const struct priority_queue_report *)left)->name,
-                                 ((const struct priority_queue_report *)right)->name);
+    return slice_compare(((const struct priority_queue_report *)left)->name,
+                         ((const struct priority_queue_report *)right)->name);
 }
 
 void priority_end_listing(struct command *command)
@@ -70,7 +70,7 @@ static struct slice first_name(const struct command *command, const struct shard
     struct slice after = buffer_slice(&priority_progress(command)->last_name);
     if (after.size == 0 && request->action == PRIORITY_LIST)
         after = request->after;
-    if (after.size == 0 || catalog_compare_names(after, prefix) < 0)
+    if (after.size == 0 || slice_compare(after, prefix) < 0)
         return priority_queue_from(shard->set, prefix);
     return priority_queue_after(shard->set, after);
 }
@@ -80,8 +80,7 @@ static uint32_t lowest_name(const struct slice *names, uint32_t count)
 {
     uint32_t lowest = count;
     for (uint32_t i = 0; i < count; i++) {
-        if (names[i].size > 0 &&
-            (lowest == count || catalog_compare_names(names[i], names[lowest]) < 0))
+        if (names[i].size > 0 && (lowest == count || slice_compare(names[i], names[lowest]) < 0))
             lowest = i;
     }
     return lowest;
