@@ -159,6 +159,8 @@ class Cluster:
     def move(self, topic: Topic, partition: int, to: Broker) -> None:
         """Puts the partition on that node, unless it is there, and waits until that is done."""
         if self.owners(topic)[partition] is not to:
+            # The node that is asked may hear of the last move's end a moment after the others.
+            eventually(lambda: not topic.client.get("/v1/cluster/moves").expect(200)["moves"])
             self.start_move(topic, partition, to)
         eventually(lambda: self.owners(topic)[partition] is to and not self.moves())
 

@@ -13,6 +13,7 @@ For a true first start, use `make_broker`.
 
 import fcntl
 import os
+import signal
 import socket
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -29,6 +30,9 @@ pytest.register_assert_rewrite(
 from cluster_harness import CLUSTER_PORT, SECRET, Cluster, copy_sparsely, new_host  # noqa: E402
 from harness import BINARY, Broker, Certificates, eventually  # noqa: E402
 from wire import HOUR_MS, Client, Json, Topic  # noqa: E402
+
+# A background job ignores SIGINT, and so would the programs that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)
