@@ -105,6 +105,9 @@ def running_broker(
 @pytest.fixture(scope="session")
 def shared_broker(tmp_path_factory: pytest.TempPathFactory, new_data_dir: Path) -> Iterator[Broker]:
     with running_broker(tmp_path_factory.mktemp("shared-broker"), new_data_dir) as broker:
+        # Their first use adds system topics and metrics, which must not depend on the tests' order.
+        with broker.client() as client:
+            client.post("/v1/priority/first/pull", {}).expect(200)
         yield broker
 
 

@@ -24,12 +24,12 @@ def test_a_probe_needs_no_header(client, path, status):
     assert (response.status, response.body) == (200, b'{"status":"%s"}\n' % status.encode())
 
 
-def test_metrics_are_prometheus_text_with_one_prefix_and_no_repeats(client, topic):
+def test_metrics_are_prometheus_text_with_known_prefixes_and_no_repeats(client, topic):
     response = client.get("/metrics")
     series = Counter(series_of(client))
 
     assert response.headers.get_content_type() == "text/plain"
-    assert {name.split("_")[0] for name, _ in series} == {"dray"}
+    assert {name.split("_")[0] for name, _ in series} == {"dray", "deckard"}
     assert [key for key, count in series.items() if count > 1] == []
 
 
