@@ -1,5 +1,6 @@
 #include "broker/routing/codec.h"
 
+#include "base/assert.h"
 #include "broker/node.h"
 
 void *codec_array(struct codec *codec, void *items, size_t *count, size_t item_size, size_t max)
@@ -25,6 +26,7 @@ void codec_error(struct codec *codec, const struct error **error)
         return;
     }
     if (!codec_is_reading(codec)) {
+        ASSERT(*error != NULL);
         wire_put_bytes(codec->out, slice_of_string(error_code_name((*error)->code)));
         wire_put_bytes(codec->out, slice_of_string((*error)->message));
         return;

@@ -95,7 +95,7 @@ static void on_received(void *context, uint64_t node, struct slice bytes)
     else if (type == FRAME_PRESENCE)
         note_presence(peer, id != 0);
     else
-        calls_receive_answer(broker, peer, type, id, &frame);
+        calls_receive_answer(broker, peer, (enum frame_type)type, id, &frame);
 }
 
 static void receive_own_frames(struct timer *timer)

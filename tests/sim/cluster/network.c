@@ -23,9 +23,9 @@ static struct host *host_of(struct peers *peers)
     return CONTAINER_OF(peers, struct host, port.peers);
 }
 
-static struct link_end *end_at(struct host *host, const struct host *other)
+static struct link_end *end_at(struct host *host, const struct host *peer)
 {
-    return &host->port.ends[other->index];
+    return &host->port.ends[peer->index];
 }
 
 /* Arriving */
@@ -95,7 +95,8 @@ static void break_end(struct host *from, struct host *to, bool is_silent)
 {
     struct sim *sim = &to->fleet->sim;
     struct link_end *end = end_at(to, from);
-    drop_tail(sim, end, sim_chance(sim, 30) ? 0 : sim_between(sim, 0, 2 * end->inbound.length));
+    drop_tail(sim, end,
+              sim_chance(sim, 30) ? 0 : sim_between(sim, 0, UINT64_C(2) * end->inbound.length));
     uint64_t noticed_us = sim->now_us + (is_silent ? sim_between(sim, 1, SILENCE_US) : 0);
     end->free_at_us = MAX(end->free_at_us, noticed_us);
     post(from, to, NEWS_UNLINKED, 0);

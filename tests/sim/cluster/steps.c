@@ -152,12 +152,14 @@ struct new_message invent_message(struct tracker *tracker, struct parcel_plan pl
 struct errand *begin_produce(struct host *host, const struct tracked_topic *topic,
                              struct parcel_plan plan, uint32_t count)
 {
-    g_autofree struct new_message *messages = g_new(struct new_message, count);
+    struct new_message *messages = g_new(struct new_message, count);
     for (uint32_t i = 0; i < count; i++)
         messages[i] = invent_message(&host->fleet->tracker, plan);
-    return client_send(host, topic->name,
-                       (struct command){.kind = COMMAND_PRODUCE,
-                                        .produce = {.messages = messages, .count = count}});
+    struct command command = {.kind = COMMAND_PRODUCE,
+                              .produce = {.messages = messages, .count = count}};
+    struct errand *errand = client_send(host, topic->name, command);
+    g_free(messages);
+    return errand;
 }
 
 void produce(struct host *host, const struct tracked_topic *topic, struct parcel_plan plan,
@@ -190,10 +192,13 @@ struct errand *begin_settle_all(struct host *host, const struct errand *poll,
 {
     const GPtrArray *tickets = poll->exchange.tickets;
     CHECK(tickets->len > 0, "a poll found nothing");
-    g_autofree struct settlement *items = g_new(struct settlement, tickets->len);
+    struct settlement *items = g_new(struct settlement, tickets->len);
     for (guint i = 0; i < tickets->len; i++)
         items[i] = (struct settlement){.action = action};
-    return client_settle(host, (struct ticket *const *)tickets->pdata, items, tickets->len);
+    struct errand *errand =
+        client_settle(host, (struct ticket *const *)tickets->pdata, items, tickets->len);
+    g_free(items);
+    return errand;
 }
 
 uint32_t ack_all(struct host *host, const struct tracked_topic *topic, uint32_t reader)

@@ -406,7 +406,8 @@ void traffic_init(struct traffic *traffic, struct fleet *fleet)
     *traffic = (struct traffic){
         .fleet = fleet, .sim = sim, .held = g_ptr_array_new(), .settled = g_ptr_array_new()};
     for (size_t i = 0; i < TRAFFIC_ACTIONS; i++) {
-        traffic->weights[i] = sim_between(sim, actions[i].weight / 2, 2 * actions[i].weight);
+        traffic->weights[i] =
+            sim_between(sim, actions[i].weight / 2, UINT64_C(2) * actions[i].weight);
         traffic->total_weight += traffic->weights[i];
     }
     traffic->max_gap_us = sim_magnitude(sim, 50000, 400000);
