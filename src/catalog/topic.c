@@ -11,6 +11,12 @@ const char *const retention_policy_names[] = {
     NULL,
 };
 
+static const char *const delivery_rules_names[] = {
+    [DELIVERY_RULES_DRAY] = "dray",
+    [DELIVERY_RULES_SQS] = "sqs",
+    NULL,
+};
+
 /* A default is also what topics stored before its setting existed have, so it must never change. */
 const struct topic_rule topic_rules[TOPIC_SETTING_COUNT] = {
     [TOPIC_PARTITIONS] = {"partitions", 3, 1, TOPIC_MAX_PARTITIONS, .only_grows = true},
@@ -28,6 +34,14 @@ const struct topic_rule topic_rules[TOPIC_SETTING_COUNT] = {
                                 .zero_means = "remember no ids"},
     [TOPIC_DELAY_MS] = {"delay_ms", 0, 1, TOPIC_MAX_DELAY_MS, .zero_means = "delay no message"},
     [TOPIC_ORDERED] = {"ordered", 0, 0, 1, .is_fixed = true, .is_boolean = true},
+    [TOPIC_DELIVERY_RULES] = {"delivery_rules", DELIVERY_RULES_DRAY, DELIVERY_RULES_DRAY,
+                              DELIVERY_RULES_SQS, .is_fixed = true,
+                              .choices = delivery_rules_names},
+    [TOPIC_MAX_AGE_MS] = {"max_age_ms", 0, SECOND_MS, TOPIC_MAX_TTL_MS,
+                          .zero_means = "let no message grow too old"},
+    [TOPIC_MAX_MESSAGE_BYTES] = {"max_message_bytes", 0, 1, MIB,
+                                 .zero_means = "have only the usual limits"},
+    [TOPIC_DEDUPE_BY_KEY] = {"dedupe_by_key", 0, 0, 1, .is_boolean = true},
 };
 
 struct catalog_topic catalog_topic_copy(const struct catalog_topic *topic)

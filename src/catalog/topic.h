@@ -48,6 +48,12 @@ enum retention_policy {
 /* Ends with NULL. */
 extern const char *const retention_policy_names[];
 
+/* Where Dray's rules and Amazon SQS's disagree, which of them a topic follows. */
+enum delivery_rules {
+    DELIVERY_RULES_DRAY,
+    DELIVERY_RULES_SQS,
+};
+
 /* These numbers are stored: add to the end, and never reuse one. */
 enum topic_setting {
     TOPIC_PARTITIONS,
@@ -56,11 +62,15 @@ enum topic_setting {
     TOPIC_MAX_IN_FLIGHT,
     TOPIC_MAX_ACKED_AHEAD, /* stored and shown; has no effect */
     TOPIC_RETENTION_POLICY,
-    TOPIC_RETENTION_BYTES,  /* 0: no cap */
-    TOPIC_TTL_MS,           /* for messages with none of their own; 0: none */
-    TOPIC_DEDUPE_WINDOW_MS, /* 0: ids are not checked */
-    TOPIC_DELAY_MS,         /* for messages with no time of their own */
-    TOPIC_ORDERED,          /* 0 or 1, and fixed for the topic's life */
+    TOPIC_RETENTION_BYTES,   /* 0: no cap */
+    TOPIC_TTL_MS,            /* for messages with none of their own; 0: none */
+    TOPIC_DEDUPE_WINDOW_MS,  /* 0: ids are not checked */
+    TOPIC_DELAY_MS,          /* for messages with no time of their own */
+    TOPIC_ORDERED,           /* 0 or 1, and fixed for the topic's life */
+    TOPIC_DELIVERY_RULES,    /* fixed likewise */
+    TOPIC_MAX_AGE_MS,        /* older messages go, whatever the policy; 0: no limit */
+    TOPIC_MAX_MESSAGE_BYTES, /* of a payload with its headers; 0: only the usual limits */
+    TOPIC_DEDUPE_BY_KEY,     /* 0 or 1: whether an id repeats only one with the same key */
     TOPIC_SETTING_COUNT,
 };
 
@@ -103,6 +113,11 @@ struct catalog_topic {
 static inline uint32_t topic_partition_count(const struct catalog_topic *topic)
 {
     return (uint32_t)topic->settings.values[TOPIC_PARTITIONS];
+}
+
+static inline bool topic_has_sqs_rules(const struct catalog_topic *topic)
+{
+    return topic->settings.values[TOPIC_DELIVERY_RULES] == DELIVERY_RULES_SQS;
 }
 
 static inline bool topic_is_hidden(const struct catalog_topic *topic)

@@ -43,6 +43,7 @@ struct message {
     struct slice key;     /* empty for none */
     struct slice id;      /* the same */
     struct slice headers; /* the same */
+    struct slice stamp;   /* the same (stamp.h) */
     uint64_t expires_ms;  /* from when it is not delivered; 0 for never */
     uint64_t due_ms;      /* while it waits in a schedule; otherwise 0 */
     struct origin origin;

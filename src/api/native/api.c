@@ -2,7 +2,7 @@
  * login, the required header, the route, the route's access, and the operation's own `prepare`. */
 #include "api/native/api.h"
 
-#include "api/native/guards.h"
+#include "api/guards.h"
 #include "api/native/routes.h"
 #include "auth/login.h"
 

@@ -3,8 +3,8 @@
 
 #include "api/native/api.h"
 #include "api/native/query.h"
-#include "api/native/quota.h"
 #include "api/native/status.h"
+#include "api/quota.h"
 #include "auth/authenticator.h"
 
 #include <jansson.h>

@@ -1,6 +1,6 @@
-#include "api/native/guards.h"
+#include "api/guards.h"
 
-#include "api/native/quota.h"
+#include "api/quota.h"
 #include "unit/test.h"
 
 static struct guard_headers with_header(const char *name, const char *value)

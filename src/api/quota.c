@@ -1,4 +1,4 @@
-#include "api/native/quota.h"
+#include "api/quota.h"
 
 #include "base/assert.h"
 

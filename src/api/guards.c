@@ -1,4 +1,4 @@
-#include "api/native/guards.h"
+#include "api/guards.h"
 
 #include "base/ascii.h"
 #include "base/split.h"

@@ -1,0 +1,26 @@
+/* stamp.h: what a topic with SQS's delivery rules notes about each message that enters it. A stamp
+ * stays with the message when it falls due, changes node or becomes a dead letter. */
+#pragma once
+
+#include "store/message.h"
+
+enum {
+    STAMP_UUID_BYTES = 16,
+};
+
+struct stamp {
+    uint8_t uuid[STAMP_UUID_BYTES];
+    uint64_t sent_ms;   /* when it was accepted, before any delay; its age runs from this */
+    uint64_t sender_id; /* a user's, or 0 */
+    uint64_t sequence;  /* on an ordered topic it rises within a key; otherwise 0 */
+
+    /* Of a dead letter, from the topics that it has left. */
+    uint32_t earlier_deliveries;
+    uint64_t first_delivered_ms; /* 0 if there were none */
+};
+
+void stamp_encode(const struct stamp *stamp, struct buffer *out);
+
+/* The stamp of a message that is in this partition. One that has none gets a stamp that follows
+ * from its place and its commit time, and so is the same at every reading. */
+struct stamp stamp_of(const struct message *message, uint64_t topic_id, uint32_t partition);
