@@ -53,6 +53,7 @@ struct catalog_topic catalog_topic_copy(const struct catalog_topic *topic)
     copy.link.filter = g_strdup(link->filter);
     copy.link.offsets = g_memdup2(link->offsets, link->offset_count * sizeof *link->offsets);
     json_incref(link->remote.keeper);
+    json_incref(topic->annex);
     copy.schemas = schema_history_ref(topic->schemas);
     copy.placements =
         g_memdup2(topic->placements, topic_partition_count(topic) * sizeof *topic->placements);
@@ -74,6 +75,7 @@ void catalog_topic_clear(struct catalog_topic *topic)
     catalog_link_clear(&topic->link);
     schema_history_unref(topic->schemas);
     g_free(topic->placements);
+    json_decref(topic->annex);
     *topic = (struct catalog_topic){0};
 }
 

@@ -104,6 +104,10 @@ struct catalog_topic {
     uint64_t owner_id; /* the user that created it, who may have gone; 0 if security was off */
     bool is_system;    /* only the broker writes to it */
 
+    /* An object that a front door keeps here, and that the catalog never looks into; NULL for none.
+     * It is shared, so it is replaced and never edited. */
+    json_t *annex;
+
     /* The catalog's, when this topic last changed. A purge counts, and so does any change to its
      * consumers or to which children it has. A change of placement does not. */
     uint64_t revision;
