@@ -130,6 +130,7 @@ void command_gather(struct command *command, const struct delivery *delivery)
     buffer_append(&command->progress.gathered, delivery->message.payload);
     buffer_append(&command->progress.gathered, delivery->message.id);
     buffer_append(&command->progress.gathered, delivery->message.headers);
+    buffer_append(&command->progress.gathered, delivery->message.stamp);
     command->progress.broker->gathered_bytes += message_content_size(&delivery->message);
 }
 
@@ -157,6 +158,7 @@ static void point_at_copies(struct command *command)
         message->payload = wire_get_raw(&copies, message->payload.size);
         message->id = wire_get_raw(&copies, message->id.size);
         message->headers = wire_get_raw(&copies, message->headers.size);
+        message->stamp = wire_get_raw(&copies, message->stamp.size);
     }
 }
 

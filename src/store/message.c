@@ -19,6 +19,7 @@ enum field_tag {
     FIELD_HEADERS = 4,
     FIELD_AUDIENCE = 5,
     FIELD_ORIGIN = 6,
+    FIELD_STAMP = 8,
 };
 
 /* No log gets this far. The bound spares a search past damage most of its checksums. */
@@ -63,7 +64,8 @@ static size_t fields_size(const struct message *message)
 {
     return field_size(time_size(message->expires_ms)) + field_size(message->id.size) +
            field_size(time_size(message->due_ms)) + field_size(message->headers.size) +
-           field_size(audience_size(message)) + field_size(origin_size(&message->origin));
+           field_size(audience_size(message)) + field_size(origin_size(&message->origin)) +
+           field_size(message->stamp.size);
 }
 
 size_t message_record_size(const struct message *message)
@@ -103,6 +105,8 @@ static void put_fields(struct buffer *out, const struct message *message)
         wire_put_varint(out, message->origin.consumer_id);
         wire_put_varint(out, message->origin.partition);
     }
+    if (begin_field(out, FIELD_STAMP, message->stamp.size))
+        buffer_append(out, message->stamp);
 }
 
 void message_encode(const struct message *message, uint64_t salt, struct buffer *out)
@@ -147,6 +151,9 @@ static bool read_field(uint64_t tag, struct wire_reader *value, struct message *
         message->origin.topic_id = wire_get_u64(value);
         message->origin.consumer_id = wire_get_varint(value);
         message->origin.partition = wire_get_varint32(value);
+        return true;
+    case FIELD_STAMP:
+        message->stamp = value->rest;
         return true;
     default:
         return false;

@@ -11,8 +11,8 @@
  *                 payload, to the end
  *
  * The fields are 1, the expiry time in 8 bytes; 2, the id; 3, the due time in 8 bytes; 4, the
- * headers (headers.h); 5, the audience, as a varint; and 6, the origin, as its topic id in 8 bytes
- * and then its consumer id and its partition as varints.
+ * headers (headers.h); 5, the audience, as a varint; 6, the origin, as its topic id in 8 bytes
+ * and then its consumer id and its partition as varints; and 8, the stamp (stamp.h).
  * A reader skips an unknown field with an even tag, and refuses one with an odd tag. The salt is
  * never shown to clients, so no payload can pass for a record when a reader searches past damage.
  */
@@ -53,10 +53,11 @@ struct message {
     bool is_json;   /* the payload is known to be one JSON text; false says nothing */
 };
 
-/* The size of all that a client sent for it. */
+/* The size of all its byte strings. */
 static inline size_t message_content_size(const struct message *message)
 {
-    return message->key.size + message->payload.size + message->id.size + message->headers.size;
+    return message->key.size + message->payload.size + message->id.size + message->headers.size +
+           message->stamp.size;
 }
 
 size_t message_record_size(const struct message *message);

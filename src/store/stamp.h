@@ -1,11 +1,15 @@
 /* stamp.h: what a topic with SQS's delivery rules notes about each message that enters it. A stamp
- * stays with the message when it falls due, changes node or becomes a dead letter. */
+ * stays with the message when it falls due, changes node or becomes a dead letter.
+ *
+ * It is stored as the uuid and then the other members, in order, as varints. A reader ignores
+ * whatever follows them. */
 #pragma once
 
 #include "store/message.h"
 
 enum {
     STAMP_UUID_BYTES = 16,
+    STAMP_MAX_BYTES = 128, /* as stored, with room for what a later release may add */
 };
 
 struct stamp {
@@ -19,7 +23,15 @@ struct stamp {
     uint64_t first_delivered_ms; /* 0 if there were none */
 };
 
+/* These two make a version 4 UUID: from random bits, or from a number that is used only once in
+ * its partition. */
+void stamp_set_uuid(struct stamp *stamp, uint64_t high, uint64_t low);
+void stamp_derive_uuid(struct stamp *stamp, uint64_t topic_id, uint32_t partition, uint64_t number);
+
 void stamp_encode(const struct stamp *stamp, struct buffer *out);
+
+/* False if `bytes` are empty or malformed. */
+bool stamp_decode(struct slice bytes, struct stamp *stamp);
 
 /* The stamp of a message that is in this partition. One that has none gets a stamp that follows
  * from its place and its commit time, and so is the same at every reading. */

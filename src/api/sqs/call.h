@@ -17,6 +17,7 @@ struct sqs_uuid_text sqs_uuid_text(const uint8_t uuid[static 16]);
 struct sqs_call {
     struct sqs_api *api;
     const struct sqs_options *options;
+    struct sqs_digests *digests; /* the API's */
     struct http_request *request;
     const struct sqs_action *action; /* NULL until it is known */
     struct caller caller;

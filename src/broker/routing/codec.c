@@ -2,6 +2,7 @@
 
 #include "base/assert.h"
 #include "broker/node.h"
+#include "store/stamp.h"
 
 void *codec_array(struct codec *codec, void *items, size_t *count, size_t item_size, size_t max)
 {
@@ -47,6 +48,7 @@ void codec_message(struct codec *codec, struct message *message)
     codec_slice(codec, &message->key, COMMAND_MAX_PRODUCE_BYTES);
     codec_slice(codec, &message->id, MESSAGE_MAX_ID_BYTES);
     codec_slice(codec, &message->headers, COMMAND_MAX_PRODUCE_BYTES);
+    codec_slice(codec, &message->stamp, STAMP_MAX_BYTES);
     codec_u64(codec, &message->expires_ms, INT64_MAX);
     codec_u64(codec, &message->due_ms, SCHEDULE_MAX_DUE_MS);
     codec_u64(codec, &message->origin.topic_id, UINT64_MAX);

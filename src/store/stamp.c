@@ -1,0 +1,61 @@
+#include "store/stamp.h"
+
+#include <xxhash.h>
+
+enum {
+    UUID_VERSION_BYTE = 6,
+    UUID_VARIANT_BYTE = 8,
+};
+
+void stamp_set_uuid(struct stamp *stamp, uint64_t high, uint64_t low)
+{
+    wire_store_u64((char *)stamp->uuid, high);
+    wire_store_u64((char *)stamp->uuid + sizeof high, low);
+    stamp->uuid[UUID_VERSION_BYTE] = (stamp->uuid[UUID_VERSION_BYTE] & 0x0f) | 0x40;
+    stamp->uuid[UUID_VARIANT_BYTE] = (stamp->uuid[UUID_VARIANT_BYTE] & 0x3f) | 0x80;
+}
+
+void stamp_derive_uuid(struct stamp *stamp, uint64_t topic_id, uint32_t partition, uint64_t number)
+{
+    char place[3 * sizeof(uint64_t)];
+    wire_store_u64(place, topic_id);
+    wire_store_u64(place + 8, partition);
+    wire_store_u64(place + 16, number);
+    XXH128_hash_t hash = XXH3_128bits(place, sizeof place);
+    stamp_set_uuid(stamp, hash.high64, hash.low64);
+}
+
+void stamp_encode(const struct stamp *stamp, struct buffer *out)
+{
+    buffer_append(out, slice_of(stamp->uuid, sizeof stamp->uuid));
+    wire_put_varint(out, stamp->sent_ms);
+    wire_put_varint(out, stamp->sender_id);
+    wire_put_varint(out, stamp->sequence);
+    wire_put_varint(out, stamp->earlier_deliveries);
+    wire_put_varint(out, stamp->first_delivered_ms);
+}
+
+bool stamp_decode(struct slice bytes, struct stamp *stamp)
+{
+    struct wire_reader reader = {.rest = bytes};
+    struct slice uuid = wire_get_raw(&reader, sizeof stamp->uuid);
+    if (reader.failed)
+        return false;
+    memcpy(stamp->uuid, uuid.data, uuid.size);
+    stamp->sent_ms = wire_get_varint(&reader);
+    stamp->sender_id = wire_get_varint(&reader);
+    stamp->sequence = wire_get_varint(&reader);
+    stamp->earlier_deliveries = wire_get_varint32(&reader);
+    stamp->first_delivered_ms = wire_get_varint(&reader);
+    return !reader.failed;
+}
+
+struct stamp stamp_of(const struct message *message, uint64_t topic_id, uint32_t partition)
+{
+    struct stamp stamp;
+    if (stamp_decode(message->stamp, &stamp))
+        return stamp;
+    stamp = (struct stamp){.sent_ms = message->time_ms, .sequence = message->offset};
+    stamp_derive_uuid(&stamp, topic_id, partition, message->offset);
+    return stamp;
+}
