@@ -10,7 +10,7 @@
 #include "catalog/catalog.h"
 #include "queue/fingerprint.h"
 #include "queue/unsettled.h"
-#include "store/message.h"
+#include "store/stamp.h"
 #include "store/waiter.h"
 
 #include <glib.h>
@@ -65,6 +65,7 @@ struct message_notes {
     struct local_topic *topic;
     struct partition *remembered_in; /* NULL if its id is not checked */
     struct fingerprint fingerprint;
+    uint64_t sender_id;   /* for its stamp */
     bool keeps_partition; /* even while that one's owner is down */
     bool skips_outbox;    /* it need not go behind what this node's outbox still holds */
     bool checks_id_later; /* when it leaves the outbox */
@@ -85,6 +86,11 @@ struct new_message {
     uint64_t timing_ms;
     uint64_t ttl_ms;   /* 0 for the topic's */
     bool is_duplicate; /* result: its id had been seen, so it was not stored again */
+
+    /* Results, if the produce `reports_stamps`. A duplicate has those of the first. */
+    uint8_t uuid[STAMP_UUID_BYTES];
+    uint64_t sequence; /* of use only on an ordered topic */
+
     struct message_notes notes;
     struct schema_verdict verdict;
 };
@@ -99,6 +105,7 @@ struct produce {
     bool replaces;
 
     bool keeps_repeats; /* ids are stored, but neither looked up nor remembered */
+    bool reports_stamps;
 
     /* Set if the caller has found fault with the last message. Nothing is stored, and this is the
      * answer unless the topic is missing or an earlier message is at fault too. */

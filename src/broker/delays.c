@@ -135,7 +135,7 @@ void scheduled_run(struct command *command, struct local_topic *topic)
         if (!command_admit(command, NEED_SETTLING))
             return;
         cancel(topic, among, request->id, request->key, now_ms);
-        duplicates_forget(found.partition, request->id, now_ms);
+        duplicates_forget(found.partition, request->id, request->key, now_ms);
     } else if (show(command, found) == READ_PENDING) {
         return;
     }

@@ -3,12 +3,23 @@
 #include "broker/intake.h"
 #include "broker/node.h"
 #include "broker/partition_state.h"
+#include "broker/stamping.h"
 
 #include <inttypes.h>
 
 enum {
     PAGES_PER_TURN = 32,
 };
+
+static struct fingerprint fingerprint_id(const struct partition *partition, struct slice id,
+                                         struct slice key)
+{
+    const struct local_topic *topic = partition->topic;
+    uint64_t salt = local_topic_setting(topic, TOPIC_DEDUPE_BY_KEY) != 0
+                        ? partition_fingerprint(partition, key).low
+                        : partition->log.identity.salt;
+    return fingerprint_of(id, salt + topic->id_generation);
+}
 
 void duplicates_prepare(struct new_message *message)
 {
@@ -22,7 +33,7 @@ void duplicates_prepare(struct new_message *message)
     if (notes->checks_id_later)
         return;
     notes->remembered_in = partition;
-    notes->fingerprint = partition_fingerprint(notes->remembered_in, message->content.id);
+    notes->fingerprint = fingerprint_id(partition, message->content.id, message->content.key);
     remembered_prefetch(&notes->remembered_in->ids, notes->fingerprint);
 }
 
@@ -32,9 +43,15 @@ bool duplicates_has(const struct new_message *message, uint64_t now_ms)
     return partition != NULL && remembered_has(&partition->ids, message->notes.fingerprint, now_ms);
 }
 
-static void remember_until(struct partition *partition, struct fingerprint id, uint64_t until_ms)
+uint64_t duplicates_first_number(const struct new_message *message)
 {
-    partition_remember(partition, id, until_ms);
+    return remembered_number(&message->notes.remembered_in->ids, message->notes.fingerprint);
+}
+
+static void remember_until(struct partition *partition, struct fingerprint id, uint64_t until_ms,
+                           uint64_t number)
+{
+    partition_remember(partition, id, until_ms, number);
     if (!chore_is_planned(&partition->forget_ids)) /* if it is, that is within a second */
         chore_at(&partition->forget_ids, until_ms);
 }
@@ -44,14 +61,16 @@ void duplicates_remember(const struct new_message *message, uint64_t now_ms)
     struct partition *partition = message->notes.remembered_in;
     if (partition != NULL)
         remember_until(partition, message->notes.fingerprint,
-                       now_ms + local_topic_setting(partition->topic, TOPIC_DEDUPE_WINDOW_MS));
+                       now_ms + local_topic_setting(partition->topic, TOPIC_DEDUPE_WINDOW_MS),
+                       stamping_applies(partition->topic) ? message->sequence : 0);
 }
 
-void duplicates_forget(struct partition *partition, struct slice id, uint64_t now_ms)
+void duplicates_forget(struct partition *partition, struct slice id, struct slice key,
+                       uint64_t now_ms)
 {
-    struct fingerprint fingerprint = partition_fingerprint(partition, id);
+    struct fingerprint fingerprint = fingerprint_id(partition, id, key);
     if (remembered_has(&partition->ids, fingerprint, now_ms))
-        remember_until(partition, fingerprint, 0);
+        remember_until(partition, fingerprint, 0, 0);
 }
 
 bool duplicates_check_room(const struct broker *broker, size_t count, struct error *error)

@@ -2,6 +2,7 @@
 
 #include "broker/node.h"
 #include "broker/retention.h"
+#include "broker/stamping.h"
 
 #include <inttypes.h>
 
@@ -42,6 +43,10 @@ struct new_message intake_moved(const struct message *message, const struct part
     moved.content.expires_ms = 0;
     moved.content.has_audience = false;
     moved.content.origin = (struct origin){0};
+    moved.content.stamp = (struct slice){0};
+    struct stamp stamp;
+    if (stamp_decode(message->stamp, &stamp))
+        moved.notes.sender_id = stamp.sender_id;
     return moved;
 }
 
@@ -201,6 +206,31 @@ bool intake_check_room(struct local_topic *topic, struct new_message *message, u
 
 /* Storing */
 
+static void append(struct partition *partition, struct message *content, bool needs_outbox,
+                   uint64_t now_ms)
+{
+    if (needs_outbox) {
+        outbox_append(partition, content, now_ms);
+        return;
+    }
+    partition_append(partition, content, now_ms);
+    partition->topic->totals.produced++;
+}
+
+static void append_stamped(struct partition *partition, struct new_message *message,
+                           bool needs_outbox, uint64_t now_ms)
+{
+    struct stamp stamp = stamping_begin(partition->topic, message, now_ms);
+    if (!needs_outbox)
+        message->sequence = stamping_finish(partition, &message->content, &stamp, now_ms);
+    memcpy(message->uuid, stamp.uuid, sizeof message->uuid);
+
+    char room[STAMP_MAX_BYTES];
+    struct message stamped = message->content;
+    stamped.stamp = stamp_encode_in(&stamp, room);
+    append(partition, &stamped, needs_outbox, now_ms);
+}
+
 void intake_store(struct local_topic *topic, struct new_message *message, uint64_t now_ms)
 {
     struct partition *partition = intake_place(topic, message);
@@ -212,15 +242,13 @@ void intake_store(struct local_topic *topic, struct new_message *message, uint64
             MAX(content->due_ms, needs_outbox ? ALREADY_DUE_MS : partition->schedule.latest_due_ms);
     set_expiry(topic, message, now_ms);
     content->checks_id = message->notes.checks_id_later;
-    if (needs_outbox) {
-        outbox_append(partition, content, now_ms);
-        return;
-    }
-    partition_append(partition, content, now_ms);
-    topic->totals.produced++;
+    if (stamping_applies(topic))
+        append_stamped(partition, message, needs_outbox, now_ms);
+    else
+        append(partition, content, needs_outbox, now_ms);
 }
 
-void intake_receive(struct partition *partition, struct message *message, uint64_t now_ms)
+uint64_t intake_receive(struct partition *partition, struct message *message, uint64_t now_ms)
 {
     uint64_t asked_ms = message->due_ms;
     message->due_ms = asked_ms > now_ms ? asked_ms : 0;
@@ -229,8 +257,13 @@ void intake_receive(struct partition *partition, struct message *message, uint64
     if (message->expires_ms > 0)
         message->expires_ms += MAX(message->due_ms, now_ms) - MAX(asked_ms, now_ms);
     message->checks_id = false;
-    partition_append(partition, message, now_ms);
-    partition->topic->totals.produced++;
+    if (!stamping_applies(partition->topic)) {
+        append(partition, message, false, now_ms);
+        return 0;
+    }
+    struct new_message arrival = {.content = *message};
+    append_stamped(partition, &arrival, false, now_ms);
+    return arrival.sequence;
 }
 
 void intake_store_note(struct local_topic *topic, struct slice json)

@@ -24,7 +24,8 @@ struct partition *intake_place(struct local_topic *topic, struct new_message *me
 bool intake_needs_outbox(const struct partition *partition, const struct new_message *message);
 
 /* A message from elsewhere, which is to be delivered at once and never to expire. It keeps the
- * index of its partition where the two topics have equally many. */
+ * index of its partition where the two topics have equally many, and of its stamp only the
+ * sender. */
 struct new_message intake_moved(const struct message *message, const struct partition *source,
                                 const struct local_topic *target);
 
@@ -48,9 +49,10 @@ bool intake_check_room(struct local_topic *topic, struct new_message *message, u
                        struct error *error);
 
 /* Both journal the message, and the caller follows a run of them with retention_note_produce. The
- * second is for one that comes out of an outbox, whose times run from when it went in. */
+ * second is for one that comes out of an outbox, whose times run from when it went in. It
+ * returns the number that its stamp was given (stamping.h), or 0. */
 void intake_store(struct local_topic *topic, struct new_message *message, uint64_t now_ms);
-void intake_receive(struct partition *partition, struct message *message, uint64_t now_ms);
+uint64_t intake_receive(struct partition *partition, struct message *message, uint64_t now_ms);
 
 /* For the broker's own JSON, in a system topic. */
 void intake_store_note(struct local_topic *topic, struct slice json);

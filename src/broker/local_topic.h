@@ -36,6 +36,7 @@ struct local_topic {
     /* From the catalog. Until that has been taken up, only recovery has found the topic. */
     bool is_known;
     struct topic_settings settings;
+    uint64_t id_generation; /* goes into the fingerprints of ids, so a new one forgets them all */
 
     struct topic_totals totals;
     uint32_t produce_turn; /* where the last keyless message went */

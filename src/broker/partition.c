@@ -201,11 +201,14 @@ void partition_replace_segment(struct partition *partition, enum log_kind kind,
     partition_end_record(partition, &draft);
 }
 
-void partition_remember(struct partition *partition, struct fingerprint id, uint64_t until_ms)
+void partition_remember(struct partition *partition, struct fingerprint id, uint64_t until_ms,
+                        uint64_t number)
 {
     struct record_draft draft = partition_begin_record(partition, RECORD_REMEMBER);
     fingerprint_put(draft.out, id);
     wire_put_varint(draft.out, until_ms);
+    if (number > 0)
+        wire_put_varint(draft.out, number);
     partition_end_record(partition, &draft);
 }
 

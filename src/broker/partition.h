@@ -75,7 +75,8 @@ void partition_delete(struct partition *partition); /* leaves a shadow */
 void partition_remove_segment(struct partition *partition, const struct segment *segment);
 void partition_replace_segment(struct partition *partition, enum log_kind kind,
                                struct slice description);
-void partition_remember(struct partition *partition, struct fingerprint id, uint64_t until_ms);
+void partition_remember(struct partition *partition, struct fingerprint id, uint64_t until_ms,
+                        uint64_t number);
 void partition_unschedule(struct partition *partition, uint64_t number);
 
 /* Gives `message` its offset and its commit time. One with a due time goes into the schedule. */

@@ -114,7 +114,10 @@ static bool apply_remember(struct partition *partition, struct wire_reader *read
                            struct error *error)
 {
     struct fingerprint id = fingerprint_get(reader);
-    remembered_add(&partition->ids, id, wire_get_varint(reader));
+    uint64_t until_ms = wire_get_varint(reader);
+    remembered_add(&partition->ids, id, until_ms);
+    if (wire_has_more(reader))
+        remembered_number_last(&partition->ids, wire_get_varint(reader));
     broker_of(partition)->remembered_ids++;
     return record_check_finished(reader, error);
 }

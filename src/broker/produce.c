@@ -7,6 +7,7 @@
 #include "broker/node.h"
 #include "broker/retention.h"
 #include "broker/rights.h"
+#include "broker/stamping.h"
 #include "store/headers.h"
 
 #include <inttypes.h>
@@ -25,6 +26,28 @@ bool produce_check_target(const struct local_topic *topic, struct error *error)
                      entry->name);
 }
 
+static bool check_size(const struct message *content, const struct local_topic *topic,
+                       struct error *error)
+{
+    uint64_t limit = local_topic_setting(topic, TOPIC_MAX_MESSAGE_BYTES);
+    if (limit == 0)
+        return true;
+    uint64_t size = content->payload.size + (stamping_applies(topic)
+                                                 ? headers_size_as_attributes(content->headers)
+                                                 : headers_size(content->headers));
+    return size <= limit ||
+           error_set(error, ERROR_TOO_LARGE,
+                     "the message has %" PRIu64 " bytes with its headers, and must have at most "
+                     "%" PRIu64 ", the topic's max_message_bytes",
+                     size, limit);
+}
+
+static uint64_t max_header_bytes(const struct local_topic *topic)
+{
+    return HEADERS_MAX_BYTES +
+           (stamping_applies(topic) ? local_topic_setting(topic, TOPIC_MAX_MESSAGE_BYTES) : 0);
+}
+
 static bool check_content(const struct message *content, const struct local_topic *topic,
                           struct error *error)
 {
@@ -41,7 +64,9 @@ static bool check_content(const struct message *content, const struct local_topi
         return error_set(error, ERROR_TOO_LARGE,
                          "the message alone is over the topic's retention_bytes of %" PRIu64,
                          local_topic_setting(topic, TOPIC_RETENTION_BYTES));
-    return content->headers.size == 0 || headers_check(content->headers, error);
+    return check_size(content, topic, error) &&
+           (content->headers.size == 0 ||
+            headers_check(content->headers, max_header_bytes(topic), error));
 }
 
 static bool check_keeps_order(const struct new_message *message, const struct local_topic *topic,
@@ -113,7 +138,8 @@ static bool prepare_message(struct new_message *message, const struct command *c
         !validation_check(&message->verdict, topic->broker, error))
         return false;
     message->content.is_json |= message->verdict.topic_id != 0;
-    message->notes = (struct message_notes){.topic = topic, .skips_outbox = !is_hand_off};
+    message->notes = (struct message_notes){
+        .topic = topic, .sender_id = command->caller.user_id, .skips_outbox = !is_hand_off};
     return true;
 }
 
@@ -237,6 +263,14 @@ static void store_message(struct new_message *message, bool replaces, uint64_t n
     duplicates_remember(message, now_ms);
 }
 
+static void report_stamp(struct new_message *message)
+{
+    if (!stamping_applies(message->notes.topic))
+        stamping_report_unstamped(message);
+    else if (message->is_duplicate)
+        stamping_report_repeat(message, duplicates_first_number(message));
+}
+
 bool produce_store(struct produce *produce, uint64_t now_ms, struct error *error)
 {
     if (!check_room(produce, now_ms, error))
@@ -244,6 +278,8 @@ bool produce_store(struct produce *produce, uint64_t now_ms, struct error *error
     for (size_t i = 0; i < produce->count; i++) {
         struct local_topic *topic = produce->messages[i].notes.topic;
         store_message(&produce->messages[i], produce->replaces, now_ms);
+        if (produce->reports_stamps)
+            report_stamp(&produce->messages[i]);
         if (i + 1 == produce->count || produce->messages[i + 1].notes.topic != topic)
             retention_note_produce(topic);
     }

@@ -25,7 +25,7 @@ enum record_type {
     RECORD_REMOVE_SEGMENT = 7,   /* log kind, its first offset */
     RECORD_REPLACE_SEGMENT = 8,  /* log kind, the copy's description (store/segment.h) */
     RECORD_CONSUMER = 9,         /* consumer id, an event (queue/consumer_format.h) */
-    RECORD_REMEMBER = 10,        /* an id's fingerprint in 16 bytes, when it is forgotten */
+    RECORD_REMEMBER = 10,        /* a 16-byte fingerprint, when it is forgotten, any number */
     RECORD_UNSCHEDULE = 11,      /* the number of a delayed message that is due or cancelled */
     RECORD_START_CONSUMER = 12,  /* consumer id, its new cursor; it forgets all else */
     RECORD_REMOVE_CONSUMER = 13, /* consumer id */

@@ -12,6 +12,7 @@
 #include "broker/remote_sink.h"
 #include "broker/retention.h"
 #include "broker/rights.h"
+#include "broker/stamping.h"
 
 /* Consumers */
 
@@ -154,6 +155,7 @@ static void update_topic(struct broker *broker, const struct catalog_topic *entr
     struct local_topic *topic = local_topic_find_or_add(broker, entry->id);
     topic->is_known = true;
     topic->settings = entry->settings;
+    topic->id_generation = stamping_applies(topic) ? entry->purged_revision : 0;
     local_topic_extend(topic, (uint32_t)entry->settings.values[TOPIC_PARTITIONS]);
     for (uint32_t i = 0; i < topic->partitions->len; i++)
         custody_review(local_topic_partition(topic, i), &entry->placements[i]);

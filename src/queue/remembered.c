@@ -2,14 +2,18 @@
 
 #include "base/list.h"
 
+#define MAX_UNTIL_MS ((UINT64_C(1) << TIME_BITS) - 1)
+#define NUMBER_FOLLOWS (UINT64_C(1) << 63)
+
 enum {
     PAGE_IDS = 128,
-    SAVED_ID_BYTES = 3 * sizeof(uint64_t),
+    TIME_BITS = 56,
 };
 
 struct entry {
     struct fingerprint id;
-    uint64_t until_ms;
+    uint64_t until_ms : TIME_BITS;
+    uint64_t slot : 64 - TIME_BITS; /* in its page */
 };
 
 struct page {
@@ -18,6 +22,7 @@ struct page {
         lapse; /* keyed by the latest time of its entries, and of those they override */
     GList *place;
     size_t count;
+    uint64_t *numbers; /* one for each entry, or NULL while all would be 0 */
     struct entry entries[PAGE_IDS];
 };
 
@@ -44,6 +49,25 @@ bool remembered_has(const struct remembered *ids, struct fingerprint id, uint64_
     return entry != NULL && now_ms < entry->until_ms;
 }
 
+static uint64_t number_at(const struct page *page, size_t slot)
+{
+    return page->numbers != NULL ? page->numbers[slot] : 0;
+}
+
+uint64_t remembered_number(const struct remembered *ids, struct fingerprint id)
+{
+    const struct entry *entry = find_entry(ids, id);
+    if (entry == NULL)
+        return 0;
+    return number_at(CONTAINER_OF(entry - entry->slot, struct page, entries), entry->slot);
+}
+
+static void free_page(void *page)
+{
+    g_free(((struct page *)page)->numbers);
+    g_free(page);
+}
+
 static struct page *add_page(struct remembered *ids)
 {
     struct page *page = g_new0(struct page, 1);
@@ -64,8 +88,10 @@ static void keep_until(struct remembered *ids, struct page *page, uint64_t until
 
 /* An id that comes again takes its old entry's place in the index. It is kept for as long as that
  * would have been, or a restart could bring the old one back. */
-static void add_entry(struct remembered *ids, struct page *page, struct entry entry)
+static void add_entry(struct remembered *ids, struct page *page, struct fingerprint id,
+                      uint64_t until_ms)
 {
+    struct entry entry = {id, MIN(until_ms, MAX_UNTIL_MS) & MAX_UNTIL_MS, (uint8_t)page->count};
     const struct entry *earlier = find_entry(ids, entry.id);
     page->entries[page->count] = entry;
     id_index_add(&ids->index, entry.id, GPOINTER_TO_SIZE(&page->entries[page->count++]));
@@ -82,9 +108,17 @@ void remembered_add(struct remembered *ids, struct fingerprint id, uint64_t unti
     struct page *page = g_queue_peek_tail(&ids->pages);
     if (page == NULL || page->count == PAGE_IDS)
         page = add_page(ids);
-    add_entry(ids, page, (struct entry){id, until_ms});
+    add_entry(ids, page, id, until_ms);
     if (ids->first_changed == NULL)
         ids->first_changed = ids->pages.tail;
+}
+
+void remembered_number_last(struct remembered *ids, uint64_t number)
+{
+    struct page *page = g_queue_peek_tail(&ids->pages);
+    if (page->numbers == NULL)
+        page->numbers = g_new0(uint64_t, PAGE_IDS);
+    page->numbers[page->count - 1] = number;
 }
 
 uint64_t remembered_next_lapse_ms(const struct remembered *ids)
@@ -94,7 +128,7 @@ uint64_t remembered_next_lapse_ms(const struct remembered *ids)
 
 uint64_t remembered_forget_page(struct remembered *ids)
 {
-    g_autofree struct page *page = CONTAINER_OF(heap_first(&ids->by_lapse), struct page, lapse);
+    struct page *page = CONTAINER_OF(heap_first(&ids->by_lapse), struct page, lapse);
     heap_remove(&ids->by_lapse, &page->lapse);
     if (ids->by_lapse.count == 0)
         heap_free(&ids->by_lapse);
@@ -106,14 +140,19 @@ uint64_t remembered_forget_page(struct remembered *ids)
     for (size_t i = 0; i < page->count; i++)
         id_index_remove(&ids->index, page->entries[i].id, GPOINTER_TO_SIZE(&page->entries[i]));
     ids->count -= page->count;
-    return page->number;
+    uint64_t number = page->number;
+    free_page(page);
+    return number;
 }
 
 static void write_page(const struct page *page, struct buffer *out)
 {
     for (const struct entry *entry = page->entries; entry < page->entries + page->count; entry++) {
         fingerprint_put(out, entry->id);
-        wire_put_u64(out, entry->until_ms);
+        uint64_t number = number_at(page, entry->slot);
+        wire_put_u64(out, entry->until_ms | (number > 0 ? NUMBER_FOLLOWS : 0));
+        if (number > 0)
+            wire_put_u64(out, number);
     }
 }
 
@@ -154,22 +193,40 @@ void remembered_list_pages(const struct remembered *ids, uint64_t first, size_t 
     buffer_free(&saved);
 }
 
+struct saved_entry {
+    struct fingerprint id;
+    uint64_t until_ms;
+    uint64_t number;
+};
+
+static struct saved_entry read_entry(struct wire_reader *reader)
+{
+    struct saved_entry entry = {.id = fingerprint_get(reader)};
+    uint64_t time = wire_get_u64(reader);
+    entry.until_ms = time & ~NUMBER_FOLLOWS;
+    if ((time & NUMBER_FOLLOWS) != 0)
+        entry.number = wire_get_u64(reader);
+    return entry;
+}
+
 bool remembered_restore_page(struct remembered *ids, uint64_t number, struct slice saved)
 {
-    if (number < ids->next_page_number || saved.size == 0 || saved.size % SAVED_ID_BYTES != 0 ||
-        saved.size / SAVED_ID_BYTES > PAGE_IDS)
+    struct saved_entry entries[PAGE_IDS];
+    size_t count = 0;
+    struct wire_reader reader = {.rest = saved};
+    for (; count < PAGE_IDS && wire_has_more(&reader); count++) {
+        entries[count] = read_entry(&reader);
+        id_index_prefetch(&ids->index, entries[count].id);
+    }
+    if (number < ids->next_page_number || count == 0 || !wire_finished(&reader))
         return false;
     ids->next_page_number = number;
     struct page *page = add_page(ids);
-    struct entry entries[PAGE_IDS];
-    size_t count = 0;
-    for (struct wire_reader reader = {.rest = saved}; wire_has_more(&reader); count++) {
-        entries[count].id = fingerprint_get(&reader);
-        entries[count].until_ms = wire_get_u64(&reader);
-        id_index_prefetch(&ids->index, entries[count].id);
+    for (size_t i = 0; i < count; i++) {
+        add_entry(ids, page, entries[i].id, entries[i].until_ms);
+        if (entries[i].number > 0)
+            remembered_number_last(ids, entries[i].number);
     }
-    for (size_t i = 0; i < count; i++)
-        add_entry(ids, page, entries[i]);
     return true;
 }
 
@@ -177,6 +234,6 @@ void remembered_clear(struct remembered *ids)
 {
     id_index_clear(&ids->index);
     heap_free(&ids->by_lapse);
-    g_queue_clear_full(&ids->pages, g_free);
+    g_queue_clear_full(&ids->pages, free_page);
     *ids = (struct remembered){0};
 }

@@ -2,7 +2,8 @@
  *
  * Ids are kept as 128-bit fingerprints, in pages that fill in order. A page is saved when it has
  * changed and forgotten whole, so a checkpoint costs only what is new. As bytes, a page is a run of
- * 8-byte integers: for each id, the two halves of its fingerprint and when it is forgotten. */
+ * 8-byte integers: for each id, the two halves of its fingerprint and when it is forgotten. If
+ * the top bit of that time is set, the id's number follows. */
 #pragma once
 
 #include "base/heap.h"
@@ -30,6 +31,12 @@ bool remembered_has(const struct remembered *ids, struct fingerprint id, uint64_
 
 /* Remembers `id` up to, and not at, `until_ms`, whatever was said of it before. So 0 forgets it. */
 void remembered_add(struct remembered *ids, struct fingerprint id, uint64_t until_ms);
+
+/* Gives the id that was just added a number, which takes memory only in pages that have any. */
+void remembered_number_last(struct remembered *ids, uint64_t number);
+
+/* 0 for none. */
+uint64_t remembered_number(const struct remembered *ids, struct fingerprint id);
 
 /* When a page will next hold only lapsed ids, or UINT64_MAX if there is none. */
 uint64_t remembered_next_lapse_ms(const struct remembered *ids);

@@ -1,5 +1,6 @@
 #include "store/stamp.h"
 
+#include <assert.h>
 #include <xxhash.h>
 
 enum {
@@ -33,6 +34,16 @@ void stamp_encode(const struct stamp *stamp, struct buffer *out)
     wire_put_varint(out, stamp->sequence);
     wire_put_varint(out, stamp->earlier_deliveries);
     wire_put_varint(out, stamp->first_delivered_ms);
+}
+
+struct slice stamp_encode_in(const struct stamp *stamp, char room[static STAMP_MAX_BYTES])
+{
+    static_assert(STAMP_UUID_BYTES + 5 * WIRE_MAX_VARINT_BYTES <= STAMP_MAX_BYTES,
+                  "the buffer must never grow");
+    struct buffer out = {.capacity = STAMP_MAX_BYTES};
+    out.data = room;
+    stamp_encode(stamp, &out);
+    return buffer_slice(&out);
 }
 
 bool stamp_decode(struct slice bytes, struct stamp *stamp)

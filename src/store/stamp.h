@@ -30,6 +30,9 @@ void stamp_derive_uuid(struct stamp *stamp, uint64_t topic_id, uint32_t partitio
 
 void stamp_encode(const struct stamp *stamp, struct buffer *out);
 
+/* The same without allocating. The result lies in `room`. */
+struct slice stamp_encode_in(const struct stamp *stamp, char room[static STAMP_MAX_BYTES]);
+
 /* False if `bytes` are empty or malformed. */
 bool stamp_decode(struct slice bytes, struct stamp *stamp);
 

@@ -28,3 +28,7 @@ extern const size_t sqs_action_count;
 
 /* NULL for none. */
 const struct sqs_action *sqs_action_named(struct slice name);
+
+/* send.c */
+extern const struct sqs_operation sqs_send_message;
+extern const struct sqs_operation sqs_send_message_batch;

@@ -66,7 +66,7 @@ static bool store_unless_repeated(struct partition *partition, const struct mess
     if (!duplicates_check_room(partition->topic->broker, message.notes.remembered_in != NULL,
                                error))
         return false;
-    intake_receive(partition, &message.content, now_ms);
+    message.sequence = intake_receive(partition, &message.content, now_ms);
     duplicates_remember(&message, now_ms);
     return true;
 }

@@ -47,11 +47,22 @@ static void code_messages(struct codec *codec, struct produce *produce)
         return;
     codec_bool(codec, &produce->replaces);
     codec_bool(codec, &produce->keeps_repeats);
+    codec_bool(codec, &produce->reports_stamps);
     codec_error(codec, &produce->last_fault);
 
     /* The one at fault stays behind: nothing reads it, and it need not be within any limit. */
     for (size_t i = 0; i + (produce->last_fault != NULL) < produce->count; i++)
         code_new_message(codec, &produce->messages[i]);
+}
+
+static void code_stamp_results(struct codec *codec, struct new_message *message)
+{
+    struct slice uuid = slice_of(message->uuid, sizeof message->uuid);
+    codec_slice(codec, &uuid, sizeof message->uuid);
+    codec_require(codec, uuid.size == sizeof message->uuid);
+    if (codec_is_reading(codec) && uuid.size > 0)
+        memcpy(message->uuid, uuid.data, uuid.size);
+    codec_u64(codec, &message->sequence, UINT64_MAX);
 }
 
 static void code_stored(struct codec *codec, struct produce *produce)
@@ -63,6 +74,8 @@ static void code_stored(struct codec *codec, struct produce *produce)
     for (size_t i = 0; i < produce->count; i++) {
         codec_bool(codec, &produce->messages[i].is_duplicate);
         codec_u32(codec, &produce->messages[i].partition, UINT32_MAX);
+        if (produce->reports_stamps)
+            code_stamp_results(codec, &produce->messages[i]);
     }
 }
 

@@ -65,6 +65,7 @@ static void add_to_part(struct command *command, uint64_t node, size_t place, ui
         share->messages = command_own(&part->command, g_new(struct new_message, most));
         share->replaces = command->produce.replaces;
         share->keeps_repeats = command->produce.keeps_repeats;
+        share->reports_stamps = command->produce.reports_stamps;
         part->places = g_new(size_t, most);
     }
     part->places[share->count] = place;
@@ -165,6 +166,8 @@ static void take_results(struct command *command, const struct part *part)
         struct new_message *message = &command->produce.messages[part->places[i]];
         message->is_duplicate = share->messages[i].is_duplicate;
         message->partition = share->messages[i].partition;
+        memcpy(message->uuid, share->messages[i].uuid, sizeof message->uuid);
+        message->sequence = share->messages[i].sequence;
         round->is_stored[part->places[i]] = true;
     }
     round->stored_count += share->count;
