@@ -215,7 +215,7 @@ static struct caller caller_of(const struct catalog_user *user)
 
 static bool is_same_caller(struct caller left, struct caller right)
 {
-    return left.user_id == right.user_id && left.password_revision == right.password_revision;
+    return left.user_id == right.user_id && left.credential_revision == right.credential_revision;
 }
 
 static bool judge(const struct attempt *attempt, bool has_run, struct error *error)

@@ -38,7 +38,8 @@ static struct entry *find(const struct login_cache *cache, struct caller caller,
                           const struct digest *credentials)
 {
     struct entry *entry = g_hash_table_lookup(cache->entries, &caller.user_id);
-    bool matches = entry != NULL && entry->caller.password_revision == caller.password_revision &&
+    bool matches = entry != NULL &&
+                   entry->caller.credential_revision == caller.credential_revision &&
                    digest_equal(&entry->credentials, credentials);
     return matches ? entry : NULL;
 }

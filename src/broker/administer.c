@@ -98,9 +98,9 @@ static void aim(struct command *command)
     change->caller = command->caller;
     change->proposer = broker->options.node_id;
     aim_at_member(broker->catalog, change);
-    if (change_is_about_user(change))
+    if (change_is_about_user(change) && change->user.id == 0)
         change->user.id = id_of_user(broker->catalog, change->user.name);
-    else if (!change_is_about_member(change))
+    if (!change_is_about_user(change) && !change_is_about_member(change))
         aim_at_topic(command);
 }
 

@@ -142,9 +142,10 @@ bool access_check(const struct catalog *catalog, struct caller caller, enum acce
     const struct catalog_user *user = NULL;
     if (caller.user_id != 0) {
         user = catalog_find_user_id(catalog, caller.user_id);
-        if (user == NULL || user->password_revision != caller.password_revision)
+        if (user == NULL || !user_has_credential(user, caller.credential_revision))
             return error_set(error, ERROR_UNAUTHENTICATED,
-                             "the user was deleted or has a new password: log in again");
+                             "the user was deleted or has a new password, or the access key was "
+                             "deleted: log in again");
     }
     bool may_do_all = user == NULL || grants_have_admin(user->grants);
     if (!needs_topic(access))

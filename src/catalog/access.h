@@ -9,10 +9,10 @@
 struct catalog;
 
 /* Who has logged in. Zeroed, it is the node itself, or anyone while security is off, and may do
- * everything. It stops being valid when its user is deleted or gets a new password. */
+ * everything. It stops being valid when its user is deleted, or loses what it logged in with. */
 struct caller {
     uint64_t user_id;
-    uint64_t password_revision;
+    uint64_t credential_revision; /* of the password, or of an access key */
 };
 
 /* On a system topic, all of those that name a topic are for admins alone. */

@@ -54,6 +54,12 @@ static const struct action_rule {
     [CATALOG_DELETE_USER] = {user_check_delete, user_make_delete, .has_no_topic = true},
     [CATALOG_SET_GRANTS] = {user_check_grants, user_make_grants, .has_no_topic = true},
     [CATALOG_SET_PASSWORD] = {user_check_password, user_make_password, .has_no_topic = true},
+    [CATALOG_CREATE_ACCESS_KEY] = {key_check_create, key_make_create, .has_no_topic = true,
+                                   .level = ACCESS_KEY_LEVEL},
+    [CATALOG_DELETE_ACCESS_KEY] = {key_check_delete, key_make_delete, .has_no_topic = true,
+                                   .level = ACCESS_KEY_LEVEL},
+    [CATALOG_RESEAL_ACCESS_KEY] = {key_check_reseal, key_make_reseal, .has_no_topic = true,
+                                   .is_bookkeeping = true, .level = ACCESS_KEY_LEVEL},
     [CATALOG_ADD_MEMBER] = {member_check_add, member_make_add, .has_no_topic = true},
     [CATALOG_UPDATE_MEMBER] = {member_check_update, member_make_update, .has_no_topic = true,
                                .is_bookkeeping = true},
@@ -158,6 +164,8 @@ struct target_name catalog_name_target(const struct catalog *catalog,
                          change->action == CATALOG_DETACH_CHILD ||
                          action_is_about_stub(change->action);
     struct slice part = is_about_link ? change->link.other_name : change->consumer.name;
+    if (access_key_is_id(change->user.key_id))
+        part = change->user.key_id;
     struct target_name name;
     if (action_is_about_move(change->action))
         g_snprintf(name.text, sizeof name.text, "%.*s/%u", SLICE_FORMAT(whole),

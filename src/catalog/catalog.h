@@ -20,6 +20,8 @@ enum {
     CATALOG_MAX_TOMBSTONES = 20000,  /* with this many, creates wait; a delete never does */
     CATALOG_MAX_USERS = 10000,       /* besides root */
     CATALOG_MAX_PATTERNS = 100000,   /* over all users' grants */
+
+    CATALOG_MAX_ANNEX_BYTES = 64 * 1024 * 1024, /* over all topics */
 };
 
 #define CATALOG_MAX_SCHEMA_BYTES (256 * MIB) /* a child's copy counts */
@@ -40,12 +42,15 @@ enum catalog_action {
     CATALOG_DELETE_USER,
     CATALOG_SET_GRANTS,
     CATALOG_SET_PASSWORD,
-    CATALOG_ADD_MEMBER,     /* starts a rebalance; a repeat changes nothing */
-    CATALOG_UPDATE_MEMBER,  /* a member gives its name, addresses and level */
-    CATALOG_DRAIN_MEMBER,   /* it gets no more partitions, and is to lose those that it has */
-    CATALOG_UNDRAIN_MEMBER, /* moved partitions stay moved */
-    CATALOG_REMOVE_MEMBER,  /* one that is draining, and has nothing left */
-    CATALOG_ABANDON_MEMBER, /* an absent one goes, and its partitions restart empty on others */
+    CATALOG_CREATE_ACCESS_KEY,
+    CATALOG_DELETE_ACCESS_KEY,
+    CATALOG_RESEAL_ACCESS_KEY, /* its secret, under a new key */
+    CATALOG_ADD_MEMBER,        /* starts a rebalance; a repeat changes nothing */
+    CATALOG_UPDATE_MEMBER,     /* a member gives its name, addresses and level */
+    CATALOG_DRAIN_MEMBER,      /* it gets no more partitions, and is to lose those that it has */
+    CATALOG_UNDRAIN_MEMBER,    /* moved partitions stay moved */
+    CATALOG_REMOVE_MEMBER,     /* one that is draining, and has nothing left */
+    CATALOG_ABANDON_MEMBER,    /* an absent one goes, and its partitions restart empty on others */
     CATALOG_START_MOVE,
     CATALOG_ABORT_MOVE,
     CATALOG_SWITCH_MOVE, /* the target, which has all of the sealed copy, becomes the owner */
@@ -74,8 +79,23 @@ struct user_change {
     struct slice name; /* ROOT_USER_NAME, created by the zeroed caller, becomes root */
     const char *password_hash;
     struct grants *grants;
+    struct slice key_id;
+    const char *sealed_key;
 
-    uint64_t id; /* except in a create; the broker fills it in */
+    uint64_t id; /* except in a create; if it is 0, the broker goes by the name */
+};
+
+/* What the create or the alter of a topic may have besides its settings. */
+struct topic_change {
+    json_t *annex; /* takes the place of the topic's; NULL for no change, and empty for none */
+
+    /* Unless it is 0, an alter is ERROR_CONFLICT if the topic's revision is any other. */
+    uint64_t base_revision;
+
+    /* Unless it is 0, the dead-letter topic must be the one with this id, so none is created. */
+    uint64_t dead_letter_id;
+
+    bool is_case_sensitive; /* a new name may differ from another in letter case alone */
 };
 
 /* In the create or the alter of a topic. */
@@ -123,6 +143,7 @@ struct catalog_change {
     uint32_t altered;               /* TOPIC_BITs of those that were given, in a create too */
     struct retry_settings retry;    /* of the topic or of the consumer; those in `retry_given` */
     uint32_t retry_given;           /* of enum retry_field */
+    struct topic_change topic;
     struct consumer_change consumer;
     struct link_change link;
     struct schema_change schema;
@@ -143,7 +164,7 @@ struct catalog_change {
 
 static inline bool change_is_about_user(const struct catalog_change *change)
 {
-    return change->action >= CATALOG_CREATE_USER && change->action <= CATALOG_SET_PASSWORD;
+    return change->action >= CATALOG_CREATE_USER && change->action <= CATALOG_RESEAL_ACCESS_KEY;
 }
 
 /* Who asked for a change, and to what, in the words of the audit trail. */
@@ -152,7 +173,7 @@ struct caller_name {
 };
 
 struct target_name {
-    /* A user, a member, a topic, topic/consumer, topic/partition or parent/child. */
+    /* A user, user/key, a member, a topic, topic/consumer, topic/partition or parent/child. */
     char text[2 * TOPIC_MAX_NAME_BYTES + 2];
 };
 
@@ -258,6 +279,12 @@ const struct catalog_consumer *catalog_next_consumer(const struct catalog *catal
 const struct catalog_topic *catalog_next_child(const struct catalog *catalog, uint64_t parent_id,
                                                uint64_t epoch);
 
+/* The next topic whose own dead letters go to the one with this id; a NULL `previous` gives the
+ * first. The count is of those, and of the named consumers whose dead letters go there. */
+const struct catalog_topic *catalog_next_sender(const struct catalog *catalog, uint64_t topic_id,
+                                                const struct catalog_topic *previous);
+size_t catalog_sender_count(const struct catalog *catalog, uint64_t topic_id);
+
 /* Twins are a parent and a child with as many partitions, so that each of the child's is a replica
  * of the parent's, and is best kept on another node. Gives the topic's twin after `previous`, or
  * with NULL its first. */
@@ -273,6 +300,8 @@ bool consumer_not_found(struct slice name, struct error *error);
 const struct catalog_user *catalog_find_user(const struct catalog *catalog, struct slice name);
 const struct catalog_user *catalog_find_user_id(const struct catalog *catalog, uint64_t id);
 const struct catalog_user *catalog_next_user(const struct catalog *catalog, struct slice name);
+const struct catalog_user *catalog_find_key_holder(const struct catalog *catalog,
+                                                   struct slice key_id);
 bool user_not_found(struct error *error);
 
 /* A tombstone stays until each node that was a member at the delete has forgotten it, or left. */

@@ -56,8 +56,8 @@ static bool check_on_topic(const struct catalog *catalog, const struct held_topi
     }
 }
 
-static bool check_on_password(const struct catalog *catalog, const struct catalog_change *change,
-                              struct error *error)
+static bool check_on_credential(const struct catalog *catalog, const struct catalog_change *change,
+                                struct error *error)
 {
     const struct held_user *subject = state_user(catalog, change->user.id);
     return access_check(catalog, change->caller, ACCESS_SELF, SLICE(""),
@@ -87,6 +87,7 @@ bool change_check_rights(const struct catalog *catalog, const struct held_topic 
     case CATALOG_CREATE_USER:
     case CATALOG_DELETE_USER:
     case CATALOG_SET_GRANTS:
+    case CATALOG_RESEAL_ACCESS_KEY:
     case CATALOG_ADD_MEMBER:
     case CATALOG_UPDATE_MEMBER:
     case CATALOG_DRAIN_MEMBER:
@@ -111,7 +112,9 @@ bool change_check_rights(const struct catalog *catalog, const struct held_topic 
     case CATALOG_ENABLE_PRIORITY:
         return check_may(catalog, change, ACCESS_ADMIN, SLICE(""), error);
     case CATALOG_SET_PASSWORD:
-        return check_on_password(catalog, change, error);
+    case CATALOG_CREATE_ACCESS_KEY:
+    case CATALOG_DELETE_ACCESS_KEY:
+        return check_on_credential(catalog, change, error);
     }
     UNREACHABLE();
 }

@@ -39,11 +39,21 @@ struct growth {
 bool topic_check_vacancy(const struct catalog *catalog, uint64_t id, struct slice name,
                          struct growth growth, struct error *error);
 
+/* Fails if a topic's name differs from this vacant one in letter case alone. */
+bool topic_check_case(const struct catalog *catalog, struct slice name, struct error *error);
+
 /* Adds a topic with its default consumer, at the present revision, for the change's caller. Its
  * partitions are yet to be placed. */
 struct held_topic *topic_establish(struct catalog *catalog, uint64_t id, struct slice name,
                                    const struct topic_settings *settings,
                                    const struct catalog_change *change);
+
+/* annex_changes.c */
+
+/* These two accept a NULL `annex`, as no change. `held` is NULL in the check of a create. */
+bool annex_check(const struct catalog *catalog, const struct held_topic *held, const json_t *annex,
+                 struct error *error);
+void annex_replace(struct catalog *catalog, struct held_topic *held, json_t *annex);
 
 /* system_topics.c */
 
@@ -122,9 +132,20 @@ void schema_make_version(struct catalog *catalog, struct held_topic *held,
 change_check user_check_create, user_check_delete, user_check_grants, user_check_password;
 change_maker user_make_create, user_make_delete, user_make_grants, user_make_password;
 
+/* The caller must be valid. */
+bool user_has_power_of_root(const struct catalog *catalog, struct caller caller);
+
 /* Adds the user that a create describes. */
 struct catalog_user *user_establish(struct catalog *catalog, uint64_t id,
                                     const struct catalog_change *change);
+
+/* key_changes.c */
+
+change_check key_check_create, key_check_delete, key_check_reseal;
+change_maker key_make_create, key_make_delete, key_make_reseal;
+
+/* Adds the key that a create describes. */
+void key_establish(struct catalog *catalog, uint64_t revision, const struct catalog_change *change);
 
 /* member_changes.c */
 

@@ -4,19 +4,22 @@
  *   {"version":1,"action":"create_topic","topic_id":"5be01c9a77d2f340","time_ms":1800000000000,
  *    "token":"0000000000000001", ...}
  *
- *   caller          {"id":3,"password_revision":8}, unless it is the zeroed one
+ *   caller          {"id":3,"credential_revision":8}, unless it is the zeroed one
  *   proposer        a member's id, unless it is 0
  *   absent          the ids of those that the proposer could not reach, if any
  *   name            the topic's
  *   defaults        the settings of a new topic that were not given
  *   settings        the topic's settings that were given
  *   retry           the retry settings that were given; spare_id comes with it
+ *   topic           {"annex":{...},"base_revision":7,"dead_letter_id":"00c4a1e07b3d9f12",
+ *                    "case_sensitive":false}, unless it would say nothing
  *   consumer        {"name":"billing","id":7,"ephemeral":false,"expired":false,"settings":{...}}
  *   link            {"name":"parcels","id":"00c4a1e07b3d9f12","delay_ms":0,"from_earliest":false,
  *                    "offsets":[4,0,9],"filter":"orders.>"}
  *   schema          {"text":"true","same":false,"digest":"9f86...","base_version":2}; the text is a
  *                   string, so that its numbers stay as they were written
- *   user            {"name":"depot","id":3,"password_hash":"...","grants":[...]}
+ *   user            {"name":"depot","id":3,"password_hash":"...","grants":[...],
+ *                    "key_id":"DRAY...","sealed_key":"..."}
  *   member          {"id":"9a77d2f3405be01c","name":"dray-1","peer_address":"b:7943",
  *                    "http_address":"b:7942","level":2}
  *   move            {"partition":3,"epoch":25}
@@ -62,6 +65,9 @@ static const struct {
     [CATALOG_DELETE_USER] = {"delete_user", PART_USER},
     [CATALOG_SET_GRANTS] = {"set_grants", PART_USER | PART_GRANTS},
     [CATALOG_SET_PASSWORD] = {"set_password", PART_USER | PART_PASSWORD},
+    [CATALOG_CREATE_ACCESS_KEY] = {"create_access_key", PART_USER},
+    [CATALOG_DELETE_ACCESS_KEY] = {"delete_access_key", PART_USER},
+    [CATALOG_RESEAL_ACCESS_KEY] = {"reseal_access_key", PART_USER},
     [CATALOG_ADD_MEMBER] = {"add_member", PART_MEMBER},
     [CATALOG_UPDATE_MEMBER] = {"update_member", PART_MEMBER},
     [CATALOG_DRAIN_MEMBER] = {"drain_member", PART_MEMBER},
@@ -91,6 +97,20 @@ const char *catalog_action_name(enum catalog_action action)
     return actions[action].name;
 }
 
+static bool says_anything(const struct topic_change *topic)
+{
+    return topic->annex != NULL || topic->base_revision != 0 || topic->dead_letter_id != 0 ||
+           topic->is_case_sensitive;
+}
+
+static json_t *encode_topic(const struct topic_change *topic)
+{
+    return json_pack("{sO* sI so sb}", "annex", topic->annex, "base_revision",
+                     (json_int_t)topic->base_revision, "dead_letter_id",
+                     document_encode_id(topic->dead_letter_id), "case_sensitive",
+                     topic->is_case_sensitive);
+}
+
 static json_t *encode_consumer(const struct consumer_change *consumer)
 {
     return json_pack("{so sI sb sb so*}", "name", document_encode_text(consumer->name), "id",
@@ -110,8 +130,8 @@ static json_t *encode_link(const struct link_change *link)
 
 static json_t *encode_caller(struct caller caller)
 {
-    return json_pack("{sI sI}", "id", (json_int_t)caller.user_id, "password_revision",
-                     (json_int_t)caller.password_revision);
+    return json_pack("{sI sI}", "id", (json_int_t)caller.user_id, "credential_revision",
+                     (json_int_t)caller.credential_revision);
 }
 
 static json_t *encode_schema(const struct schema_change *schema)
@@ -124,10 +144,12 @@ static json_t *encode_schema(const struct schema_change *schema)
 
 static json_t *encode_user(const struct user_change *user, unsigned parts)
 {
-    return json_pack("{so sI ss* so*}", "name", document_encode_text(user->name), "id",
+    return json_pack("{so sI ss* so* so* ss*}", "name", document_encode_text(user->name), "id",
                      (json_int_t)user->id, "password_hash",
                      (parts & PART_PASSWORD) != 0 ? user->password_hash : NULL, "grants",
-                     (parts & PART_GRANTS) != 0 ? document_encode_grants(user->grants) : NULL);
+                     (parts & PART_GRANTS) != 0 ? document_encode_grants(user->grants) : NULL,
+                     "key_id", user->key_id.size > 0 ? document_encode_text(user->key_id) : NULL,
+                     "sealed_key", user->sealed_key);
 }
 
 static json_t *encode_move(const struct move_change *move)
@@ -176,6 +198,8 @@ void catalog_change_encode(const struct catalog_change *change, struct buffer *e
                             document_encode_retry(&change->retry, change->retry_given));
         json_object_set_new(document, "spare_id", document_encode_id(change->spare_id));
     }
+    if ((parts & PART_SETTINGS) != 0 && says_anything(&change->topic))
+        add_part(document, "topic", encode_topic(&change->topic));
     if ((parts & PART_CONSUMER) != 0)
         json_object_set_new(document, "consumer", encode_consumer(&change->consumer));
     if ((parts & PART_LINK) != 0 && link_is_asked_for(&change->link))
@@ -204,6 +228,20 @@ static bool decode_action(json_t *document, enum catalog_action *action, struct 
             return true;
     }
     return error_set(error, ERROR_NEWER_FORMAT, "unknown action \"%s\"", name);
+}
+
+static bool decode_topic(json_t *object, struct topic_change *topic, struct error *error)
+{
+    json_int_t base_revision = 0;
+    const char *dead_letter_id = NULL;
+    int is_case_sensitive = 0;
+    if (!document_unpack(object, error, "{s?o sI ss sb}", "annex", &topic->annex, "base_revision",
+                         &base_revision, "dead_letter_id", &dead_letter_id, "case_sensitive",
+                         &is_case_sensitive))
+        return false;
+    topic->base_revision = (uint64_t)base_revision;
+    topic->is_case_sensitive = is_case_sensitive;
+    return document_decode_id(dead_letter_id, &topic->dead_letter_id, error);
 }
 
 static bool decode_consumer(json_t *object, struct consumer_change *consumer, struct error *error)
@@ -245,11 +283,11 @@ static bool decode_link(json_t *object, struct link_change *link, struct error *
 static bool decode_caller(json_t *object, struct caller *caller, struct error *error)
 {
     json_int_t id = 0;
-    json_int_t password_revision = 0;
-    if (!document_unpack(object, error, "{sI sI}", "id", &id, "password_revision",
-                         &password_revision))
+    json_int_t credential_revision = 0;
+    if (!document_unpack(object, error, "{sI sI}", "id", &id, "credential_revision",
+                         &credential_revision))
         return false;
-    *caller = (struct caller){(uint64_t)id, (uint64_t)password_revision};
+    *caller = (struct caller){(uint64_t)id, (uint64_t)credential_revision};
     return true;
 }
 
@@ -271,9 +309,10 @@ static bool decode_user(json_t *object, struct user_change *user, struct error *
 {
     json_int_t id = 0;
     json_t *grants = NULL;
-    if (!document_unpack(object, error, "{ss% sI s?s s?o}", "name", &user->name.data,
+    if (!document_unpack(object, error, "{ss% sI s?s s?o s?s% s?s}", "name", &user->name.data,
                          &user->name.size, "id", &id, "password_hash", &user->password_hash,
-                         "grants", &grants))
+                         "grants", &grants, "key_id", &user->key_id.data, &user->key_id.size,
+                         "sealed_key", &user->sealed_key))
         return false;
     user->id = (uint64_t)id;
     return document_decode_grants(grants, &user->grants, error);
@@ -318,6 +357,7 @@ static bool decode_change(json_t *document, struct catalog_change *change, struc
     json_t *defaults = NULL;
     json_t *settings = NULL;
     json_t *retry = NULL;
+    json_t *topic = NULL;
     json_t *consumer = NULL;
     json_t *link = NULL;
     json_t *caller = NULL;
@@ -331,12 +371,12 @@ static bool decode_change(json_t *document, struct catalog_change *change, struc
     if (!decode_action(document, &change->action, error) ||
         !document_unpack(
             document, error,
-            "{ss ss sI ss s?s s?o s?o s?o s?s s?o s?o s?o s?o s?o s?s s?o s?o s?o s?o}", "action",
-            &action, "topic_id", &id, "time_ms", &time_ms, "token", &token, "name", &name,
+            "{ss ss sI ss s?s s?o s?o s?o s?s s?o s?o s?o s?o s?o s?o s?s s?o s?o s?o s?o}",
+            "action", &action, "topic_id", &id, "time_ms", &time_ms, "token", &token, "name", &name,
             "defaults", &defaults, "settings", &settings, "retry", &retry, "spare_id", &spare_id,
-            "consumer", &consumer, "link", &link, "caller", &caller, "schema", &schema, "user",
-            &user, "proposer", &proposer, "absent", &absent, "member", &member, "move", &move,
-            "remote", &remote))
+            "topic", &topic, "consumer", &consumer, "link", &link, "caller", &caller, "schema",
+            &schema, "user", &user, "proposer", &proposer, "absent", &absent, "member", &member,
+            "move", &move, "remote", &remote))
         return false;
     /* Else it would be taken to mean the default consumer. */
     if ((actions[change->action].parts & PART_CONSUMER) != 0 && consumer == NULL)
@@ -357,6 +397,7 @@ static bool decode_change(json_t *document, struct catalog_change *change, struc
             remote_decode_change(remote, change, error)) &&
            decode_settings(defaults, settings, change, error) &&
            document_decode_retry(retry, &change->retry, &change->retry_given, error) &&
+           (topic == NULL || decode_topic(topic, &change->topic, error)) &&
            (consumer == NULL || decode_consumer(consumer, &change->consumer, error)) &&
            (link == NULL || decode_link(link, &change->link, error)) &&
            (caller == NULL || decode_caller(caller, &change->caller, error)) &&

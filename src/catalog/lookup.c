@@ -87,6 +87,28 @@ const struct catalog_topic *catalog_next_child(const struct catalog *catalog, ui
     return parent != NULL ? topic_of(value_after(parent->children, &epoch)) : NULL;
 }
 
+const struct catalog_topic *catalog_next_sender(const struct catalog *catalog, uint64_t topic_id,
+                                                const struct catalog_topic *previous)
+{
+    const struct held_topic *target = state_topic(catalog, topic_id);
+    if (target == NULL)
+        return NULL;
+    struct retry_owner after = {previous != NULL ? previous->id : 0, DEFAULT_CONSUMER_ID};
+    for (GTreeNode *node = g_tree_upper_bound(target->senders, &after); node != NULL;
+         node = g_tree_node_next(node)) {
+        const struct retry_owner *owner = g_tree_node_key(node);
+        if (owner->consumer_id == DEFAULT_CONSUMER_ID)
+            return catalog_find_id(catalog, owner->topic_id);
+    }
+    return NULL;
+}
+
+size_t catalog_sender_count(const struct catalog *catalog, uint64_t topic_id)
+{
+    const struct held_topic *target = state_topic(catalog, topic_id);
+    return target != NULL ? (size_t)g_tree_nnodes(target->senders) : 0;
+}
+
 static const struct catalog_topic *next_relative(const struct catalog *catalog,
                                                  const struct catalog_topic *topic,
                                                  const struct catalog_topic *previous)
@@ -201,6 +223,13 @@ const struct catalog_user *catalog_find_user_id(const struct catalog *catalog, u
 const struct catalog_user *catalog_next_user(const struct catalog *catalog, struct slice name)
 {
     return user_of(value_after(catalog->users_by_name, &name));
+}
+
+const struct catalog_user *catalog_find_key_holder(const struct catalog *catalog,
+                                                   struct slice key_id)
+{
+    return key_id.size == ACCESS_KEY_ID_BYTES ? g_tree_lookup(catalog->key_holders, key_id.data)
+                                              : NULL;
 }
 
 bool user_not_found(struct error *error)

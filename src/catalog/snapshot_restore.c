@@ -238,6 +238,30 @@ static bool restore_topics(struct catalog *catalog, json_t *topics, struct error
            error_set(error, ERROR_CORRUPT, "it lacks a system topic");
 }
 
+static bool restore_keys(struct catalog *catalog, uint64_t user_id, json_t *keys,
+                         struct error *error)
+{
+    if (keys != NULL && !json_is_array(keys))
+        return error_set(error, ERROR_CORRUPT, "a user's keys are not a list");
+    for (size_t i = 0; i < json_array_size(keys); i++) {
+        struct catalog_change create = {.action = CATALOG_CREATE_ACCESS_KEY, .user.id = user_id};
+        struct user_change *stored = &create.user;
+        json_int_t revision = 0;
+        json_int_t created_at_ms = 0;
+        if (!document_unpack(json_array_get(keys, i), error, "{ss% ss sI sI}", "id",
+                             &stored->key_id.data, &stored->key_id.size, "sealed",
+                             &stored->sealed_key, "revision", &revision, "created_at_ms",
+                             &created_at_ms) ||
+            !catalog_check(catalog, &create, error))
+            return false;
+        if ((uint64_t)revision <= user_id || (uint64_t)revision > catalog->revision)
+            return error_set(error, ERROR_CORRUPT, "an access key does not fit the revisions");
+        create.time_ms = (uint64_t)created_at_ms;
+        key_establish(catalog, (uint64_t)revision, &create);
+    }
+    return true;
+}
+
 static bool restore_user(struct catalog *catalog, json_t *object, struct error *error)
 {
     struct catalog_change create = {.action = CATALOG_CREATE_USER};
@@ -247,11 +271,12 @@ static bool restore_user(struct catalog *catalog, json_t *object, struct error *
     json_int_t created_at_ms = 0;
     json_int_t updated_at_ms = 0;
     json_t *grants = NULL;
-    if (!document_unpack(object, error, "{sI ss% ss sI sI sI s?o}", "id", &id, "name",
+    json_t *keys = NULL;
+    if (!document_unpack(object, error, "{sI ss% ss sI sI sI s?o s?o}", "id", &id, "name",
                          &stored->name.data, &stored->name.size, "password_hash",
                          &stored->password_hash, "password_revision", &password_revision,
                          "created_at_ms", &created_at_ms, "updated_at_ms", &updated_at_ms, "grants",
-                         &grants))
+                         &grants, "keys", &keys))
         return false;
     if (id <= 0 || password_revision < id || (uint64_t)password_revision > catalog->revision ||
         state_user(catalog, (uint64_t)id) != NULL)
@@ -268,7 +293,7 @@ static bool restore_user(struct catalog *catalog, json_t *object, struct error *
         user->updated_at_ms = (uint64_t)updated_at_ms;
     }
     grants_unref(stored->grants);
-    return is_valid;
+    return is_valid && restore_keys(catalog, (uint64_t)id, keys, error);
 }
 
 static bool restore_into_empty(struct catalog *catalog, struct slice snapshot, struct error *error)

@@ -6,14 +6,16 @@
  *    "link":{"parent_id":"7d2f3405be01c9a7","epoch":5,"delay_ms":0,"offsets":[4],"filter":"a.>"},
  *    "consumers":[{"id":6,"name":"billing","ephemeral":false,"created_at_ms":1800000000000,
  *                  "start_revision":6,"settings":{...},"retry":{...},"creator_id":2}],
- *    "owner_id":2,"schemas":[{"digest":"9f86...","text":"true"}]}],
+ *    "owner_id":2,"schemas":[{"digest":"9f86...","text":"true"}],"annex":{...}}],
  *    "users":[{"id":2,"name":"depot","password_hash":"...","password_revision":2,
- *              "created_at_ms":1800000000000,"updated_at_ms":1800000000000,"grants":[...]}]}
+ *              "created_at_ms":1800000000000,"updated_at_ms":1800000000000,"grants":[...],
+ *              "keys":[{"id":"DRAY...","sealed":"...","revision":8,
+ *                       "created_at_ms":1800000000000}]}]}
  *
  * Only a child has a link. Retry settings and consumers' settings are left out where they are the
  * defaults, so a consumer has backoff_ms only if it has its own. So are a missing owner, creator,
- * schemas or grants, and the schemas of a child that shares its parent's. In a cluster there is
- * more, which snapshot_members.c describes. Remotes and stubs are in remote_document.c. */
+ * schemas, grants or keys, and the schemas of a child that shares its parent's. In a cluster there
+ * is more, which snapshot_members.c describes. Remotes and stubs are in remote_document.c. */
 #include "catalog/document.h"
 #include "catalog/remote_document.h"
 #include "catalog/snapshot_members.h"
@@ -79,13 +81,26 @@ static json_t *encode_schemas(const struct catalog *catalog, const struct catalo
     return versions;
 }
 
+static json_t *encode_keys(const struct catalog_user *user)
+{
+    json_t *keys = user->key_count > 0 ? json_array() : NULL;
+    for (uint32_t i = 0; i < user->key_count; i++) {
+        const struct access_key *key = &user->keys[i];
+        json_array_append_new(keys, json_pack("{ss ss sI sI}", "id", key->id, "sealed", key->sealed,
+                                              "revision", (json_int_t)key->revision,
+                                              "created_at_ms", (json_int_t)key->created_at_ms));
+    }
+    return keys;
+}
+
 static json_t *encode_user(const struct catalog_user *user)
 {
-    return json_pack(
-        "{sI ss ss sI sI sI so*}", "id", (json_int_t)user->id, "name", user->name, "password_hash",
-        user->password_hash, "password_revision", (json_int_t)user->password_revision,
-        "created_at_ms", (json_int_t)user->created_at_ms, "updated_at_ms",
-        (json_int_t)user->updated_at_ms, "grants", document_encode_grants(user->grants));
+    return json_pack("{sI ss ss sI sI sI so* so*}", "id", (json_int_t)user->id, "name", user->name,
+                     "password_hash", user->password_hash, "password_revision",
+                     (json_int_t)user->password_revision, "created_at_ms",
+                     (json_int_t)user->created_at_ms, "updated_at_ms",
+                     (json_int_t)user->updated_at_ms, "grants",
+                     document_encode_grants(user->grants), "keys", encode_keys(user));
 }
 
 static json_t *encode_topic(const struct catalog *catalog, const struct catalog_topic *topic)

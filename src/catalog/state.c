@@ -17,6 +17,17 @@ static int compare_folded_names(const void *left_key, const void *right_key)
     return order != 0 ? order : compare_numbers(left->size, right->size);
 }
 
+static int compare_folded_names_first(const void *left, const void *right)
+{
+    int order = compare_folded_names(left, right);
+    return order != 0 ? order : slice_compare_at(left, right);
+}
+
+static int steer_to_folded_name(const void *key, const void *wanted)
+{
+    return compare_folded_names(wanted, key);
+}
+
 static int compare_owners(const void *left_key, const void *right_key, G_GNUC_UNUSED void *context)
 {
     const struct retry_owner *left = left_key;
@@ -59,6 +70,11 @@ static void free_user(void *value)
     g_free(held);
 }
 
+static int compare_key_ids(const void *left, const void *right, G_GNUC_UNUSED void *context)
+{
+    return memcmp(left, right, ACCESS_KEY_ID_BYTES);
+}
+
 static int compare_strings(const void *left, const void *right, G_GNUC_UNUSED void *context)
 {
     return strcmp(left, right);
@@ -76,10 +92,11 @@ struct catalog *state_create_empty(void)
     *catalog = (struct catalog){
         .by_id = g_tree_new_full(compare_ids, NULL, NULL, free_topic),
         .by_name = g_tree_new(slice_compare_at),
-        .by_folded_name = g_tree_new(compare_folded_names),
+        .by_folded_name = g_tree_new(compare_folded_names_first),
         .tombstones = g_tree_new_full(compare_ids, NULL, NULL, g_free),
         .users_by_id = g_tree_new_full(compare_ids, NULL, NULL, free_user),
         .users_by_name = g_tree_new(slice_compare_at),
+        .key_holders = g_tree_new_full(compare_key_ids, NULL, g_free, NULL),
         .remotes = g_tree_new_full(compare_strings, NULL, NULL, free_remote),
         .stubs = g_tree_new_with_data(compare_ids, NULL),
         .removed_members = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
@@ -99,6 +116,7 @@ void catalog_destroy(struct catalog *catalog)
     g_array_unref(catalog->removed_members);
     g_tree_destroy(catalog->stubs);
     g_tree_destroy(catalog->remotes);
+    g_tree_destroy(catalog->key_holders);
     g_tree_destroy(catalog->users_by_name);
     g_tree_destroy(catalog->users_by_id);
     g_tree_destroy(catalog->tombstones);
@@ -121,6 +139,11 @@ struct held_consumer *state_consumer(const struct held_topic *held, uint64_t id)
 struct held_user *state_user(const struct catalog *catalog, uint64_t id)
 {
     return g_tree_lookup(catalog->users_by_id, &id);
+}
+
+const struct held_topic *state_topic_in_any_case(const struct catalog *catalog, struct slice name)
+{
+    return g_tree_search(catalog->by_folded_name, steer_to_folded_name, &name);
 }
 
 struct held_topic *state_add_topic(struct catalog *catalog, uint64_t id, struct slice name,
@@ -160,6 +183,7 @@ void state_remove_topic(struct catalog *catalog, struct held_topic *held)
     state_set_retry(catalog, (struct retry_owner){id, DEFAULT_CONSUMER_ID},
                     &(struct retry_settings){0});
     state_set_schemas(catalog, held, NULL);
+    state_set_annex(catalog, held, NULL);
     for (uint32_t i = 0; i < topic_partition_count(&held->topic); i++)
         state_place(catalog, held, i, (struct placement){0});
 
@@ -233,6 +257,16 @@ void state_set_schemas(struct catalog *catalog, struct held_topic *held,
     schema_history_unref(former);
 }
 
+void state_set_annex(struct catalog *catalog, struct held_topic *held, json_t *annex)
+{
+    json_t *former = held->topic.annex;
+    catalog->annex_bytes -= held->annex_bytes;
+    held->annex_bytes = annex != NULL ? json_dumpb(annex, NULL, 0, JSON_COMPACT) : 0;
+    catalog->annex_bytes += held->annex_bytes;
+    held->topic.annex = json_incref(annex);
+    json_decref(former);
+}
+
 void state_link(struct catalog *catalog, struct held_topic *child, const struct catalog_link *link)
 {
     struct catalog_link *own = &child->topic.link;
@@ -271,6 +305,8 @@ void state_remove_user(struct catalog *catalog, uint64_t id)
 {
     struct held_user *held = state_user(catalog, id);
     state_set_grants(catalog, &held->user, NULL);
+    while (held->user.key_count > 0)
+        state_remove_key(catalog, &held->user, &held->user.keys[0]);
     g_tree_remove(catalog->users_by_name, &held->key);
     g_tree_remove(catalog->users_by_id, &id);
 }
@@ -282,4 +318,20 @@ void state_set_grants(struct catalog *catalog, struct catalog_user *user, struct
     catalog->patterns -= grants_pattern_count(former);
     user->grants = grants_ref(grants);
     grants_unref(former);
+}
+
+void state_add_key(struct catalog *catalog, struct catalog_user *user, const struct access_key *key)
+{
+    user->keys = g_renew(struct access_key, user->keys, user->key_count + 1);
+    user->keys[user->key_count++] = *key;
+    g_tree_insert(catalog->key_holders, g_strdup(key->id), user);
+}
+
+void state_remove_key(struct catalog *catalog, struct catalog_user *user,
+                      const struct access_key *key)
+{
+    g_tree_remove(catalog->key_holders, key->id);
+    size_t index = (size_t)(key - user->keys);
+    user->key_count--;
+    memmove(&user->keys[index], key + 1, (user->key_count - index) * sizeof *key);
 }

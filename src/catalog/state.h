@@ -21,12 +21,13 @@ struct catalog {
     uint64_t revision;
     GTree *by_id; /* owns the held_topics */
     GTree *by_name;
-    GTree *by_folded_name; /* without regard to letter case */
+    GTree *by_folded_name; /* those that differ only in letter case are neighbours */
     GTree *tombstones;     /* by id */
     GTree *users_by_id;    /* owns the held_users */
     GTree *users_by_name;
-    GTree *remotes; /* by name; owns the catalog_remotes */
-    GTree *stubs;   /* catalog_topics, by id */
+    GTree *key_holders; /* catalog_users, by the ids of their access keys */
+    GTree *remotes;     /* by name; owns the catalog_remotes */
+    GTree *stubs;       /* catalog_topics, by id */
 
     struct catalog_member members[CATALOG_MAX_MEMBERS]; /* in the order of their ids */
     uint32_t member_count;
@@ -41,6 +42,7 @@ struct catalog {
     uint64_t consumers;
     uint64_t patterns;
     uint64_t schema_bytes;
+    uint64_t annex_bytes;
 };
 
 struct held_topic {
@@ -50,6 +52,7 @@ struct held_topic {
     GTree *consumers_by_name;
     GTree *children; /* held_topics, by their links' epochs */
     GTree *senders;  /* a set of the retry_owners whose dead letters come here */
+    size_t annex_bytes;
 };
 
 struct held_consumer {
@@ -76,6 +79,9 @@ struct held_topic *state_topic(const struct catalog *catalog, uint64_t id);
 struct held_consumer *state_consumer(const struct held_topic *held, uint64_t id);
 struct held_user *state_user(const struct catalog *catalog, uint64_t id);
 
+/* Any one that has this valid name in some letter case, or NULL. */
+const struct held_topic *state_topic_in_any_case(const struct catalog *catalog, struct slice name);
+
 /* It starts with the default retry settings, no link and no consumer, and its partitions have
  * no owners. */
 struct held_topic *state_add_topic(struct catalog *catalog, uint64_t id, struct slice name,
@@ -97,6 +103,9 @@ void state_set_retry(struct catalog *catalog, struct retry_owner owner,
 void state_set_schemas(struct catalog *catalog, struct held_topic *held,
                        struct schema_history *schemas);
 
+/* Accepts NULL, and takes a reference of its own. */
+void state_set_annex(struct catalog *catalog, struct held_topic *held, json_t *annex);
+
 /* Copies `link`. A child with no schema takes its parent's history. */
 void state_link(struct catalog *catalog, struct held_topic *child, const struct catalog_link *link);
 void state_unlink(struct catalog *catalog, struct held_topic *child);
@@ -107,6 +116,14 @@ void state_remove_user(struct catalog *catalog, uint64_t id);
 
 /* Takes a reference of its own. */
 void state_set_grants(struct catalog *catalog, struct catalog_user *user, struct grants *grants);
+
+/* Copies `key`. */
+void state_add_key(struct catalog *catalog, struct catalog_user *user,
+                   const struct access_key *key);
+
+/* `key` is one of the user's own. */
+void state_remove_key(struct catalog *catalog, struct catalog_user *user,
+                      const struct access_key *key);
 
 /* state_members.c */
 

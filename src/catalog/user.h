@@ -1,4 +1,4 @@
-/* user.h: a user as the catalog knows it, and the rules for names and grants. */
+/* user.h: a user as the catalog knows it, and the rules for names, grants and access keys. */
 #pragma once
 
 #include "base/error.h"
@@ -14,7 +14,8 @@ enum {
     USER_MAX_PASSWORD_BYTES = 72,
     USER_MAX_HASH_BYTES = 512,
     USER_MAX_GRANTS = 64,
-    USER_MAX_PATTERNS = 1000,      /* over all of a user's grants */
+    USER_MAX_PATTERNS = 1000, /* over all of a user's grants */
+    USER_MAX_ACCESS_KEYS = 5,
     GRANT_MAX_PATTERN_BYTES = 255, /* before any final star */
 };
 
@@ -50,12 +51,30 @@ uint32_t grants_pattern_count(const struct grants *grants);
 struct grants *grants_ref(struct grants *grants);
 void grants_unref(struct grants *grants);
 
+enum {
+    ACCESS_KEY_LEVEL = 3, /* of all entries about them */
+    ACCESS_KEY_ID_BYTES = 20,
+    ACCESS_KEY_MAX_SEALED_BYTES = 255,
+};
+
+struct access_key {
+    char id[ACCESS_KEY_ID_BYTES + 1];
+    char sealed[ACCESS_KEY_MAX_SEALED_BYTES + 1]; /* text that only auth/key_vault.h understands */
+    uint64_t revision;                            /* the catalog's, at its creation */
+    uint64_t created_at_ms;
+};
+
+/* Whether it has the form of one: capitals and digits. No secret does. */
+bool access_key_is_id(struct slice text);
+
 struct catalog_user {
     uint64_t id; /* the catalog's revision at its creation, so a namesake has another */
     char *name;
     char *password_hash;        /* text that only auth/password.h understands */
     uint64_t password_revision; /* the catalog's, when the password was last set */
     struct grants *grants;
+    struct access_key *keys; /* oldest first */
+    uint32_t key_count;
     bool is_root; /* it always has the admin grant */
     uint64_t created_at_ms;
     uint64_t updated_at_ms;
@@ -63,6 +82,12 @@ struct catalog_user {
 
 /* Fails with ERROR_INVALID. */
 bool user_check_name(struct slice name, struct error *error);
+
+/* NULL for none. */
+const struct access_key *user_find_key(const struct catalog_user *user, struct slice id);
+
+/* Whether the password or the key that was set at that revision is still the user's. */
+bool user_has_credential(const struct catalog_user *user, uint64_t revision);
 
 /* The caller clears the copy. Clearing accepts a zeroed user. */
 struct catalog_user catalog_user_copy(const struct catalog_user *user);

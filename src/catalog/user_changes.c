@@ -1,6 +1,6 @@
 #include "catalog/changes.h"
 
-static bool has_power_of_root(const struct catalog *catalog, struct caller caller)
+bool user_has_power_of_root(const struct catalog *catalog, struct caller caller)
 {
     return caller.user_id == 0 || state_user(catalog, caller.user_id)->user.is_root;
 }
@@ -22,7 +22,7 @@ static bool check_grants(const struct catalog *catalog, const struct grants *pre
                          const struct catalog_change *change, struct error *error)
 {
     const struct grants *grants = change->user.grants;
-    if (grants_have_admin(grants) && !has_power_of_root(catalog, change->caller))
+    if (grants_have_admin(grants) && !user_has_power_of_root(catalog, change->caller))
         return error_set(error, ERROR_FORBIDDEN,
                          "forbidden: only the root user, \"" ROOT_USER_NAME
                          "\", may grant admin: log in as that user");
@@ -95,7 +95,7 @@ bool user_check_password(const struct catalog *catalog, G_GNUC_UNUSED const stru
     const struct catalog_user *user = catalog_find_user_id(catalog, change->user.id);
     if (user == NULL)
         return user_not_found(error);
-    if (user->is_root && !has_power_of_root(catalog, change->caller))
+    if (user->is_root && !user_has_power_of_root(catalog, change->caller))
         return error_set(error, ERROR_FORBIDDEN,
                          "forbidden: only the root user may set its own password: if that is lost, "
                          "run `dray server reset-password` on the data folder");

@@ -17,7 +17,7 @@ static void code_heading(struct codec *codec, struct command *command, uint64_t 
 {
     command->kind = (enum command_kind)codec_number(codec, command->kind, COMMAND_KIND_END - 1);
     codec_u64(codec, &command->caller.user_id, UINT64_MAX);
-    codec_u64(codec, &command->caller.password_revision, UINT64_MAX);
+    codec_u64(codec, &command->caller.credential_revision, UINT64_MAX);
     codec_u64(codec, topic_id, UINT64_MAX);
     codec_slice(codec, &command->topic, TOPIC_MAX_NAME_BYTES);
 }
