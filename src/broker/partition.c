@@ -38,6 +38,7 @@ static void init_shadow(struct partition *partition, struct local_topic *topic, 
     *partition = (struct partition){.topic = topic, .index = index, .commit.resume = on_commit};
     chore_init_in(&partition->release_due, partition, delays_release_due);
     chore_init_in(&partition->forget_ids, partition, duplicates_forget_lapsed);
+    chore_init_in(&partition->aging.chore, partition, aging_drop_old);
     if (topic->id == PRIORITY_TOPIC_ID)
         partition->shard = shard_create(partition);
     FOR_EACH_LOG_KIND (kind, partition)
@@ -49,6 +50,7 @@ static void clear(struct partition *partition)
 {
     chore_stop(&partition->release_due);
     chore_stop(&partition->forget_ids);
+    chore_stop(&partition->aging.chore);
     waiter_cancel(&partition->commit);
     link_remove(&partition->in_changed);
     FOR_EACH_LOG_KIND (kind, partition)
@@ -175,6 +177,8 @@ void partition_append(struct partition *partition, struct message *message, uint
         chore_at(&partition->release_due, message->due_ms);
     else
         await_commit(partition);
+    if (local_topic_setting(partition->topic, TOPIC_MAX_AGE_MS) > 0)
+        aging_note_append(partition, message);
 }
 
 void partition_trim(struct partition *partition, enum log_kind kind, uint64_t offset)

@@ -3,6 +3,7 @@
  * replays an old one. */
 #pragma once
 
+#include "broker/aging.h"
 #include "broker/chore.h"
 #include "broker/outbox/senders.h"
 #include "broker/record.h"
@@ -50,6 +51,7 @@ struct partition {
 
     struct chore release_due;
     struct chore forget_ids;
+    struct aging aging;
     uint64_t oldest_time_ms; /* no message that it holds is older */
     bool may_have_dead_space[LOG_KIND_END];
 };

@@ -31,8 +31,8 @@ static void review_in(struct local_topic *topic, uint64_t delay_ms)
     timer_start(topic->broker->runtime, &topic->retention_timer, delay_ms);
 }
 
-/* Nothing from here on may be dropped. Another cluster's outage must not fill this one's disk. */
-static uint64_t pumped_offset(const struct partition *partition)
+/* Another cluster's outage must not fill this one's disk. */
+uint64_t retention_pumped_offset(const struct partition *partition)
 {
     uint64_t offset = partition->log.end_offset;
     FOR_EACH_PUMP (pump, partition->topic) {
@@ -48,7 +48,7 @@ static uint64_t pumped_offset(const struct partition *partition)
 static uint64_t oldest_time_ms(const struct partition *partition)
 {
     if (!partition->is_serving || message_log_is_empty(&partition->log) ||
-        pumped_offset(partition) <= partition->log.start_offset)
+        retention_pumped_offset(partition) <= partition->log.start_offset)
         return NEVER;
     return MAX(partition->oldest_time_ms, message_log_oldest_block(&partition->log).time_ms);
 }
@@ -60,7 +60,7 @@ static bool expire_partition(struct partition *partition, uint64_t keep_since_ms
         return true;
     struct log_reader reader = {.log = &partition->log,
                                 .waiter = &partition->topic->retention_read,
-                                .end_offset = pumped_offset(partition),
+                                .end_offset = retention_pumped_offset(partition),
                                 .since_ms = keep_since_ms};
     struct message young;
     struct error ignored; /* the store logs it, and the next review tries again */
@@ -149,7 +149,7 @@ static bool drop_down_to_cap(struct local_topic *topic)
         if (oldest_time_ms(partition) == NEVER)
             return false;
         uint64_t block_end = message_log_oldest_block(&partition->log).end_offset;
-        partition_trim(partition, LOG_MESSAGES, MIN(block_end, pumped_offset(partition)));
+        partition_trim(partition, LOG_MESSAGES, MIN(block_end, retention_pumped_offset(partition)));
     }
     return true;
 }

@@ -10,6 +10,9 @@ uint64_t retention_segment_bytes(const struct local_topic *topic);
 /* Fails with ERROR_TOPIC_FULL if messages that must be kept leave no room under the cap. */
 bool retention_check_room(struct local_topic *topic, struct claim claim, struct error *error);
 
+/* Nothing from here on may be dropped. */
+uint64_t retention_pumped_offset(const struct partition *partition);
+
 void retention_note_produce(struct local_topic *topic);
 
 /* Says that a message in that log has been settled, or has left the schedule or its queue. */

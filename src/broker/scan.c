@@ -33,14 +33,24 @@ static bool is_meant_for(const struct scan *scan, const struct message *message)
            (scan->filter.size == 0 || key_filter_matches(scan->filter, message->key));
 }
 
+/* Retention spares what a pump has yet to copy, and so does this. */
+static bool is_past_max_age(const struct scan *scan, const struct message *message)
+{
+    const struct local_consumer *consumer = scan->reading->consumer;
+    return local_topic_setting(consumer->topic, TOPIC_MAX_AGE_MS) > 0 &&
+           !local_consumer_is_pump(consumer) &&
+           aging_is_too_old(consumer->topic, message, scan->now_ms);
+}
+
 /* A pump's delay puts the expiry off by as much, since its copy falls due that much later. */
 static bool accept(const struct scan *scan, const struct message *message)
 {
     struct local_consumer *consumer = scan->reading->consumer;
     if (!is_meant_for(scan, message))
         return false;
-    bool has_expired =
-        message->expires_ms > 0 && message->expires_ms + consumer->pump.delay_ms <= scan->now_ms;
+    bool has_expired = (message->expires_ms > 0 &&
+                        message->expires_ms + consumer->pump.delay_ms <= scan->now_ms) ||
+                       is_past_max_age(scan, message);
     consumer->totals.expired += has_expired;
     return !has_expired;
 }

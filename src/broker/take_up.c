@@ -144,6 +144,7 @@ static void update_partitions(struct local_topic *topic, const struct catalog_to
             chore_soon(&partition->release_due);
         if (partition->ids.count > 0)
             chore_soon(&partition->forget_ids);
+        aging_review(partition);
         shard_resume(partition->shard);
     }
     topic->has_durable_consumer = has_durable_consumer(topic);
