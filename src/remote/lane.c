@@ -6,6 +6,7 @@
 #include "base/utf8.h"
 #include "catalog/topic.h"
 #include "store/headers.h"
+#include "store/headers_json.h"
 
 #include <glib.h>
 #include <xxhash.h>
@@ -42,23 +43,11 @@ static bool is_bare_json(const struct message *message)
            (message->is_json || json_is_valid(payload));
 }
 
-/* A batch has a place only for those of plain text. */
 static void append_headers(struct buffer *text, struct slice all)
 {
     struct buffer clients = {0};
     headers_put_clients(&clients, all);
-    struct wire_reader reader = {.rest = buffer_slice(&clients)};
-    size_t count = 0;
-    for (struct header header; headers_next(&reader, &header);) {
-        if (header.type.size > 0)
-            continue;
-        buffer_append(text, count++ == 0 ? SLICE(",\"headers\":{") : SLICE(","));
-        json_write_string(text, header.name);
-        buffer_append_byte(text, ':');
-        json_write_string(text, header.value);
-    }
-    if (count > 0)
-        buffer_append_byte(text, '}');
+    headers_json_append(text, buffer_slice(&clients));
     buffer_free(&clients);
 }
 

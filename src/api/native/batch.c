@@ -1,5 +1,6 @@
 #include "api/native/batch.h"
 
+#include "api/native/batch_headers.h"
 #include "api/native/json_fields.h"
 #include "api/native/message_options.h"
 #include "store/headers.h"
@@ -17,6 +18,7 @@ enum field {
     FIELD_PARTITION,
     FIELD_TTL_MS,
     FIELD_HEADERS,
+    FIELD_HEADER_TYPES,
     FIELD_DELAY_MS,
     FIELD_DELIVER_AT_MS,
     FIELD_TOPIC, /* last, as only a hand-off has it */
@@ -32,15 +34,17 @@ static const struct slice field_names[FIELD_COUNT] = {
     [FIELD_PARTITION] = {SLICE_PARTS("partition")},
     [FIELD_TTL_MS] = {SLICE_PARTS("ttl_ms")},
     [FIELD_HEADERS] = {SLICE_PARTS("headers")},
+    [FIELD_HEADER_TYPES] = {SLICE_PARTS("header_types")},
     [FIELD_DELAY_MS] = {SLICE_PARTS("delay_ms")},
     [FIELD_DELIVER_AT_MS] = {SLICE_PARTS("deliver_at_ms")},
     [FIELD_TOPIC] = {SLICE_PARTS("topic")},
 };
 
 static const enum json_field_type field_types[FIELD_COUNT] = {
-    [FIELD_PAYLOAD] = JSON_FIELD_VERBATIM, [FIELD_PARTITION] = JSON_FIELD_INTEGER,
-    [FIELD_TTL_MS] = JSON_FIELD_INTEGER,   [FIELD_HEADERS] = JSON_FIELD_OBJECT,
-    [FIELD_DELAY_MS] = JSON_FIELD_INTEGER, [FIELD_DELIVER_AT_MS] = JSON_FIELD_INTEGER,
+    [FIELD_PAYLOAD] = JSON_FIELD_VERBATIM,    [FIELD_PARTITION] = JSON_FIELD_INTEGER,
+    [FIELD_TTL_MS] = JSON_FIELD_INTEGER,      [FIELD_HEADERS] = JSON_FIELD_OBJECT,
+    [FIELD_DELAY_MS] = JSON_FIELD_INTEGER,    [FIELD_DELIVER_AT_MS] = JSON_FIELD_INTEGER,
+    [FIELD_HEADER_TYPES] = JSON_FIELD_OBJECT,
 };
 
 struct decoder {
@@ -90,39 +94,17 @@ static bool decode_topic(struct buffer *body, const struct json_span *fields,
                      "topic required: each message of a hand-off names its own");
 }
 
-/* One past the limit is enough for the broker to refuse them. */
-static bool decode_own_headers(struct decoder *decoder, struct json_span object,
-                               struct error *error)
-{
-    struct json_scanner scanner = json_scanner_of(object.text);
-    struct json_span name;
-    struct json_span value;
-    json_scan_enter(&scanner, JSON_KIND_OBJECT);
-    for (size_t count = 0; count <= HEADERS_MAX_COUNT && json_scan_member(&scanner, &name) &&
-                           json_scan_value(&scanner, &value);) {
-        if (value.kind == JSON_KIND_NULL)
-            continue;
-        if (value.kind != JSON_KIND_STRING)
-            return error_set(error, ERROR_INVALID, "headers must be strings, and %.*s is not",
-                             SLICE_FORMAT(name.text));
-        struct header header = {.name = json_body_string(decoder->body, name),
-                                .value = json_body_string(decoder->body, value)};
-        headers_put(&decoder->batch->headers, &header);
-        count++;
-    }
-    return true;
-}
-
 /* Their buffer is still growing, so this notes only their size. */
-static bool decode_headers(struct decoder *decoder, struct json_span object,
+static bool decode_headers(struct decoder *decoder, const struct json_span *fields,
                            struct message *content, struct error *error)
 {
     struct buffer *all = &decoder->batch->headers;
     size_t start = all->size;
-    if (json_fields_has(object) && !decode_own_headers(decoder, object, error)) {
-        all->size = start;
+    struct json_span values = fields[FIELD_HEADERS];
+    struct json_span types = fields[FIELD_HEADER_TYPES];
+    if ((json_fields_has(values) || json_fields_has(types)) &&
+        !batch_headers_decode(decoder->body, values, types, all, error))
         return false;
-    }
 
     struct wire_reader shared = {.rest = buffer_slice(&decoder->batch->shared_headers)};
     for (struct header header; headers_next(&shared, &header);) {
@@ -155,8 +137,7 @@ static bool decode_message(struct decoder *decoder, const struct json_span *fiel
            json_fields_payload(body, fields[FIELD_PAYLOAD], fields[FIELD_PAYLOAD_ENCODING],
                                &content->payload, &content->is_json, error) &&
            decode_id_and_ttl(body, fields, message, error) &&
-           decode_timing(fields, message, error) &&
-           decode_headers(decoder, fields[FIELD_HEADERS], content, error);
+           decode_timing(fields, message, error) && decode_headers(decoder, fields, content, error);
 }
 
 static bool read_message(struct decoder *decoder, struct json_scanner *scanner, struct error *error)

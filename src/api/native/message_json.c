@@ -6,7 +6,7 @@
 #include "base/json_write.h"
 #include "base/split.h"
 #include "base/utf8.h"
-#include "store/headers.h"
+#include "store/headers_json.h"
 
 enum {
     USUAL_FRAME_BYTES = 256, /* a message's field names and numbers */
@@ -59,17 +59,8 @@ static void append_options(struct buffer *out, const struct message *message)
         append_bytes(out, message->id, utf8_is_valid(message->id),
                      SLICE(",\"id_encoding\":\"base64\""));
     }
-    if (message->headers.size == 0)
-        return;
-    struct slice opener = SLICE(",\"headers\":{");
-    struct wire_reader headers = {.rest = message->headers};
-    for (struct header header; headers_next(&headers, &header); opener = SLICE(",")) {
-        buffer_append(out, opener);
-        json_write_string(out, header.name);
-        buffer_append_byte(out, ':');
-        json_write_string(out, header.value);
-    }
-    buffer_append_byte(out, '}');
+    if (message->headers.size > 0)
+        headers_json_append(out, message->headers);
 }
 
 void message_json_append_key(struct buffer *out, struct slice key)
