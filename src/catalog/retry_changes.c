@@ -27,7 +27,8 @@ static struct retry_settings merge(struct slice topic_name, const struct retry_s
     return merged;
 }
 
-static bool check_target(struct slice topic_name, struct slice target, struct error *error)
+static bool check_target(struct slice topic_name, struct slice target, bool exists,
+                         struct error *error)
 {
     /* A name that was given has been checked, so only the default one can be too long. */
     if (target.size > TOPIC_MAX_NAME_BYTES)
@@ -35,8 +36,9 @@ static bool check_target(struct slice topic_name, struct slice target, struct er
                          "the topic's name with \"" DEAD_LETTER_SUFFIX
                          "\" after it is longer than %d bytes: give a dead_letter_topic",
                          TOPIC_MAX_NAME_BYTES);
-    if (target.size == topic_name.size &&
-        g_ascii_strncasecmp(target.data, topic_name.data, target.size) == 0)
+    bool is_alike = target.size == topic_name.size &&
+                    g_ascii_strncasecmp(target.data, topic_name.data, target.size) == 0;
+    if (exists ? slice_equal(target, topic_name) : is_alike)
         return error_set(error, ERROR_INVALID,
                          "dead_letter_topic cannot be the topic itself: name another");
     if (topic_name_is_reserved(target))
@@ -54,7 +56,7 @@ static bool check_may_create(const struct catalog *catalog, struct slice target,
     if (change->spare_id == change->topic_id)
         return error_set(error, ERROR_BUSY, "two topics drew the same id: try again");
     return (topic_check_vacancy(catalog, change->spare_id, target, growth, error) &&
-            placing_check(catalog, change, error)) ||
+            topic_check_case(catalog, target, error) && placing_check(catalog, change, error)) ||
            error_prefix(error, "cannot create the dead_letter_topic");
 }
 
@@ -89,7 +91,11 @@ bool retry_check_change(const struct catalog *catalog, struct slice topic_name,
     bool is_being_set =
         (change->retry_given & RETRY_DEAD_LETTER_TOPIC) != 0 || present->dead_letter_topic == NULL;
     const struct catalog_topic *existing = catalog_find(catalog, target);
-    return check_target(topic_name, target, error) &&
+    uint64_t meant_id = change->topic.dead_letter_id;
+    if (meant_id != 0 && (existing == NULL || existing->id != meant_id))
+        return error_set(error, ERROR_INVALID, "the dead-letter topic \"%s\" has been deleted",
+                         name);
+    return check_target(topic_name, target, existing != NULL, error) &&
            (!is_being_set || check_may_send(catalog, target, change->caller, error)) &&
            (existing != NULL ? !topic_is_stub(existing) || stub_refuse(existing, error)
                              : check_may_create(catalog, target, change, growth, error));

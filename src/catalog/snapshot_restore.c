@@ -57,7 +57,8 @@ static bool restore_topic(struct catalog *catalog, json_t *object, struct later_
                           struct error *error)
 {
     struct catalog_change create = {.action = CATALOG_CREATE_TOPIC,
-                                    .settings = topic_default_settings()};
+                                    .settings = topic_default_settings(),
+                                    .topic.is_case_sensitive = true};
     const char *id = NULL;
     const char *name = NULL;
     json_int_t created_at_ms = 0;
@@ -67,11 +68,12 @@ static bool restore_topic(struct catalog *catalog, json_t *object, struct later_
     json_t *settings = NULL;
     json_t *schemas = NULL;
     json_t *placements = NULL;
-    if (!document_unpack(object, error, "{ss ss sI sI sI so s?o s?o so s?I s?o s?o}", "id", &id,
+    if (!document_unpack(object, error, "{ss ss sI sI sI so s?o s?o so s?I s?o s?o s?o}", "id", &id,
                          "name", &name, "created_at_ms", &created_at_ms, "revision", &revision,
                          "purged_revision", &purged_revision, "settings", &settings, "retry",
                          &later->retry, "link", &later->link, "consumers", &later->consumers,
-                         "owner_id", &owner_id, "schemas", &schemas, "placements", &placements))
+                         "owner_id", &owner_id, "schemas", &schemas, "annex", &create.topic.annex,
+                         "placements", &placements))
         return false;
     create.name = slice_of_string(name);
     if (!document_decode_id(id, &create.topic_id, error) ||
@@ -84,6 +86,7 @@ static bool restore_topic(struct catalog *catalog, json_t *object, struct later_
     later->held->topic.revision = (uint64_t)revision;
     later->held->topic.purged_revision = (uint64_t)purged_revision;
     later->held->topic.owner_id = (uint64_t)owner_id;
+    annex_replace(catalog, later->held, create.topic.annex);
     return snapshot_restore_placements(catalog, later->held, placements, error) &&
            restore_schemas(catalog, later->held, schemas, error);
 }

@@ -4,17 +4,22 @@
 
 #include <inttypes.h>
 
-static bool is_long_enough(uint64_t retention_ms)
+/* Looks only at the settings in `which`. */
+static bool check_retention(const struct catalog_topic *parent,
+                            const struct topic_settings *settings, uint32_t which,
+                            struct error *error)
 {
-    return retention_ms == 0 || retention_ms >= REMOTE_MIN_RETENTION_MS;
-}
-
-static bool refuse_retention(const struct catalog_topic *parent, struct error *error)
-{
-    return error_set(error, ERROR_CONFLICT,
-                     "a topic with a remote child must keep messages for 24 h or more, to outlast "
-                     "an outage: give \"%s\" a retention_ms of at least %" PRIu64,
-                     parent->name, REMOTE_MIN_RETENTION_MS);
+    static const enum topic_setting ages[] = {TOPIC_RETENTION_MS, TOPIC_MAX_AGE_MS};
+    for (size_t i = 0; i < G_N_ELEMENTS(ages); i++) {
+        uint64_t age_ms = settings->values[ages[i]];
+        if ((which & TOPIC_BIT(ages[i])) != 0 && age_ms != 0 && age_ms < REMOTE_MIN_RETENTION_MS)
+            return error_set(
+                error, ERROR_CONFLICT,
+                "a topic with a remote child must keep messages for 24 h or more, to outlast "
+                "an outage: give \"%s\" a %s of at least %" PRIu64,
+                parent->name, topic_rules[ages[i]].name, REMOTE_MIN_RETENTION_MS);
+    }
+    return true;
 }
 
 /* Nobody has counted the unsent records of a link that the proposer had not heard of. */
@@ -35,11 +40,9 @@ bool stub_check_bystander(const struct catalog *catalog, const struct held_topic
         return change->action == CATALOG_DELETE_TOPIC || stub_refuse(&held->topic, error);
     if (change->action == CATALOG_DELETE_TOPIC)
         return check_links_are_known(catalog, &held->topic, change, error);
-    bool shortens = change->action == CATALOG_ALTER_TOPIC &&
-                    (change->altered & TOPIC_BIT(TOPIC_RETENTION_MS)) != 0 &&
-                    !is_long_enough(change->settings.values[TOPIC_RETENTION_MS]);
-    return !shortens || catalog_next_stub_of(catalog, held->topic.id, NULL) == NULL ||
-           refuse_retention(&held->topic, error);
+    return change->action != CATALOG_ALTER_TOPIC ||
+           catalog_next_stub_of(catalog, held->topic.id, NULL) == NULL ||
+           check_retention(&held->topic, &change->settings, change->altered, error);
 }
 
 /* Attach */
@@ -106,13 +109,13 @@ bool stub_check_attach(const struct catalog *catalog, const struct held_topic *h
                        const struct catalog_change *change, struct error *error)
 {
     const struct remote_link *link = &change->remote.link;
-    if (!stub_check_vacancy(catalog, held, change, error))
+    if (!stub_check_vacancy(catalog, held, change, error) ||
+        !topic_check_case(catalog, change->link.other_name, error))
         return false;
     if (g_tree_lookup(catalog->remotes, link->remote) == NULL)
         return remote_not_found(error);
-    if (!is_long_enough(held->topic.settings.values[TOPIC_RETENTION_MS]))
-        return refuse_retention(&held->topic, error);
-    return check_target_is_free(catalog, link, 0, error);
+    return check_retention(&held->topic, &held->topic.settings, TOPIC_ALL_SETTINGS, error) &&
+           check_target_is_free(catalog, link, 0, error);
 }
 
 struct catalog_topic *stub_establish(struct catalog *catalog, const struct catalog_change *attach,

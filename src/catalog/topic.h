@@ -16,6 +16,7 @@ enum {
     TOPIC_MAX_NAME_BYTES = 200,
     TOPIC_MAX_PARTITIONS = 108,
     TOPIC_MAX_CHILDREN = 108,
+    TOPIC_MAX_ANNEX_BYTES = 128 * 1024, /* as compact JSON */
 };
 
 #define TOPIC_MAX_TTL_MS (3653 * DAY_MS) /* ten years */

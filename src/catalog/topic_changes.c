@@ -20,13 +20,17 @@ static bool check_name_is_free(const struct catalog *catalog, struct slice name,
         return error_set(error, ERROR_INVALID,
                          "the name \"%.*s\" is reserved for a system topic: choose another",
                          SLICE_FORMAT(name));
-    const struct held_topic *rival = g_tree_lookup(catalog->by_folded_name, &name);
+    return catalog_find_any(catalog, name) == NULL ||
+           error_set(error, ERROR_TOPIC_EXISTS,
+                     "topic already exists: use \"%.*s\" as it is, or choose another name",
+                     SLICE_FORMAT(name));
+}
+
+bool topic_check_case(const struct catalog *catalog, struct slice name, struct error *error)
+{
+    const struct held_topic *rival = state_topic_in_any_case(catalog, name);
     if (rival == NULL)
         return true;
-    if (slice_equal(rival->key, name))
-        return error_set(error, ERROR_TOPIC_EXISTS,
-                         "topic already exists: use \"%s\" as it is, or choose another name",
-                         rival->topic.name);
     return error_set(error, ERROR_TOPIC_NAME_COLLISION,
                      "the name \"%.*s\" differs only in letter case from the topic \"%s\": "
                      "use that topic, or choose another name",
@@ -72,6 +76,17 @@ static bool gives(const struct catalog_change *change, size_t setting)
     return (change->altered & TOPIC_BIT(setting)) != 0;
 }
 
+/* A partition knows only the ids of its own keys, and SQS's rules promise more than that. */
+static bool check_dedupe_scope(const struct topic_settings *settings, struct error *error)
+{
+    const uint64_t *values = settings->values;
+    return values[TOPIC_DELIVERY_RULES] != DELIVERY_RULES_SQS || values[TOPIC_ORDERED] == 0 ||
+           values[TOPIC_PARTITIONS] == 1 || values[TOPIC_DEDUPE_BY_KEY] != 0 ||
+           error_set(error, ERROR_INVALID,
+                     "an ordered topic with SQS's rules must have one partition, or else "
+                     "dedupe_by_key");
+}
+
 static struct topic_settings settings_at_creation(const struct catalog *catalog,
                                                   const struct catalog_change *change)
 {
@@ -89,8 +104,10 @@ bool topic_check_create(const struct catalog *catalog, G_GNUC_UNUSED const struc
     struct growth growth = {.topics = 1, .partitions = settings.values[TOPIC_PARTITIONS]};
     return topic_check_name(change->name, error) &&
            topic_check_settings(&settings, TOPIC_ALL_SETTINGS, error) &&
-           link_check_create(catalog, change, error) &&
+           check_dedupe_scope(&settings, error) && link_check_create(catalog, change, error) &&
            topic_check_vacancy(catalog, change->topic_id, change->name, growth, error) &&
+           (change->topic.is_case_sensitive || topic_check_case(catalog, change->name, error)) &&
+           annex_check(catalog, NULL, change->topic.annex, error) &&
            placing_check(catalog, change, error) && schema_check_create(catalog, change, error) &&
            retry_check_change(catalog, change->name, &(struct retry_settings){0}, change, growth,
                               error);
@@ -109,6 +126,7 @@ void topic_make_create(struct catalog *catalog, G_GNUC_UNUSED struct held_topic 
     struct topic_settings settings = settings_at_creation(catalog, change);
     struct held_topic *created =
         topic_establish(catalog, change->topic_id, change->name, &settings, change);
+    annex_replace(catalog, created, change->topic.annex);
     schema_make_version(catalog, created, &change->schema);
     change_own_retry(catalog, created, change, verdict);
     if (link_is_asked_for(&change->link)) {
@@ -138,6 +156,17 @@ static bool check_patchable(const struct catalog_topic *topic, const struct cata
     return true;
 }
 
+static struct topic_settings settings_after(const struct catalog_topic *topic,
+                                            const struct catalog_change *change)
+{
+    struct topic_settings settings = topic->settings;
+    for (size_t i = 0; i < TOPIC_SETTING_COUNT; i++) {
+        if (gives(change, i))
+            settings.values[i] = change->settings.values[i];
+    }
+    return settings;
+}
+
 static uint64_t added_partitions(const struct catalog_topic *topic,
                                  const struct catalog_change *change)
 {
@@ -164,23 +193,34 @@ static bool refuse_for_audit(const char *deed, struct error *error)
                      "the audit trail cannot be %s: its records go only with age", deed);
 }
 
+static bool is_empty(const struct catalog_change *change)
+{
+    return (change->altered & TOPIC_ALL_SETTINGS) == 0 && change->retry_given == 0 &&
+           change->topic.annex == NULL && !schema_is_given(&change->schema) &&
+           !change->schema.has_base_version;
+}
+
 bool topic_check_alter(const struct catalog *catalog, const struct held_topic *held,
                        const struct catalog_change *change, struct error *error)
 {
     const struct catalog_topic *topic = &held->topic;
     if (topic->id == AUDIT_TOPIC_ID)
         return refuse_for_audit("changed", error);
-    if ((change->altered & TOPIC_ALL_SETTINGS) == 0 && change->retry_given == 0 &&
-        !schema_is_given(&change->schema) && !change->schema.has_base_version)
+    if (change->topic.base_revision != 0 && change->topic.base_revision != topic->revision)
+        return error_set(error, ERROR_CONFLICT, "the topic was changed meanwhile: try again");
+    if (is_empty(change))
         return error_set(error, ERROR_INVALID, "nothing to change: give at least one setting");
     if (!topic_check_settings(&change->settings, change->altered, error) ||
         !check_patchable(topic, change, error))
         return false;
 
+    struct topic_settings settings = settings_after(topic, change);
     struct growth growth = {.partitions = added_partitions(topic, change)};
     return (growth.partitions == 0 ||
             (check_may_grow(topic, error) && placing_check(catalog, change, error))) &&
            check_room_for_partitions(catalog, growth.partitions, error) &&
+           check_dedupe_scope(&settings, error) &&
+           annex_check(catalog, held, change->topic.annex, error) &&
            retry_check_change(catalog, held->key, &topic->retry, change, growth, error) &&
            schema_check_alter(catalog, held, &change->schema, error);
 }
@@ -192,10 +232,8 @@ void topic_make_alter(struct catalog *catalog, struct held_topic *held,
         state_add_partitions(catalog, held, (uint32_t)added_partitions(&held->topic, change));
         placing_fill_new(catalog, held, change);
     }
-    for (size_t i = 0; i < TOPIC_SETTING_COUNT; i++) {
-        if (gives(change, i))
-            held->topic.settings.values[i] = change->settings.values[i];
-    }
+    held->topic.settings = settings_after(&held->topic, change);
+    annex_replace(catalog, held, change->topic.annex);
     change_own_retry(catalog, held, change, verdict);
     schema_make_version(catalog, held, &change->schema);
 }
