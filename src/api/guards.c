@@ -22,6 +22,15 @@ void guard_headers_note(struct guard_headers *headers, struct http_header header
         headers->fetch_site = header.value;
 }
 
+struct guard_headers guard_headers_of(const struct http_request *request)
+{
+    struct guard_headers headers = {0};
+    struct http_header header;
+    for (size_t cursor = 0; http_next_header(request, &cursor, &header);)
+        guard_headers_note(&headers, header);
+    return headers;
+}
+
 static bool is_own_origin(struct slice origin, struct slice host)
 {
     return (slice_take_prefix(&origin, SLICE("http://")) ||

@@ -14,6 +14,7 @@ struct guard_headers {
 };
 
 void guard_headers_note(struct guard_headers *headers, struct http_header header);
+struct guard_headers guard_headers_of(const struct http_request *request);
 
 /* Fails with ERROR_FORBIDDEN if a browser says that another site made the request. */
 bool guard_check_site(const struct guard_headers *headers, struct error *error);

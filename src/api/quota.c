@@ -2,6 +2,8 @@
 
 #include "base/assert.h"
 
+#include <inttypes.h>
+
 struct quota_account {
     struct quota *quota;
     uint64_t used;
@@ -43,6 +45,19 @@ bool quota_take(struct quota *quota, const char *identity, uint64_t weight,
     account->used += weight;
     *claim = (struct quota_claim){account, weight};
     return true;
+}
+
+bool quota_open(struct quota *quota, struct quota_client client, uint64_t weight, const char *work,
+                struct quota_claim *claim, struct error *error)
+{
+    if (quota->limit == 0)
+        return true;
+    const struct catalog_user *user = catalog_find_user_id(client.catalog, client.caller.user_id);
+    return quota_take(quota, user != NULL ? user->name : client.address, weight, claim) ||
+           error_set(error, ERROR_TOO_MANY_REQUESTS,
+                     "too many open %s: a client may have %" PRIu64
+                     " at once; retry when one has ended",
+                     work, quota->limit);
 }
 
 void quota_return(struct quota_claim *claim)

@@ -303,7 +303,7 @@ bool json_is_valid(struct slice text)
 }
 
 /* Decodes the valid \uXXXX at `*at`, with the next one if they are a surrogate pair. */
-static gunichar take_unicode_escape(const char **at, const char *end)
+static gunichar take_unicode_escape(const char **at, const char *end, bool keeps_unpaired)
 {
     int32_t first = read_unicode_escape(*at, end);
     *at += UNICODE_ESCAPE_BYTES;
@@ -312,12 +312,12 @@ static gunichar take_unicode_escape(const char **at, const char *end)
 
     int32_t second = read_unicode_escape(*at, end);
     if (first > 0xdbff || second < 0xdc00 || second > 0xdfff)
-        return 0xfffd;
+        return keeps_unpaired ? (gunichar)first : 0xfffd;
     *at += UNICODE_ESCAPE_BYTES;
     return (gunichar)(0x10000 + (first - 0xd800) * 0x400 + (second - 0xdc00));
 }
 
-struct slice json_span_string(struct json_span string, char *room)
+static struct slice unescape(struct json_span string, char *room, bool keeps_unpaired)
 {
     ASSERT(string.kind == JSON_KIND_STRING);
     struct slice inside = json_span_inside(string);
@@ -329,13 +329,23 @@ struct slice json_span_string(struct json_span string, char *room)
         if (*at != '\\') {
             *out++ = *at++;
         } else if (at[1] == 'u') {
-            out += g_unichar_to_utf8(take_unicode_escape(&at, end), out);
+            out += g_unichar_to_utf8(take_unicode_escape(&at, end, keeps_unpaired), out);
         } else {
             *out++ = short_escapes[(uint8_t)at[1]];
             at += 2;
         }
     }
     return slice_of(room, (size_t)(out - room));
+}
+
+struct slice json_span_string(struct json_span string, char *room)
+{
+    return unescape(string, room, false);
+}
+
+struct slice json_span_string_exactly(struct json_span string, char *room)
+{
+    return unescape(string, room, true);
 }
 
 bool json_span_integer(struct json_span number, int64_t *value)

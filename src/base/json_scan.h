@@ -81,6 +81,9 @@ static inline struct slice json_span_inside(struct json_span string)
  * may be the span itself. An unpaired surrogate becomes U+FFFD. */
 struct slice json_span_string(struct json_span string, char *room);
 
+/* The same, but an unpaired surrogate is kept, as three bytes that are not valid UTF-8. */
+struct slice json_span_string_exactly(struct json_span string, char *room);
+
 /* False unless the span is a number that fits, written without a fraction or an exponent. */
 bool json_span_integer(struct json_span number, int64_t *value);
 

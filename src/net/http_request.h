@@ -26,7 +26,8 @@ struct http_request {
     struct buffer body;   /* the handler may overwrite or replace it; freed by http_answer */
     struct buffer answer; /* the answer's body, for the handler to fill */
 
-    void *state; /* the handler's own; NULL at first */
+    void *state;                         /* the handler's own; NULL at first */
+    const struct http_handler *delegate; /* the same, for a handler that passes requests on */
 };
 
 struct http_header {

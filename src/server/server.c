@@ -11,8 +11,10 @@
 #include "server/grpc_setup.h"
 #include "server/loop_runtime.h"
 #include "server/process.h"
+#include "server/resealer.h"
 #include "server/root_keeper.h"
 #include "server/settings_table.h"
+#include "server/shared_port.h"
 #include "store/system_disk.h"
 
 #include <errno.h>
@@ -41,12 +43,15 @@ struct node {
     struct cluster *cluster;
     struct steward *steward;
     struct gate gate;
+    struct shared_port shared_port;
     struct tls_context *tls;
     struct http_server *http;
     struct grpc_server *grpc; /* NULL for none */
     struct broker *broker;
     struct remotes *remotes;
+    struct key_vault *vault;
     struct api *api;
+    struct resealer *resealer;
     struct root_keeper *root_keeper;
     char *url;
     bool failed;
@@ -96,6 +101,7 @@ static void begin_stopping(struct node *node)
     uv_timer_start(
         &node->stop_deadline, on_stop_deadline,
         settings->stop_delay_ms + settings->http.stop_timeout_ms + BROKER_STOP_TIMEOUT_MS, 0);
+    resealer_stop(node->resealer);
     root_keeper_stop(node->root_keeper);
     reach(node, &node->must_stop);
 }
@@ -168,7 +174,7 @@ static void on_grpc_stopped(void *context)
 
 static void open_to_clients(struct node *node)
 {
-    gate_open(&node->gate, api_handler(node->api));
+    gate_open(&node->gate, shared_port_handler(&node->shared_port));
     g_autofree char *grpc_address = NULL;
     if (node->grpc != NULL) {
         grpc_server_begin_serving(node->grpc, node->broker, api_authenticator(node->api));
@@ -194,16 +200,9 @@ static void on_root_checked(void *context, const struct error *failure)
     }
 }
 
-static void on_broker_ready(void *context)
+static void keep_root(void *context)
 {
     struct node *node = context;
-    if (node->must_stop)
-        return;
-    struct error error;
-    if (!remotes_check_start(node->remotes, &error)) {
-        on_root_checked(node, &error);
-        return;
-    }
     struct root_keeper_options options = {
         .runtime = node->runtime,
         .broker = node->broker,
@@ -218,6 +217,28 @@ static void on_broker_ready(void *context)
     root_keeper_check(node->root_keeper);
 }
 
+/* The gate waits for the resealing too, so whoever sees a node ready may go on with a rotation. */
+static void on_broker_ready(void *context)
+{
+    struct node *node = context;
+    if (node->must_stop)
+        return;
+    struct error error;
+    if (!remotes_check_start(node->remotes, &error)) {
+        on_root_checked(node, &error);
+        return;
+    }
+    struct resealer_options options = {
+        .runtime = node->runtime,
+        .broker = node->broker,
+        .vault = node->vault,
+        .is_rotating = node->settings->cluster.previous_secret != NULL,
+        .tried = keep_root,
+        .context = node,
+    };
+    node->resealer = resealer_start(&options);
+}
+
 static void on_broker_stopped(void *context, const struct error *failure)
 {
     struct node *node = context;
@@ -225,6 +246,13 @@ static void on_broker_stopped(void *context, const struct error *failure)
         fail(node, "cannot go on", failure);
     begin_stopping(node);
     reach(node, &node->broker_has_stopped);
+}
+
+static bool open_vault(struct node *node, struct error *error)
+{
+    const struct settings *settings = node->settings;
+    node->vault = key_vault_open(settings->data_dir, settings->cluster.secret, settings->cluster.previous_secret, error);
+    return node->vault != NULL;
 }
 
 static bool listen_for_http(struct node *node, struct error *error)
@@ -338,11 +366,16 @@ static void open_api(struct node *node)
     options.broker = node->broker;
     options.overview = cluster_overview(node->cluster);
     options.remotes = node->remotes;
+    options.vault = node->vault;
     options.grpc = node->grpc;
     options.node_id = cluster_node_name(node->cluster);
     options.local_hosts_only = node->settings->dev;
     options.is_secured = !node->settings->dev;
     node->api = api_create(&options);
+
+    struct sqs_options sqs = {.settings = node->settings->sqs, .is_https = node->tls != NULL, .vault = node->vault};
+    node->shared_port.native = api_handler(node->api);
+    node->shared_port.sqs = sqs_api_handler(api_open_sqs(node->api, sqs));
 }
 
 static void appoint_steward(struct node *node)
@@ -366,7 +399,7 @@ static bool start(struct node *node, struct error *error)
               name != NULL ? " as " : "", name != NULL ? name : "", folder);
 
     node->disk = system_disk_open(settings->data_dir, error);
-    if (node->disk == NULL || !listen_for_http(node, error) ||
+    if (node->disk == NULL || !open_vault(node, error) || !listen_for_http(node, error) ||
         !grpc_setup_open(settings, node->runtime, node->http, &node->grpc, error))
         return false;
     if (!create_cluster(node))
@@ -418,6 +451,8 @@ static void close_parts(struct node *node)
     api_destroy(node->api);
     remotes_destroy(node->remotes);
     root_keeper_destroy(node->root_keeper);
+    resealer_destroy(node->resealer);
+    key_vault_close(node->vault);
     cluster_destroy(node->cluster);
     broker_close(node->broker);
     system_disk_close(node->disk);
@@ -493,7 +528,8 @@ enum server_exit server_run(const struct settings *settings)
         fail(&node, "cannot start", &error);
         return SERVER_FAILED;
     }
-    if (dev_mode_check(settings, &error) && exposure_open_tls(settings, &node.tls, &error) &&
+    if (dev_mode_check(settings, &error) && sqs_check_settings(&settings->sqs, &error) &&
+        exposure_open_tls(settings, &node.tls, &error) &&
         remotes_check_settings(&settings->remotes, &error) &&
         cluster_setup_init(&node.cluster_setup, settings, &error)) {
         run_node(&node);

@@ -45,6 +45,9 @@ static const struct setting_row rows[] = {
     {{"port", "port", "DRAY_HTTP_PORT",
       "The HTTP port; 0 picks a free one", SETTING_NUMBER, NULL},
      AT(uint64_t, port), .max = UINT16_MAX},
+    {{"public_url", "public-url", "DRAY_PUBLIC_URL",
+      "What SQS queues' URLs begin with, if not the address that the client used", SETTING_TEXT, NULL},
+     AT(char *, sqs.public_url)},
     {{"data_dir", "data-dir", "DRAY_DATA_DIR",
       "The folder for all stored data; made if it is missing", SETTING_PATH, NULL},
      AT(char *, data_dir)},
@@ -233,6 +236,13 @@ static const struct setting_row rows[] = {
       "How long its calls then get to finish; 0 is for ever", SETTING_DURATION, NULL},
      AT(uint64_t, grpc.limits.max_age_grace_ms), .max = 365 * DAY_MS},
 
+    {{"sqs.account", "sqs-account", "DRAY_SQS_ACCOUNT",
+      "The 12 digits in SQS queues' URLs and ARNs", SETTING_TEXT, NULL},
+     AT(char *, sqs.account)},
+    {{"sqs.region", "sqs-region", "DRAY_SQS_REGION",
+      "The region in SQS queues' ARNs", SETTING_TEXT, NULL},
+     AT(char *, sqs.region)},
+
     {{"priority.audit", "priority-audit", "DRAY_PRIORITY_AUDIT",
       "Record what happens to the messages of priority queues in _audit.priority", SETTING_SWITCH, NULL},
      AT(bool, priority_audit)},
@@ -258,6 +268,7 @@ struct settings *settings_create_defaults(void)
         .store = store_default_options(),
         .http = http_default_limits(),
         .api = api_default_options(),
+        .sqs = {.account = g_strdup("000000000000"), .region = g_strdup("us-east-1")},
         .grpc_port = DEFAULT_GRPC_PORT,
         .grpc = grpc_default_settings(),
     };

@@ -52,6 +52,7 @@ struct settings {
     struct store_options store;
     struct http_limits http;
     struct api_options api;
+    struct sqs_settings sqs;
     char *grpc_addr; /* NULL for the HTTP listener's */
     uint64_t grpc_port;
     struct grpc_settings grpc;

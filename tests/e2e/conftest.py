@@ -24,11 +24,18 @@ from typing import Any
 import pytest
 
 pytest.register_assert_rewrite(
-    "cluster_harness", "cluster_load", "grpc_wire", "harness", "remote_support", "wire"
+    "cluster_harness",
+    "cluster_load",
+    "grpc_wire",
+    "harness",
+    "remote_support",
+    "sqs_support",
+    "wire",
 )
 
 from cluster_harness import CLUSTER_PORT, SECRET, Cluster, copy_sparsely, new_host  # noqa: E402
 from harness import BINARY, Broker, Certificates, eventually  # noqa: E402
+from sqs_support import make_queue, sqs  # noqa: E402, F401
 from wire import HOUR_MS, Client, Json, Topic  # noqa: E402
 
 # A background job ignores SIGINT, and so would the programs that the tests interrupt.

@@ -44,6 +44,20 @@ struct authenticator *api_authenticator(const struct api *api)
     return api->authenticator;
 }
 
+struct sqs_api *api_open_sqs(struct api *api, struct sqs_options options)
+{
+    options.runtime = api->options.runtime;
+    options.broker = api->options.broker;
+    options.authenticator = api->authenticator;
+    options.consumes = &api->consumes;
+    options.produces = &api->produces;
+    options.topic_defaults = api->options.topic_defaults;
+    options.local_hosts_only = api->options.local_hosts_only;
+    options.is_secured = api->options.is_secured;
+    api->sqs = sqs_api_create(&options);
+    return api->sqs;
+}
+
 void api_begin_shutdown(struct api *api)
 {
     api->is_shutting_down = true;
@@ -53,6 +67,7 @@ void api_destroy(struct api *api)
 {
     if (api == NULL)
         return;
+    sqs_api_destroy(api->sqs);
     authenticator_destroy(api->authenticator);
     quota_free(&api->consumes);
     quota_free(&api->produces);
@@ -76,15 +91,6 @@ static struct call *begin_call(struct api *api, struct http_request *request,
     if (operation->forbids_storing)
         call_forbid_storing(call);
     return call;
-}
-
-static struct guard_headers read_headers(const struct http_request *request)
-{
-    struct guard_headers headers = {0};
-    struct http_header header;
-    for (size_t cursor = 0; http_next_header(request, &cursor, &header);)
-        guard_headers_note(&headers, header);
-    return headers;
 }
 
 static void answer_without_route(struct call *call)
@@ -153,7 +159,7 @@ static void on_logged_in(struct auth_request *login, const struct error *error)
         call_fail(call, error);
         return;
     }
-    struct guard_headers headers = read_headers(call->request);
+    struct guard_headers headers = guard_headers_of(call->request);
     admit(call, &headers);
 }
 
@@ -194,10 +200,11 @@ static void on_head(void *api, struct http_request *request)
     if (route != NULL) {
         call->command.topic = segments.topic;
         call->name = segments.name;
+        call->key_id = segments.key_id;
     }
 
     /* These come before the login, so that no other site can make a browser ask for a password. */
-    struct guard_headers headers = read_headers(request);
+    struct guard_headers headers = guard_headers_of(request);
     struct error error;
     if (!guard_check_site(&headers, &error) ||
         (call->api->options.local_hosts_only && !guard_check_local_host(&headers, &error)))

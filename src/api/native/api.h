@@ -2,6 +2,7 @@
  * Calls and callbacks run on the loop thread. */
 #pragma once
 
+#include "api/sqs/api.h"
 #include "broker/broker.h"
 #include "broker/overview.h"
 #include "net/http_request.h"
@@ -9,14 +10,16 @@
 struct api;
 struct authenticator;
 struct grpc_server;
+struct key_vault;
 struct remotes;
 
 struct api_options {
-    /* These six must outlive the API. */
+    /* These seven must outlive the API. */
     struct runtime *runtime;
     struct broker *broker;
     struct overview *overview; /* NULL stands for a lone node that leads */
     struct remotes *remotes;
+    struct key_vault *vault;
     const struct grpc_server *grpc; /* for its metrics; NULL for none */
     const char *node_id;
 
@@ -38,6 +41,10 @@ struct http_handler api_handler(struct api *api);
 
 /* The node's only one, which other protocols share so that one throttle covers them all. */
 struct authenticator *api_authenticator(const struct api *api);
+
+/* Fills in the options that the two HTTP APIs have in common, and creates the SQS API. That lasts
+ * as long as `api`, whose metrics then cover it. */
+struct sqs_api *api_open_sqs(struct api *api, struct sqs_options options);
 
 /* From now on /healthz and /readyz answer 503.
  *

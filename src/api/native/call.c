@@ -4,8 +4,6 @@
 #include "api/native/routes.h"
 #include "base/duration.h"
 
-#include <inttypes.h>
-
 #define JSON_CONTENT_TYPE "application/json"
 
 void call_submit(struct call *call, enum command_kind kind, void (*done)(struct command *command))
@@ -70,22 +68,13 @@ bool call_require_ready(struct call *call)
     return is_ready;
 }
 
-static const char *identity_of(const struct call *call)
-{
-    const struct catalog_user *user =
-        catalog_find_user_id(call_catalog(call), call->caller.user_id);
-    return user != NULL ? user->name : call->request->client_address;
-}
-
 static bool open_within(struct call *call, struct quota *quota, size_t weight,
                         struct quota_claim *claim, const char *work)
 {
-    if (quota->limit == 0 || quota_take(quota, identity_of(call), weight, claim))
-        return true;
+    struct quota_client client = {call_catalog(call), call->caller, call->request->client_address};
     struct error error;
-    error_set(&error, ERROR_TOO_MANY_REQUESTS,
-              "too many open %s: a client may have %" PRIu64 " at once; retry when one has ended",
-              work, quota->limit);
+    if (quota_open(quota, client, weight, work, claim, &error))
+        return true;
     call_fail(call, &error);
     return false;
 }

@@ -22,6 +22,7 @@ struct route_statistics {
 struct api {
     struct api_options options;
     struct authenticator *authenticator;
+    struct sqs_api *sqs; /* NULL for none */
     struct quota consumes;
     struct quota produces;
     struct route_statistics *statistics; /* for each route, and then for requests without one */
@@ -49,6 +50,7 @@ struct call {
 
     struct command command; /* its topic is the path's */
     struct slice name;      /* the path's {name}, decoded: any bytes; empty if it has none */
+    struct slice key_id;    /* the path's {key}, as sent */
     struct buffer decoded_topic;
     struct buffer decoded_name;
     struct buffer decoded_query;

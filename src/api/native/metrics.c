@@ -150,6 +150,8 @@ static void answer(struct metrics_call *self)
     write_logins(out, call->api->authenticator);
     write_server(out, call->request->server);
     write_requests(out, call->api->statistics);
+    if (call->api->sqs != NULL)
+        sqs_api_append_metrics(call->api->sqs, out);
     if (call->api->options.grpc != NULL)
         grpc_server_append_metrics(call->api->options.grpc, out);
     priority_metrics_write(call->api->options.broker, call->caller, out);

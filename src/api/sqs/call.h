@@ -75,6 +75,7 @@ void sqs_call_reset_command(struct sqs_call *call);
 void sqs_call_answer(struct sqs_call *call);
 
 void sqs_call_fail(struct sqs_call *call, const struct sqs_fault *fault);
+void sqs_call_fail_with_error(struct sqs_call *call, const struct error *error);
 
 /* If the command failed, answers with its error and returns true. */
 bool sqs_call_answer_failure(struct sqs_call *call);

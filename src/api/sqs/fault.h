@@ -27,6 +27,7 @@ enum sqs_fault_type {
     SQS_QUEUE_NAME_EXISTS,
     SQS_RECEIPT_HANDLE_IS_INVALID,
     SQS_REQUEST_THROTTLED,
+    SQS_REQUEST_TIMEOUT,
     SQS_RESOURCE_NOT_FOUND,
     SQS_SERVICE_UNAVAILABLE,
     SQS_SIGNATURE_DOES_NOT_MATCH,
@@ -54,7 +55,8 @@ static inline bool sqs_fault_is_senders(enum sqs_fault_type type)
     return sqs_fault_names(type).status < HTTP_STATUS_INTERNAL_SERVER_ERROR;
 }
 
-/* These two fill `fault` and return false. */
+/* These three fill `fault` and return false. */
 bool sqs_fault_set(struct sqs_fault *fault, enum sqs_fault_type type, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 bool sqs_fault_from_error(struct sqs_fault *fault, const struct error *error);
+bool sqs_fault_no_queue(struct sqs_fault *fault);

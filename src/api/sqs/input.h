@@ -5,12 +5,14 @@
 #pragma once
 
 #include "api/sqs/fault.h"
+#include "base/buffer.h"
 
 #include <glib.h>
 #include <stdint.h>
 
 enum {
     SQS_MAX_VALUES = 8192, /* in one request; the fullest valid batch has under a tenth of that */
+    SQS_MAX_MEMBERS = 256, /* of one map */
     SQS_MAX_DEPTH = 8,
 };
 
@@ -60,14 +62,23 @@ bool sqs_require(const struct sqs_value *map, const char *name, struct sqs_fault
 bool sqs_require_text(const struct sqs_value *map, const char *name, struct slice *text,
                       struct sqs_fault *fault);
 
-/* Owns a tree. Zeroed is an input with no parameters. */
+/* The rest is for the codecs. */
+
+/* Owns a tree, whose root is a map. */
 struct sqs_input {
     struct sqs_value root;
     struct value_block *blocks;
     uint32_t value_count;
+    struct buffer query; /* a copy of the request's, to decode in place */
 };
 
-/* For the codecs: a zeroed value that lasts as long as `input`, or NULL past SQS_MAX_VALUES. */
+/* A zeroed value that lasts as long as `input`, or NULL past SQS_MAX_VALUES. */
 struct sqs_value *sqs_input_new_value(struct sqs_input *input, struct sqs_fault *fault);
+
+/* The link that leads to the member of that name, or else the NULL at the map's end. */
+struct sqs_value **sqs_member_link(struct sqs_value *map, struct slice name);
+
+/* Fails if the map is full, or has a member of that name. */
+bool sqs_add_member(struct sqs_value *map, struct sqs_value *member, struct sqs_fault *fault);
 
 void sqs_input_free(struct sqs_input *input);

@@ -13,3 +13,5 @@ struct slice sqs_queue_of_url(struct slice url);
 /* False unless it is an ARN of SQS. Its region and account may be any, so that those in an
  * application's settings need no change. */
 bool sqs_queue_of_arn(struct slice arn, struct slice *queue);
+
+bool sqs_is_account(struct slice text);

@@ -1,0 +1,41 @@
+#include "api/sqs/actions.h"
+
+#define CHANGES(action) .changes_catalog = true, .change = (action)
+
+/* The busiest come first. */
+/* clang-format off */
+const struct sqs_action sqs_actions[] = {
+
+    {"CreateQueue", SQS_TARGET_NAME, ACCESS_CREATE, &sqs_create_queue, .has_output = true,
+     CHANGES(CATALOG_CREATE_TOPIC)},
+    {"GetQueueUrl", SQS_TARGET_NAME, ACCESS_READ, &sqs_get_queue_url, .has_output = true},
+    {"GetQueueAttributes", SQS_TARGET_URL, ACCESS_READ, &sqs_get_queue_attributes,
+     .has_output = true},
+    {"ListQueues", SQS_TARGET_NONE, ACCESS_USER, &sqs_list_queues, .has_output = true},
+    {"ListDeadLetterSourceQueues", SQS_TARGET_URL, ACCESS_READ, &sqs_list_dead_letter_source_queues,
+     .has_output = true},
+    {"ListQueueTags", SQS_TARGET_URL, ACCESS_READ, &sqs_list_queue_tags, .has_output = true},
+    {"SetQueueAttributes", SQS_TARGET_URL, ACCESS_MANAGE, &sqs_set_queue_attributes,
+     CHANGES(CATALOG_ALTER_TOPIC)},
+    {"TagQueue", SQS_TARGET_URL, ACCESS_MANAGE, &sqs_tag_queue, CHANGES(CATALOG_ALTER_TOPIC)},
+    {"UntagQueue", SQS_TARGET_URL, ACCESS_MANAGE, &sqs_untag_queue, CHANGES(CATALOG_ALTER_TOPIC)},
+    {"AddPermission", SQS_TARGET_URL, ACCESS_MANAGE, &sqs_add_permission,
+     CHANGES(CATALOG_ALTER_TOPIC)},
+    {"RemovePermission", SQS_TARGET_URL, ACCESS_MANAGE, &sqs_remove_permission,
+     CHANGES(CATALOG_ALTER_TOPIC)},
+    {"PurgeQueue", SQS_TARGET_URL, ACCESS_MANAGE, &sqs_purge_queue, CHANGES(CATALOG_PURGE_TOPIC)},
+    {"DeleteQueue", SQS_TARGET_URL, ACCESS_MANAGE, &sqs_delete_queue,
+     CHANGES(CATALOG_DELETE_TOPIC)},
+};
+/* clang-format on */
+
+const size_t sqs_action_count = G_N_ELEMENTS(sqs_actions);
+
+const struct sqs_action *sqs_action_named(struct slice name)
+{
+    for (size_t i = 0; i < sqs_action_count; i++) {
+        if (slice_equal(name, slice_of_string(sqs_actions[i].name)))
+            return &sqs_actions[i];
+    }
+    return NULL;
+}

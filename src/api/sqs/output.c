@@ -1,0 +1,136 @@
+#include "api/sqs/output.h"
+
+#include "api/sqs/codec.h"
+#include "base/assert.h"
+#include "base/split.h"
+#include "base/utf8.h"
+#include "base/word.h"
+
+static const char *skip_printable_ascii(const char *at, const char *end)
+{
+    for (; (size_t)(end - at) >= WORD_BYTES; at += WORD_BYTES) {
+        uint64_t word = wire_load_u64(at);
+        if ((word_mark_high(word) | word_mark_below(word, ' ')) != 0)
+            break;
+    }
+    return at;
+}
+
+size_t sqs_character_size(struct slice bytes)
+{
+    size_t size = utf8_character_size(bytes);
+    struct slice character = slice_of(bytes.data, size);
+    if (size == 1 && (uint8_t)bytes.data[0] < ' ')
+        return slice_contains(SLICE("\t\n\r"), bytes.data[0]);
+    bool is_excluded = slice_equal(character, SLICE("\xef\xbf\xbe")) ||
+                       slice_equal(character, SLICE("\xef\xbf\xbf")); /* U+FFFE and U+FFFF */
+    return is_excluded ? 0 : size;
+}
+
+bool sqs_is_message_text(struct slice bytes)
+{
+    if (bytes.size == 0)
+        return true;
+    const char *end = bytes.data + bytes.size;
+    for (const char *at = bytes.data; (at = skip_printable_ascii(at, end)) < end;) {
+        size_t size = sqs_character_size(slice_of(at, (size_t)(end - at)));
+        if (size == 0)
+            return false;
+        at += size;
+    }
+    return true;
+}
+
+static struct sqs_place next_place(struct sqs_output *out, enum sqs_level_kind within,
+                                   struct slice label)
+{
+    struct sqs_level *level = &out->levels[out->depth];
+    ASSERT(level->kind == within);
+    level->count++;
+    return (struct sqs_place){level, label};
+}
+
+static struct sqs_place next_member(struct sqs_output *out, const char *name)
+{
+    return next_place(out, SQS_LEVEL_STRUCTURE, slice_of_string(name));
+}
+
+void sqs_write_text(struct sqs_output *out, const char *name, struct slice text)
+{
+    out->codec->write(out->bytes, next_member(out, name), text, false);
+}
+
+void sqs_write_number(struct sqs_output *out, const char *name, uint64_t number)
+{
+    char digits[sizeof "18446744073709551615"];
+    g_snprintf(digits, sizeof digits, "%" G_GUINT64_FORMAT, number);
+    out->codec->write(out->bytes, next_member(out, name), slice_of_string(digits), true);
+}
+
+void sqs_write_boolean(struct sqs_output *out, const char *name, bool value)
+{
+    out->codec->write(out->bytes, next_member(out, name), value ? SLICE("true") : SLICE("false"),
+                      true);
+}
+
+void sqs_write_item(struct sqs_output *out, struct slice text)
+{
+    out->codec->write(out->bytes, next_place(out, SQS_LEVEL_LIST, SLICE("")), text, false);
+}
+
+void sqs_write_entry(struct sqs_output *out, struct slice key, struct slice text)
+{
+    out->codec->write(out->bytes, next_place(out, SQS_LEVEL_MAP, key), text, false);
+}
+
+static void begin(struct sqs_output *out, struct sqs_place place, struct sqs_level level)
+{
+    ASSERT(out->depth + 1 < SQS_MAX_OUTPUT_DEPTH);
+    level.start = out->bytes->size;
+    out->codec->open(out->bytes, place, level.kind);
+    out->levels[++out->depth] = level;
+}
+
+void sqs_begin_list(struct sqs_output *out, const char *name, const char *element)
+{
+    begin(out, next_member(out, name),
+          (struct sqs_level){.kind = SQS_LEVEL_LIST, .element = element});
+}
+
+void sqs_begin_map(struct sqs_output *out, const char *name, const char *element,
+                   const char *key_element)
+{
+    begin(
+        out, next_member(out, name),
+        (struct sqs_level){.kind = SQS_LEVEL_MAP, .element = element, .key_element = key_element});
+}
+
+void sqs_begin_item(struct sqs_output *out)
+{
+    begin(out, next_place(out, SQS_LEVEL_LIST, SLICE("")),
+          (struct sqs_level){.kind = SQS_LEVEL_STRUCTURE});
+}
+
+void sqs_begin_entry(struct sqs_output *out, struct slice key)
+{
+    begin(out, next_place(out, SQS_LEVEL_MAP, key),
+          (struct sqs_level){.kind = SQS_LEVEL_STRUCTURE});
+}
+
+void sqs_end_even_if_empty(struct sqs_output *out)
+{
+    ASSERT(out->depth > 0);
+    enum sqs_level_kind kind = out->levels[out->depth--].kind;
+    out->codec->close(out->bytes, &out->levels[out->depth], kind);
+}
+
+void sqs_end(struct sqs_output *out)
+{
+    const struct sqs_level *level = &out->levels[out->depth];
+    if (level->kind == SQS_LEVEL_STRUCTURE || level->count > 0) {
+        sqs_end_even_if_empty(out);
+        return;
+    }
+    out->bytes->size = level->start;
+    out->levels[--out->depth].count--;
+}
