@@ -5,6 +5,9 @@
 /* The busiest come first. */
 /* clang-format off */
 const struct sqs_action sqs_actions[] = {
+    {"SendMessage", SQS_TARGET_URL, ACCESS_PRODUCE, &sqs_send_message, .has_output = true},
+    {"SendMessageBatch", SQS_TARGET_URL, ACCESS_PRODUCE, &sqs_send_message_batch,
+     .has_output = true},
 
     {"CreateQueue", SQS_TARGET_NAME, ACCESS_CREATE, &sqs_create_queue, .has_output = true,
      CHANGES(CATALOG_CREATE_TOPIC)},
