@@ -170,13 +170,18 @@ json_t *admin_list_topics(struct client *client, bool with_system, struct error 
 
 json_t *admin_list_users(struct client *client, uint64_t timeout_ms, struct error *error)
 {
+    return admin_fetch_array(
+        client, (struct request){.path = "/v1/users", .timeout_ms = timeout_ms}, error);
+}
+
+json_t *admin_fetch_array(struct client *client, struct request request, struct error *error)
+{
     struct slice answer;
-    if (!client_send(client, (struct request){.path = "/v1/users", .timeout_ms = timeout_ms},
-                     &answer, error))
+    if (!client_send(client, request, &answer, error))
         return NULL;
-    json_auto_t *users = json_loadb(answer.data, answer.size, 0, NULL);
-    if (json_is_array(users))
-        return json_incref(users);
+    json_auto_t *array = json_loadb(answer.data, answer.size, 0, NULL);
+    if (json_is_array(array))
+        return json_incref(array);
     client_refuse_answer(error);
     return NULL;
 }

@@ -60,6 +60,9 @@ json_t *admin_describe_topic(struct client *client, const char *topic, struct er
 json_t *admin_list_topics(struct client *client, bool with_system, struct error *error);
 json_t *admin_list_users(struct client *client, uint64_t timeout_ms, struct error *error);
 
+/* An answer that is an array. */
+json_t *admin_fetch_array(struct client *client, struct request request, struct error *error);
+
 /* The array in `field` of the answer. */
 json_t *admin_fetch_list(struct client *client, struct request request, const char *field,
                          struct error *error);

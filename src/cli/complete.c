@@ -28,10 +28,11 @@ static void offer_verbs(const struct completion *completion, const char *group)
 {
     const char *last_group = NULL;
     for (const struct verb *const *verb = verb_table; *verb != NULL; verb++) {
-        if (g_strcmp0((*verb)->group, group) == 0)
-            offer(completion, (*verb)->name, (*verb)->summary);
-        else if (group == NULL && g_strcmp0((*verb)->group, last_group) != 0)
-            offer(completion, (*verb)->group, verb_group_summary((*verb)->group));
+        const char *word = verb_word_after(*verb, group);
+        if (word == (*verb)->name)
+            offer(completion, word, (*verb)->summary);
+        else if (word != NULL && g_strcmp0((*verb)->group, last_group) != 0)
+            offer(completion, word, verb_group_summary((*verb)->group));
         last_group = (*verb)->group;
     }
 }

@@ -77,7 +77,7 @@ static void print_verbs(const char *group)
     struct table *table = table_create("<<<");
     for (const struct verb *const *verb = verb_table; *verb != NULL; verb++) {
         g_autofree char *title = verb_title(*verb);
-        if (group == NULL || g_strcmp0((*verb)->group, group) == 0)
+        if (group == NULL || verb_word_after(*verb, group) != NULL)
             TABLE_ADD_ROW(table, "", title, (*verb)->summary);
     }
     printf("\nCommands:\n");

@@ -41,8 +41,9 @@ static void take_flag(struct outline *outline, char *word)
 
 static void take_verb_word(struct outline *outline, const char *word)
 {
-    if (outline->group == NULL && verb_group_summary(word) != NULL) {
-        outline->group = word;
+    const char *group = verb_find_group(outline->group, word);
+    if (group != NULL) {
+        outline->group = group;
         return;
     }
     const struct verb *verb = verb_find(outline->group, word);
@@ -90,10 +91,9 @@ static bool refuse_verb(const struct outline *outline, struct error *error)
         outline->group != NULL ? g_strconcat(outline->group, " ", NULL) : g_strdup("");
     struct nearest nearest = {.typed = outline->unknown_verb};
     for (const struct verb *const *verb = verb_table; *verb != NULL; verb++) {
-        if (g_strcmp0((*verb)->group, outline->group) == 0)
-            nearest_consider(&nearest, (*verb)->name);
-        else if (outline->group == NULL)
-            nearest_consider(&nearest, (*verb)->group);
+        const char *word = verb_word_after(*verb, outline->group);
+        if (word != NULL)
+            nearest_consider(&nearest, word);
     }
     error_set(error, ERROR_INVALID, "unknown command \"%s%s\"", prefix, outline->unknown_verb);
     if (nearest.best != NULL)

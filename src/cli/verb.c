@@ -58,6 +58,9 @@ const struct verb *const verb_table[] = {
     &verb_user_grant,
     &verb_user_passwd,
     &verb_user_rm,
+    &verb_user_key_add,
+    &verb_user_key_ls,
+    &verb_user_key_rm,
     &verb_cluster_members,
     &verb_cluster_moves,
     &verb_cluster_decommission,
@@ -88,6 +91,7 @@ static const struct {
     {"scheduled", "Replace, read or cancel a message before it is due"},
     {"priority", "Use queues whose messages are ranked, and come round again"},
     {"user", "Manage who may log in, and what they may do"},
+    {"user key", "Manage the access keys with which SQS clients log in"},
     {"cluster", "See the nodes, move partitions, and take nodes out"},
     {"remote", "Manage the other clusters that topics are copied to"},
     {"ctx", "Save servers and logins, and switch between them"},
@@ -110,6 +114,25 @@ const char *verb_group_summary(const char *group)
             return groups[i].summary;
     }
     return NULL;
+}
+
+const char *verb_find_group(const char *outer, const char *word)
+{
+    g_autofree char *name = outer != NULL ? g_strconcat(outer, " ", word, NULL) : g_strdup(word);
+    for (size_t i = 0; i < G_N_ELEMENTS(groups); i++) {
+        if (g_str_equal(groups[i].name, name))
+            return groups[i].name;
+    }
+    return NULL;
+}
+
+const char *verb_word_after(const struct verb *verb, const char *group)
+{
+    if (g_strcmp0(verb->group, group) == 0)
+        return verb->name;
+    const char *space = verb->group != NULL ? strchr(verb->group, ' ') : NULL;
+    const char *word = space != NULL ? space + 1 : verb->group;
+    return word != NULL && g_strcmp0(verb_find_group(group, word), verb->group) == 0 ? word : NULL;
 }
 
 char *verb_title(const struct verb *verb)

@@ -21,7 +21,7 @@ struct operand {
 };
 
 struct verb {
-    const char *group; /* the "topic" of "topic add", or NULL */
+    const char *group; /* the "topic" of "topic add", "user key", or NULL */
     const char *name;
     const char *alias;    /* another name that people may expect, or NULL */
     const char *summary;  /* one line */
@@ -45,6 +45,12 @@ const struct verb *verb_find(const char *group, const char *name);
 
 /* What a group is for, or NULL if there is no such group. */
 const char *verb_group_summary(const char *group);
+
+/* These two return NULL for none, and take NULL for the top level. The first gives the group that
+ * `word` names within `outer`. The second gives the word that leads on from `group` to the verb:
+ * its name, or that of its own group if that lies directly within. */
+const char *verb_find_group(const char *outer, const char *word);
+const char *verb_word_after(const struct verb *verb, const char *group);
 
 /* "topic add". The caller frees it. */
 char *verb_title(const struct verb *verb);

@@ -1,29 +1,21 @@
-/* keyring.h: seals remotes' passwords under keys that HKDF-SHA-256 derives from the cluster secret.
+/* keyring.h: seals remotes' passwords with the cluster secret.
  *
- * A sealed password is the base64 of a random 12-byte nonce, the AES-256-GCM ciphertext, and its
- * 16-byte tag. The remote's name, id, URL, user and CA are the associated data, so whoever can
- * change one of those still cannot have the password sent somewhere else. */
+ * A seal is bound to the remote's name, id, URL, user and CA, so whoever can change one of those
+ * still cannot have the password sent somewhere else. */
 #pragma once
 
+#include "auth/seal.h"
 #include "catalog/remote.h"
 
 enum {
     PASSWORD_MIN_BYTES = 24,
-    PASSWORD_MAX_BYTES = 72,
+    PASSWORD_MAX_BYTES = SEAL_MAX_TEXT_BYTES,
     KEYRING_MIN_SECRET_BYTES = 32,
-    KEYRING_KEY_BYTES = 32,
-    KEYRING_LABEL_DIGITS = 16,
 };
 
 /* Whoever holds one wipes it. */
 struct password {
     char text[PASSWORD_MAX_BYTES + 1];
-};
-
-struct sealing_key {
-    uint8_t cipher[KEYRING_KEY_BYTES];
-    uint8_t fingerprint[KEYRING_KEY_BYTES];
-    char version[KEYRING_LABEL_DIGITS + 1]; /* empty if there is no such key */
 };
 
 struct keyring {
@@ -34,8 +26,8 @@ struct keyring {
 
 /* What a sealed_password points to. */
 struct sealed_text {
-    char text[2 * (PASSWORD_MAX_BYTES + KEYRING_KEY_BYTES)];
-    char fingerprint[KEYRING_LABEL_DIGITS + 1];
+    char text[2 * (PASSWORD_MAX_BYTES + SEAL_KEY_BYTES)];
+    char fingerprint[SEAL_LABEL_DIGITS + 1];
 };
 
 /* Either secret may be NULL. */

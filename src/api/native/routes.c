@@ -68,6 +68,11 @@ const struct route routes[] = {
      AUDITED_AS(SET_GRANTS)},
     {HTTP_PUT, "/v1/users/{name}/password", &set_password_operation, NEEDS(SELF),
      AUDITED_AS(SET_PASSWORD)},
+    {HTTP_GET, "/v1/users/{name}/access-keys", &list_access_keys_operation, NEEDS(SELF)},
+    {HTTP_POST, "/v1/users/{name}/access-keys", &create_access_key_operation, NEEDS(SELF),
+     AUDITED_AS(CREATE_ACCESS_KEY)},
+    {HTTP_DELETE, "/v1/users/{name}/access-keys/{key}", &delete_access_key_operation, NEEDS(SELF),
+     AUDITED_AS(DELETE_ACCESS_KEY)},
 
     {HTTP_GET, "/v1/cluster/members", &list_members_operation, NEEDS(ADMIN)},
     {HTTP_POST, "/v1/cluster/members/{name}/decommission", &decommission_operation, NEEDS(ADMIN),
@@ -109,13 +114,19 @@ const struct route routes[] = {
 
 const size_t route_count = G_N_ELEMENTS(routes);
 
+static struct slice *segment_for(char initial, struct route_segments *segments)
+{
+    if (initial == 't' || initial == 'q')
+        return &segments->topic;
+    return initial == 'k' ? &segments->key_id : &segments->name;
+}
+
 static bool matches(const char *pattern, struct slice path, struct route_segments *segments)
 {
     *segments = (struct route_segments){0};
     for (size_t i = 0; i < path.size;) {
         if (*pattern == '{') {
-            bool is_topic = pattern[1] == 't' || pattern[1] == 'q';
-            struct slice *segment = is_topic ? &segments->topic : &segments->name;
+            struct slice *segment = segment_for(pattern[1], segments);
             *segment = slice_of(path.data + i, 0);
             for (; i < path.size && path.data[i] != '/'; i++)
                 segment->size++;

@@ -25,8 +25,9 @@ extern const size_t route_count;
 
 /* As sent. One that the pattern lacks is empty. */
 struct route_segments {
-    struct slice topic; /* {topic} or {queue}: what grants are matched against */
-    struct slice name;  /* {name} or {id} */
+    struct slice topic;  /* {topic} or {queue}: what grants are matched against */
+    struct slice name;   /* {name} or {id} */
+    struct slice key_id; /* {key} */
 };
 
 /* NULL if there is none. */
@@ -111,6 +112,11 @@ extern const struct operation describe_user_operation;
 extern const struct operation delete_user_operation;
 extern const struct operation set_grants_operation;
 extern const struct operation set_password_operation;
+
+/* access_keys.c */
+extern const struct operation list_access_keys_operation;
+extern const struct operation create_access_key_operation;
+extern const struct operation delete_access_key_operation;
 
 /* cluster_reads.c, cluster_members.c, cluster_moves.c */
 extern const struct operation list_members_operation;

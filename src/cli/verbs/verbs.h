@@ -22,6 +22,7 @@ extern const struct verb verb_priority_peek, verb_priority_ls, verb_priority_inf
 extern const struct verb verb_priority_limit, verb_priority_delete;
 extern const struct verb verb_user_add, verb_user_ls, verb_user_info, verb_user_grant;
 extern const struct verb verb_user_passwd, verb_user_rm;
+extern const struct verb verb_user_key_add, verb_user_key_ls, verb_user_key_rm;
 extern const struct verb verb_cluster_members, verb_cluster_moves, verb_cluster_decommission;
 extern const struct verb verb_cluster_abandon;
 extern const struct verb verb_remote_add, verb_remote_ls, verb_remote_set, verb_remote_test;
