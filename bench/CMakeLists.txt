@@ -7,4 +7,5 @@ endfunction()
 
 file(GLOB load_sources CONFIGURE_DEPENDS load/*.c)
 bench_program(dray_load base ${load_sources})
+target_link_libraries(dray_load PRIVATE PkgConfig::libcrypto)
 bench_program(dray_validate schema validate/main.c load/fail.c load/payloads.c)

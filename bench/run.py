@@ -22,6 +22,7 @@ from suite import (
     report,
     schemas,
     speed,
+    sqs,
     systems,
 )
 from suite.comparison import Comparison, Result, Setting, measure
@@ -33,6 +34,7 @@ STUDIES = {
     "delayed": delayed.comparison,
     **priority.COMPARISONS,
     **schemas.COMPARISONS,
+    sqs.CYCLE: sqs.comparison,
     **cluster.COMPARISONS,
 }
 WORKLOADS = (*speed.RACES, *STUDIES, *options.VARIANTS)
@@ -105,17 +107,25 @@ def find_ajv(facts: dict[str, str]) -> Path | None:
     return modules
 
 
+def needed_systems(workloads: Sequence[str]) -> set[str]:
+    peers = {
+        **dict.fromkeys(speed.RACES, systems.RACERS),
+        priority.CYCLE: [systems.REDIS],
+        sqs.CYCLE: [systems.ELASTICMQ],
+    }
+    return {systems.DRAY}.union(*(peers.get(name, ()) for name in workloads))
+
+
 def make_setting(arguments: argparse.Namespace, facts: dict[str, str]) -> Setting:
     """Adds each system's version to `facts`, or why it is skipped."""
     generator = Generator(require_program(arguments.generator))
-    has_races = any(name in speed.RACES for name in arguments.workloads)
-    needs_redis = priority.CYCLE in arguments.workloads
+    needed = needed_systems(arguments.workloads)
     if systems.DRAY in arguments.systems:
         require_program(arguments.binary)
     found = {}
     for name in arguments.systems:
         try:
-            if has_races or name == systems.DRAY or (name == systems.REDIS and needs_redis):
+            if name in needed:
                 found[name] = systems.find(name, arguments.binary.resolve())
                 facts[name] = found[name].version
         except install.UnavailableError as reason:

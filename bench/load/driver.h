@@ -8,6 +8,7 @@
 
 enum {
     MAX_BATCH = 1000,
+    MAX_SQS_BATCH = 10,
 };
 
 enum step {
@@ -24,6 +25,7 @@ struct session {
     struct ledger *ledger;
     struct envelope *envelope; /* only Dray's driver heeds it */
     struct slice login_header; /* the same; a whole line of HTTP, or empty */
+    const char *credentials;   /* for SQS's driver: "key id:secret" */
     uint32_t number;
     uint32_t batch;   /* the most messages in a step */
     uint32_t wait_ms; /* how long a consume waits when nothing is ready */
@@ -44,6 +46,7 @@ struct session {
 struct driver {
     const char *name;
     size_t state_bytes;
+    bool quotes_payloads; /* it puts them in JSON strings */
 
     /* Untimed. Each blocks until it is done, and may be NULL. */
     void (*greet)(struct session *session);
@@ -67,5 +70,6 @@ extern const struct driver redis_driver;
 extern const struct driver amqp_driver;
 extern const struct driver nats_driver;
 extern const struct driver nats_atomic_driver;
+extern const struct driver sqs_driver;
 extern const struct driver dray_priority_driver;
 extern const struct driver redis_priority_driver;

@@ -6,26 +6,42 @@
 #include "load/scan.h"
 
 #include <inttypes.h>
+#include <jansson.h>
 #include <limits.h>
 
-#define OPENING "{\"seq\":\""
+#define OPENING SLICE("{\"seq\":\"")
+#define QUOTED_OPENING SLICE("{\\\"seq\\\":\\\"")
 
 enum {
     SEQUENCE_DIGITS = 10,
-    STAMP_BYTES = sizeof OPENING - 1 + SEQUENCE_DIGITS,
 };
 
 struct ledger {
+    struct slice opening;
     GPtrArray *tails; /* of GString: what follows the sequence number */
     uint8_t *seen;    /* a bit for each message; pages that stay zero cost nothing */
     uint64_t sent_count;
     uint64_t seen_count;
 };
 
-struct ledger *ledger_open(const char *path, uint64_t earlier)
+static size_t stamp_size(const struct ledger *ledger)
+{
+    return ledger->opening.size + SEQUENCE_DIGITS;
+}
+
+static void quote(GString *text)
+{
+    json_auto_t *string = json_stringn(text->str, text->len);
+    g_autofree char *quoted = json_dumps(string, JSON_ENCODE_ANY);
+    g_string_assign(text, quoted + 1);
+    g_string_truncate(text, text->len - 1);
+}
+
+struct ledger *ledger_open(const char *path, uint64_t earlier, bool is_quoted)
 {
     struct ledger *ledger = g_new(struct ledger, 1);
     *ledger = (struct ledger){
+        .opening = is_quoted ? QUOTED_OPENING : OPENING,
         .tails = path != NULL ? payloads_read(path) : payloads_invent(),
         .seen = g_malloc0(LEDGER_MAX_MESSAGES / CHAR_BIT),
         .sent_count = earlier,
@@ -34,7 +50,9 @@ struct ledger *ledger_open(const char *path, uint64_t earlier)
         GString *tail = g_ptr_array_index(ledger->tails, i);
         bool has_members = tail->str[1 + strspn(tail->str + 1, " \t")] != '}';
         g_string_prepend(g_string_erase(tail, 0, 1), has_members ? "\"," : "\"");
-        if (STAMP_BYTES + tail->len > LEDGER_MAX_PAYLOAD_BYTES)
+        if (is_quoted)
+            quote(tail);
+        if (stamp_size(ledger) + tail->len > LEDGER_MAX_PAYLOAD_BYTES)
             fail("payload %u is over the limit of %d bytes", i + 1, LEDGER_MAX_PAYLOAD_BYTES);
     }
     return ledger;
@@ -65,13 +83,13 @@ uint64_t ledger_sent(const struct ledger *ledger)
 
 size_t ledger_next_size(const struct ledger *ledger, uint32_t skipped)
 {
-    return STAMP_BYTES + tail_of(ledger, ledger->sent_count + skipped).size;
+    return stamp_size(ledger) + tail_of(ledger, ledger->sent_count + skipped).size;
 }
 
 void ledger_send(struct ledger *ledger, struct buffer *out)
 {
     uint64_t sequence = ledger->sent_count++;
-    buffer_append(out, SLICE(OPENING));
+    buffer_append(out, ledger->opening);
     digits_append(out, sequence, SEQUENCE_DIGITS);
     buffer_append(out, tail_of(ledger, sequence));
 }
@@ -80,10 +98,11 @@ uint64_t ledger_receive_from(struct ledger *ledger, struct slice *rest)
 {
     struct slice payload = *rest;
     uint64_t sequence = 0;
-    if (!scan_literal(rest, SLICE(OPENING)) || !scan_decimal(rest, &sequence) ||
+    if (!scan_literal(rest, ledger->opening) || !scan_decimal(rest, &sequence) ||
         sequence >= ledger->sent_count)
         fail_quoting("a message arrived that was never sent", payload);
-    if (payload.size - rest->size != STAMP_BYTES || !scan_literal(rest, tail_of(ledger, sequence)))
+    if (payload.size - rest->size != stamp_size(ledger) ||
+        !scan_literal(rest, tail_of(ledger, sequence)))
         fail_quoting("a message arrived altered", payload);
     if (was_seen(ledger, sequence))
         fail("message %" PRIu64 " arrived twice", sequence);

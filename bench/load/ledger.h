@@ -15,8 +15,9 @@ enum {
 struct ledger;
 
 /* `path` names a file with a JSON object on each line. With NULL, payloads are orders of about 256
- * bytes with varied values. The first `earlier` messages count as sent by another run. */
-struct ledger *ledger_open(const char *path, uint64_t earlier);
+ * bytes with varied values. The first `earlier` messages count as sent by another run. With
+ * `is_quoted`, payloads go and come escaped for the inside of a JSON string. */
+struct ledger *ledger_open(const char *path, uint64_t earlier, bool is_quoted);
 void ledger_close(struct ledger *ledger);
 
 uint64_t ledger_sent(const struct ledger *ledger);

@@ -57,7 +57,7 @@ static struct options parse_options(char ***arguments)
     const GOptionEntry entries[] = {
         {"port", 0, 0, G_OPTION_ARG_INT, &options.port, "The broker's port", "N"},
         {"protocol", 0, 0, G_OPTION_ARG_STRING, &options.protocol,
-         "dray (default), redis, amqp, nats or nats-atomic", "NAME"},
+         "dray (default), sqs, redis, amqp, nats or nats-atomic", "NAME"},
         {"topic", 0, 0, G_OPTION_ARG_STRING, &options.topic, "Made if missing (load)", "NAME"},
         {"topics", 0, 0, G_OPTION_ARG_INT, &options.topics, "Spread produces over N (1)", "N"},
         {"connections", 0, 0, G_OPTION_ARG_INT, &options.connections, "Clients (1)", "N"},
@@ -71,7 +71,7 @@ static struct options parse_options(char ***arguments)
         {"patience", 0, 0, G_OPTION_ARG_INT, &options.patience_s,
          "Fail after this long without progress (10)", "S"},
         {"user", 0, 0, G_OPTION_ARG_STRING, &options.user,
-         "Log in to Dray, with the password in DRAY_PASSWORD", "NAME"},
+         "A user of Dray, or for sqs an access key's id. DRAY_PASSWORD holds its secret", "NAME"},
         {"ids", 0, 0, G_OPTION_ARG_NONE, &options.has_ids, "Give each message an id", NULL},
         {"keys", 0, 0, G_OPTION_ARG_INT, &options.keys,
          "Use N keys on an ordered topic, and check their order", "N"},
@@ -107,12 +107,13 @@ static enum workload find_workload(char **arguments)
 
 static const struct driver *find_driver(const char *name)
 {
-    static const struct driver *const drivers[] = {&dray_driver, &redis_driver,       &amqp_driver,
-                                                   &nats_driver, &nats_atomic_driver, NULL};
+    static const struct driver *const drivers[] = {&dray_driver, &sqs_driver,  &redis_driver,
+                                                   &amqp_driver, &nats_driver, &nats_atomic_driver,
+                                                   NULL};
     for (size_t i = 0; drivers[i] != NULL; i++)
         if (strcmp(name, drivers[i]->name) == 0)
             return drivers[i];
-    fail("--protocol takes dray, redis, amqp, nats or nats-atomic");
+    fail("--protocol takes dray, sqs, redis, amqp, nats or nats-atomic");
 }
 
 static void require_within(const char *option, int64_t value, int64_t least, int64_t most)
@@ -138,10 +139,12 @@ static const char *checked_topic(const char *name)
 /* The caller frees them. The password is no flag, because others can read a command line. */
 static char *make_credentials(const char *user, const struct driver *driver)
 {
+    if (user == NULL && driver == &sqs_driver)
+        fail("--protocol sqs signs each request, so it needs an access key's id as --user");
     if (user == NULL)
         return NULL;
-    if (driver != &dray_driver && driver != &dray_priority_driver)
-        fail("--user goes only with --protocol dray");
+    if (driver != &dray_driver && driver != &dray_priority_driver && driver != &sqs_driver)
+        fail("--user goes only with --protocol dray or sqs");
     const char *password = g_getenv("DRAY_PASSWORD");
     if (password == NULL)
         fail("--user needs the password in DRAY_PASSWORD");
@@ -216,6 +219,8 @@ static struct plan make_plan(const struct options *options, enum workload worklo
     };
     if (is_drain)
         plan.backlog = within("backlog", backlog, count, LEDGER_MAX_MESSAGES);
+    if (plan.driver == &sqs_driver)
+        require_within("batch", plan.batch, 1, MAX_SQS_BATCH);
     add_dray_options(options, &plan);
     add_priority_options(options, &plan);
     return plan;

@@ -296,6 +296,7 @@ static void open_worker(struct run *run, uint32_t number)
         .ledger = run->ledger,
         .envelope = run->envelope,
         .login_header = slice_of_string(run->login_header),
+        .credentials = plan->credentials,
         .number = number,
         .batch = plan->batch,
         .wait_ms = plan->workload == WORKLOAD_HOLD ? HOLD_WAIT_MS : CONSUME_WAIT_MS,
@@ -339,7 +340,7 @@ static struct run open_run(const struct plan *plan)
 {
     struct run run = {
         .plan = plan,
-        .ledger = ledger_open(plan->payloads_path, plan->backlog),
+        .ledger = ledger_open(plan->payloads_path, plan->backlog, plan->driver->quotes_payloads),
         .envelope = open_envelope(plan),
         .login_header = make_login_header(plan->credentials),
         .topics = g_ptr_array_new_with_free_func(g_free),

@@ -26,10 +26,10 @@ struct plan {
     uint64_t count;
     uint64_t backlog; /* the count of the fill that an earlier run made, else 0 */
     int64_t duration_us;
-    int patience_s; /* a run that gets nowhere for this long fails */
+    int patience_s;          /* a run that gets nowhere for this long fails */
+    const char *credentials; /* "name:password", for SQS "key id:secret", or NULL */
 
-    /* For Dray alone. */
-    const char *credentials; /* "name:password", or NULL */
+    /* For Dray's own API alone. */
     bool has_ids;
     uint32_t keys;         /* 0, or the topic is ordered */
     uint64_t first_due_ms; /* 0, or the messages are delayed: see timetable.h */

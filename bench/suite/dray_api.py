@@ -42,6 +42,12 @@ def log_in(port: int) -> None:
         raise BenchError("security is off: Dray did not ask a stranger to log in")
 
 
+def add_access_key(port: int) -> tuple[str, str]:
+    """Its id and its secret."""
+    key = json.loads(_call(port, "POST", f"/v1/users/{USER}/access-keys", login=ROOT_LOGIN))
+    return key["access_key_id"], key["secret_access_key"]
+
+
 def create_topic(port: int, topic: str, **settings: object) -> None:
     _call(port, "POST", "/v1/topics", json.dumps({"name": topic, **settings}))
 

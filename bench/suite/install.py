@@ -11,7 +11,18 @@ WORK = PROJECT / "build" / "bench"
 
 RABBITMQ_VERSION = "4.2.5"
 NATS_VERSION = "2.15.3"
+ELASTICMQ_VERSION = "1.7.1"
 AJV_PACKAGES = ("ajv@8.20.0", "ajv-formats@3.0.1")
+
+ELASTICMQ_POM = f"""<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>dray</groupId><artifactId>peer</artifactId><version>1</version>
+  <dependencies><dependency>
+    <groupId>org.elasticmq</groupId><artifactId>elasticmq-server_2.13</artifactId>
+    <version>{ELASTICMQ_VERSION}</version>
+  </dependency></dependencies>
+</project>
+"""
 
 
 class UnavailableError(Exception):
@@ -48,6 +59,21 @@ def nats() -> Path:
         module = f"github.com/nats-io/nats-server/v2@v{NATS_VERSION}"
         _install("NATS", ["go", "install", module], {"GOBIN": str(program.parent)})
     return program
+
+
+def elasticmq() -> Path:
+    """The folder of its jars."""
+    if shutil.which("java") is None:
+        raise UnavailableError("ElasticMQ needs `java`, which is not on the PATH")
+    prefix = WORK / "peers" / f"elasticmq-{ELASTICMQ_VERSION}"
+    jars = prefix / "jars"
+    if not jars.exists():
+        prefix.mkdir(parents=True, exist_ok=True)
+        (prefix / "pom.xml").write_text(ELASTICMQ_POM)
+        maven = ["mvn", "--quiet", "--batch-mode", "--file", str(prefix)]
+        _install("ElasticMQ", [*maven, "dependency:copy-dependencies", "-DincludeScope=runtime"])
+        (prefix / "target" / "dependency").rename(jars)
+    return jars
 
 
 def ajv() -> Path:

@@ -60,6 +60,8 @@ class Generator:
         if server.protocol == DRAY:
             flags["user"] = dray_api.USER
             environment["DRAY_PASSWORD"] = dray_api.PASSWORD
+        elif server.access_key is not None:
+            flags["user"], environment["DRAY_PASSWORD"] = server.access_key
         words = [_word(name, value) for name, value in flags.items() if value is not False]
         log_path = server.folder / f"{workload}.log"
         with running([self.program, workload, *words], log_path, environment) as load:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from suite.comparison import Bound, Comparison, Figures, Setting, Target, ratio
 from suite.load import BATCHES, LONE, SINGLES, Outcome, Shape
-from suite.systems import DRAY, REDIS, System
+from suite.systems import DRAY, RACERS, REDIS, System
 
 RATE = "Messages/s"
 SERVER_CPU = "Server CPU µs/message"
@@ -37,10 +37,10 @@ RACES = {
 def comparison(name: str, setting: Setting) -> Comparison:
     race = RACES[name]
     title = f"{TITLES[race.workload]}, {race.shape}"
-    systems = setting.systems
     if race.sends_webhooks:
         title += ", webhook payloads"
-        systems = {side: system for side, system in systems.items() if side in (DRAY, REDIS)}
+    racers = (DRAY, REDIS) if race.sends_webhooks else RACERS
+    systems = {side: system for side, system in setting.systems.items() if side in racers}
     return Comparison(
         name,
         title,

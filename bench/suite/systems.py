@@ -14,7 +14,11 @@ from suite.process import LOOPBACK, Command, Process, free_ports, is_listening, 
 
 DRAY = "dray"
 REDIS = "redis"
-NAMES = (DRAY, REDIS, "rabbitmq", "nats-synced", "nats-default")
+ELASTICMQ = "elasticmq"
+RACERS = (DRAY, REDIS, "rabbitmq", "nats-synced", "nats-default")
+NAMES = (*RACERS, ELASTICMQ)
+
+SQS = "sqs"  # the protocol
 
 # From a launch until the load, so that laying out files is no part of any rate.
 SETTLE_S = 2.5
@@ -27,6 +31,7 @@ class Server:
     protocol: str  # as dray_load names it
     folder: Path
     peers: Sequence[Process] = ()  # the other nodes of its cluster
+    access_key: tuple[str, str] | None = None  # for SQS: an id and a secret
 
     def cpu_seconds(self) -> float:
         return sum(process.cpu_seconds() for process in (self.process, *self.peers))
@@ -61,6 +66,8 @@ def find(name: str, dray_binary: Path) -> System:
         return System(output_of(program, "--version"), partial(_start_redis, program))
     if name == "rabbitmq":
         return System(install.RABBITMQ_VERSION, partial(_start_rabbitmq, install.rabbitmq()))
+    if name == ELASTICMQ:
+        return System(install.ELASTICMQ_VERSION, partial(_start_elasticmq, install.elasticmq()))
     start = partial(_start_nats, install.nats(), syncs_always=name == "nats-synced")
     return System(install.NATS_VERSION, start)
 
@@ -147,3 +154,20 @@ def _start_rabbitmq(program: Path, folder: Path) -> Iterator[Server]:
         with running([program], folder / "rabbitmq.log", environment) as process:
             process.wait_until(lambda: "startup complete" in process.log_tail(), "RabbitMQ is up")
             yield Server(process, port, "amqp", folder)
+
+
+@contextmanager
+def _start_elasticmq(jars: Path, folder: Path) -> Iterator[Server]:
+    """As shipped, it writes nothing to disk and checks no signature."""
+    [port] = free_ports(1)
+    settings = {
+        "rest-sqs.bind-hostname": LOOPBACK,
+        "rest-sqs.bind-port": port,
+        "node-address.host": LOOPBACK,
+        "node-address.port": port,
+    }
+    java = ["java", *(f"-D{name}={value}" for name, value in settings.items())]
+    command: Command = [*java, "--class-path", jars / "*", "org.elasticmq.server.Main"]
+    with running(command, folder / "elasticmq.log") as process:
+        process.wait_until(lambda: "started in" in process.log_tail(), "ElasticMQ is up")
+        yield Server(process, port, SQS, folder, access_key=("anyone", "anything"))
