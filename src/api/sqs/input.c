@@ -156,3 +156,10 @@ bool sqs_require_text(const struct sqs_value *map, const char *name, struct slic
 {
     return sqs_require(map, name, fault) && sqs_read_text(map, name, text, fault);
 }
+
+bool sqs_require_items(const struct sqs_value *collection, const char *name,
+                       struct sqs_fault *fault)
+{
+    return sqs_count(collection) > 0 ||
+           sqs_fault_set(fault, SQS_MISSING_PARAMETER, "the request must contain %s", name);
+}

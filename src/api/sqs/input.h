@@ -62,6 +62,10 @@ bool sqs_require(const struct sqs_value *map, const char *name, struct sqs_fault
 bool sqs_require_text(const struct sqs_value *map, const char *name, struct slice *text,
                       struct sqs_fault *fault);
 
+/* Likewise for a list or a map that has been read, if it is NULL or empty. */
+bool sqs_require_items(const struct sqs_value *collection, const char *name,
+                       struct sqs_fault *fault);
+
 /* The rest is for the codecs. */
 
 /* Owns a tree, whose root is a map. */

@@ -59,6 +59,15 @@ bool sqs_is_account(struct slice text)
     return text.size == ACCOUNT_DIGITS && decimal_parse(text, &ignored);
 }
 
+bool sqs_is_plain_name(struct slice text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        if (!g_ascii_isalnum(text.data[i]) && text.data[i] != '-' && text.data[i] != '_')
+            return false;
+    }
+    return true;
+}
+
 static bool is_region(const char *text)
 {
     size_t size = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-");

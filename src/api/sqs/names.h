@@ -15,3 +15,6 @@ struct slice sqs_queue_of_url(struct slice url);
 bool sqs_queue_of_arn(struct slice arn, struct slice *queue);
 
 bool sqs_is_account(struct slice text);
+
+/* Whether it has only letters, digits, hyphens and underscores. */
+bool sqs_is_plain_name(struct slice text);
