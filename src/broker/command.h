@@ -17,6 +17,7 @@
 
 #define ANY_PARTITION UINT32_MAX
 #define COMMAND_MAX_LEASE_MS (12 * HOUR_MS)
+#define COMMAND_ATTEMPT_MS (5 * MINUTE_MS) /* for how long a consume can be repeated */
 
 /* The most in one produce, or in all of a settle's hand-offs, by message_content_size. */
 #define COMMAND_MAX_PRODUCE_BYTES (16 * MIB)
@@ -27,6 +28,7 @@
 enum {
     COMMAND_MAX_ITEMS = 1000, /* messages or receipts in one command */
     COMMAND_MAX_REASON_BYTES = 1024,
+    COMMAND_MAX_ATTEMPT_BYTES = 128,
 };
 
 /* The numbers of these, and of the other enums here, go between nodes: add to the end. */
@@ -122,6 +124,7 @@ struct consume_share {
     uint64_t ticket;     /* routing/tickets.h */
     uint64_t held_bytes; /* by the whole */
     uint64_t window_id;  /* 0 for none */
+    bool only_repeats;   /* it looks for its attempt, and takes nothing new */
     uint64_t ready;      /* result: about how many messages its node has left */
 
     uint64_t asked_steady_ms;    /* on the node that sends it */
@@ -137,6 +140,16 @@ struct consume {
     uint64_t wait_ms;
     uint64_t lease_ms;           /* 0 for the consumer's */
     struct lease_window *window; /* NULL for none */
+
+    /* Empty for none, and ignored unless the topic is ordered and has SQS's rules. A later consume
+     * with the same name gets the same leases, started afresh, unless one has been settled, changed
+     * or given to another. It takes from a single partition, and must not name one. */
+    struct slice attempt;
+
+    /* Result, of one that has found nothing in a topic with SQS's rules, and had no wait: the cap
+     * on leases keeps messages from it. */
+    bool is_capped;
+
     struct consume_share share;
 };
 
@@ -156,12 +169,15 @@ struct settlement {
     uint64_t delay_ms;   /* at most TOPIC_MAX_DELAY_MS */
     struct slice reason; /* for a nack or a reject; UTF-8 of at most COMMAND_MAX_REASON_BYTES */
 
+    bool gives_back; /* the broker's own, for a release of a lease that no client has seen */
+
     /* For an ack: messages that are stored with it, both or neither. A count of 0 for none. */
     struct produce hand_off;
 
     /* Results. If it is not settled and there is no refusal, the receipt names no live lease. After
      * ERROR_UNANSWERED or ERROR_IO, it may have been settled all the same. */
     bool settled;
+    bool is_gone; /* the receipt names no lease because the consumer is done with its message */
     const struct error *refusal; /* of the hand-off, the reject or the owner */
 };
 
@@ -208,6 +224,13 @@ struct redrive {
     uint64_t limit;   /* at least 1 */
     struct slice key; /* empty for any */
     struct slice to;  /* empty: each goes back to the consumer that failed it */
+
+    /* Each letter becomes a new message for all of its topic's consumers. One that cannot ends the
+     * redrive of its partition, with an error. */
+    bool as_new;
+
+    /* Empty, or for each partition the first offset to leave alone, by wire_put_u64. */
+    struct slice ends;
 
     /* Results. */
     uint64_t moved;
@@ -262,6 +285,8 @@ struct delivery {
     struct receipt receipt; /* without a lease, only its partition is set */
     uint32_t deliveries;    /* 1 the first time; 0 in a browse or a tail */
     uint64_t lease_expires_at_ms;
+    uint64_t leased_ms;       /* when this delivery was made */
+    uint64_t first_leased_ms; /* and the consumer's first one of the message */
 
     /* For COMMAND_PENDING. */
     enum unsettled_state state;
@@ -280,14 +305,17 @@ struct command_progress {
     uint64_t taker;
     uint32_t first_partition;
     uint32_t partitions_visited;
-    uint32_t looks_ahead; /* by a describe, in its present partition */
-    uint64_t passed;      /* messages that it has looked at to no use */
+    uint32_t looks_ahead;  /* by a describe, in its present partition */
+    uint64_t passed;       /* messages that it has looked at to no use */
+    uint64_t sought_bytes; /* of those that a consume has passed to fill a run */
     bool started;
     bool has_consumer;
     bool has_decided; /* it has had an effect, which its answer must report */
     bool parked;
     bool wait_is_over;
     bool has_leased_here;
+    bool has_given_up;      /* a consume, on a message whose deliveries were used up */
+    bool is_repeat;         /* a consume, of an earlier attempt */
     bool is_cautious;       /* a consume that takes one message, and so holds none across a wait */
     struct buffer gathered; /* the bytes that `deliveries` point into */
     void *notes;            /* whatever else its kind needs, in one allocation */

@@ -1,11 +1,14 @@
 /* COMMAND_CONSUME. A message is read before it is leased, so a failed read leaves no lease. The
  * answer does not wait for the leases' commit, since losing one only brings a redelivery forward.
- * On an ordered topic it does wait: a lost lease there could give a key to two workers. */
+ * On an ordered topic it does wait: a lost lease there could give a key to two workers.
+ * So does one that has made a dead letter, which has then arrived by the time of the answer. */
 #include "broker/consume.h"
 
-#include "broker/leases.h"
+#include "broker/dead_letters.h"
+#include "broker/late_receipts.h"
 #include "broker/node.h"
 #include "broker/polls.h"
+#include "broker/repeats.h"
 #include "broker/routing/tickets.h"
 #include "broker/routing/window_counts.h"
 #include "broker/scan.h"
@@ -23,7 +26,7 @@ struct visit {
     uint64_t deadline_ms;
 };
 
-static uint64_t new_nonce(const struct command *command, uint32_t partition, uint64_t offset)
+static uint64_t draw_nonce(const struct command *command, uint32_t partition, uint64_t offset)
 {
     if (command_is_part(command))
         return ticket_nonce(command->consume.share.ticket, partition, offset);
@@ -64,22 +67,64 @@ static struct receipt receipt_at(const struct command *command, guint index)
     return g_array_index(command->deliveries, struct delivery, index).receipt;
 }
 
+/* The message that it took last, if that may begin or continue a run here; else NO_OFFSET. */
+static uint64_t end_of_run(const struct command *command, const struct reading *reading)
+{
+    guint count = command_delivery_count(command);
+    if (command->consume.max_per_key <= 1 || count == 0 || !reading->partition->is_serving)
+        return NO_OFFSET;
+    struct receipt last = receipt_at(command, count - 1);
+    return last.partition == reading->partition->index ? last.offset : NO_OFFSET;
+}
+
+/* Under SQS's rules a consume fills up from one key before it turns to the next. This is that key
+ * while the cursor is to pass all others, and otherwise 0. */
+static uint64_t key_to_seek(const struct command *command, const struct reading *reading)
+{
+    uint64_t last = end_of_run(command, reading);
+    if (last == NO_OFFSET || !local_topic_has_sqs_rules(reading->partition->topic) ||
+        command->progress.sought_bytes >= COMMAND_GATHER_BYTES)
+        return 0;
+    struct taker taker = taker_of(command);
+    return consumer_key_to_seek(&reading->state, last, &taker, reading_limits(reading));
+}
+
 /* The rest of a key's run comes first. */
 static uint64_t next_offset(const struct command *command, const struct reading *reading)
 {
-    guint count = command_delivery_count(command);
-    if (command->consume.max_per_key > 1 && count > 0) {
-        struct receipt last = receipt_at(command, count - 1);
-        struct taker taker = taker_of(command);
-        uint64_t offset =
-            last.partition == reading->partition->index && reading->partition->is_serving
-                ? consumer_next_in_run(&reading->state, last.offset, &taker,
-                                       reading_limits(reading))
-                : NO_OFFSET;
-        if (offset != NO_OFFSET)
-            return offset;
-    }
+    if (command->consume.attempt.size > 0 &&
+        !repeats_allow_more(command, reading->partition->index))
+        return NO_OFFSET;
+    uint64_t last = end_of_run(command, reading);
+    if (last == NO_OFFSET)
+        return reading_next_offset(reading);
+
+    const struct consumer *state = &reading->state;
+    struct taker taker = taker_of(command);
+    uint64_t offset = consumer_next_in_run(state, last, &taker, reading_limits(reading));
+    if (offset != NO_OFFSET)
+        return offset;
+    if (state->cursor < reading->partition->high_watermark && key_to_seek(command, reading) != 0)
+        return state->cursor;
     return reading_next_offset(reading);
+}
+
+/* True if SQS's rules keep the consume from leasing the message, which has then been seen to. */
+static bool divert(struct visit *visit, const struct message *message, uint64_t key)
+{
+    struct reading *reading = visit->scan.reading;
+    struct command_progress *progress = &visit->command->progress;
+    if (message->offset < reading->state.cursor) {
+        bool has_given_up = dead_letters_intercept(reading, message);
+        progress->has_given_up |= has_given_up;
+        return has_given_up;
+    }
+    uint64_t sought = key_to_seek(visit->command, reading);
+    if (sought == 0 || sought == key)
+        return false;
+    progress->sought_bytes += message_content_size(message);
+    scan_track(&visit->scan, message);
+    return true;
 }
 
 static void lease_or_block(struct visit *visit, const struct message *message)
@@ -91,9 +136,16 @@ static void lease_or_block(struct visit *visit, const struct message *message)
         .offset = message->offset,
         .deadline_ms = visit->deadline_ms,
         .time_ms = visit->scan.now_ms,
-        .nonce = new_nonce(visit->command, reading->partition->index, message->offset),
+        .nonce = draw_nonce(visit->command, reading->partition->index, message->offset),
         .key = message->offset == reading->state.cursor ? scan_order_key(&visit->scan, message) : 0,
     };
+    if (local_topic_has_sqs_rules(reading->partition->topic)) {
+        if (divert(visit, message, event.key))
+            return;
+        event.nonce = late_receipts_nonce(reading, event.offset, event.nonce);
+        event.attempt = repeats_attempt_id(visit->command, reading);
+        event.is_independent = true;
+    }
     if (event.key != 0 && consumer_blocks(&reading->state, event.key, &taker)) {
         scan_track(&visit->scan, message);
         return;
@@ -101,14 +153,8 @@ static void lease_or_block(struct visit *visit, const struct message *message)
     reading_decide(reading, &event);
     reading->consumer->totals.delivered++;
     visit->command->progress.has_leased_here = true;
-
-    struct delivery delivery = {
-        .message = *message,
-        .receipt = {reading->partition->index, message->offset, event.nonce, reading->consumer->id},
-        .deliveries = consumer_note_taker(&reading->state, message->offset, &taker),
-        .lease_expires_at_ms = event.deadline_ms,
-    };
-    command_gather(visit->command, &delivery);
+    struct lease lease = {reading, consumer_note_taker(&reading->state, message->offset, &taker)};
+    leases_deliver(visit->command, lease, message);
 }
 
 static enum read_status take_next(struct visit *visit, uint64_t offset)
@@ -151,6 +197,8 @@ static bool take_from(struct command *command, struct reading *reading, uint64_t
 
 bool consume_take_here(struct command *command, struct local_consumer *consumer)
 {
+    if (command->consume.attempt.size > 0 && !repeats_take_here(command, consumer))
+        return false;
     struct command_progress *progress = &command->progress;
     uint32_t count = command->consume.partition == ANY_PARTITION ? consumer->readings->len : 1;
     for (; progress->partitions_visited < count && wants_more(command);
@@ -179,10 +227,13 @@ static bool start_part(struct command *command)
 
 static bool start(struct command *command, struct local_consumer *consumer)
 {
-    const struct consume *consume = &command->consume;
+    struct consume *consume = &command->consume;
     struct command_progress *progress = &command->progress;
     ASSERT(consume->max > 0 && consume->max <= COMMAND_MAX_ITEMS);
-    if (consume->max_per_key > 1 && local_topic_setting(consumer->topic, TOPIC_ORDERED) == 0)
+    bool is_ordered = local_topic_setting(consumer->topic, TOPIC_ORDERED) != 0;
+    if (!is_ordered || !local_topic_has_sqs_rules(consumer->topic))
+        consume->attempt = SLICE("");
+    if (consume->max_per_key > 1 && !is_ordered)
         return error_set(&command->error, ERROR_INVALID,
                          "max_per_key is for ordered topics, and this one is not: leave it out");
     if (consume->window != NULL && !window_attach(consume->window, consumer))
@@ -222,20 +273,45 @@ static void drop_if_stale(struct command *command, struct local_consumer *consum
     }
 }
 
+static bool is_capped_here(const struct local_consumer *consumer, uint32_t partition)
+{
+    FOR_EACH_SERVING (served, consumer->topic) {
+        const struct consumer *state = &local_consumer_reading(consumer, served->index)->state;
+        if ((partition == ANY_PARTITION || partition == served->index) &&
+            state->leased.count >= consumer->entry.settings.max_in_flight &&
+            consumer_ready_count(state, served->high_watermark) > 0)
+            return true;
+    }
+    return false;
+}
+
+static void answer_nothing(struct command *command, struct local_consumer *consumer)
+{
+    struct consume *consume = &command->consume;
+    if (command_is_part(command))
+        local_topic_check_here(consumer->topic, consume->partition, &command->error);
+    if (command->error.code == ERROR_NONE && polls_park(command, consumer))
+        return;
+    command_explain_nothing(command);
+    if (consume->wait_ms == 0 && local_topic_has_sqs_rules(consumer->topic))
+        consume->is_capped |= is_capped_here(consumer, consume->partition);
+    if (command->progress.has_given_up)
+        command_finish_when_durable(command);
+    else
+        command_finish(command);
+}
+
 void consume_answer(struct command *command, struct local_consumer *consumer)
 {
     if (command_delivery_count(command) == 0) {
-        if (command_is_part(command))
-            local_topic_check_here(consumer->topic, command->consume.partition, &command->error);
-        if (command->error.code == ERROR_NONE && polls_park(command, consumer))
-            return;
-        command_explain_nothing(command);
-        command_finish(command);
+        answer_nothing(command, consumer);
         return;
     }
     command->error.code = ERROR_NONE; /* one failed read does not spoil what others gave */
-    if (!command->progress.has_leased_here ||
-        local_topic_setting(consumer->topic, TOPIC_ORDERED) == 0) {
+    command->consume.is_capped = false;
+    bool keeps_order = command->progress.has_leased_here &&
+                       local_topic_setting(consumer->topic, TOPIC_ORDERED) != 0;
+    if (!keeps_order && !command->progress.has_given_up) {
         command_finish(command);
         return;
     }
@@ -313,7 +389,8 @@ void consume_undo(struct command *command)
         struct receipt receipt = receipt_at(command, i);
         struct lease lease = leases_find(topic, receipt, 0);
         if (lease.entry != NULL)
-            leases_settle(lease, &(struct settlement){.action = SETTLE_RELEASE}, now_ms);
+            leases_settle(lease, &(struct settlement){.action = SETTLE_RELEASE, .gives_back = true},
+                          now_ms);
         else if (local_topic_is_elsewhere(topic, receipt.partition))
             elsewhere[elsewhere_count++] = receipt;
     }

@@ -1,7 +1,9 @@
 #include "broker/dead_letters.h"
 
+#include "base/uuid.h"
 #include "broker/events.h"
 #include "broker/intake.h"
+#include "broker/leases.h"
 #include "broker/node.h"
 #include "broker/polls.h"
 #include "broker/retention.h"
@@ -32,9 +34,34 @@ static void put_history(struct buffer *headers, const struct reading *reading,
     put_text(headers, "dray-reason", unsettled_reason(entry));
 }
 
-static void store_letter(struct reading *reading, const struct unsettled *entry,
-                         const struct message *message, struct local_topic *target)
+/* What a letter's content points to, if its source has SQS's rules. */
+struct letter_stamp {
+    char bytes[STAMP_MAX_BYTES];
+    struct uuid_text id;
+};
+
+static void carry_stamp(struct message *letter, struct stamp stamp, struct lease lease,
+                        uint64_t now_ms, struct letter_stamp *room)
 {
+    stamp.earlier_deliveries += MIN(lease.entry->deliveries, UINT32_MAX - stamp.earlier_deliveries);
+    if (stamp.first_delivered_ms == 0)
+        stamp.first_delivered_ms = lease.entry->first_taken_ms;
+    if (local_topic_setting(lease.reading->consumer->topic, TOPIC_ORDERED) != 0) {
+        stamp.sent_ms = now_ms;
+        room->id = uuid_text(stamp.uuid);
+        letter->id = slice_of_string(room->id.text);
+    }
+    letter->stamp = stamp_encode_in(&stamp, room->bytes);
+}
+
+static void store_letter(struct reading *reading, const struct unsettled *entry,
+                         const struct message *message)
+{
+    struct error ignored;
+    struct slice name = slice_of_string(reading->consumer->entry.retry.dead_letter_topic);
+    struct local_topic *target = local_topic_named(reading->chore.broker, name, &ignored);
+    ASSERT(target != NULL); /* the catalog keeps it for as long as it is in use */
+
     const struct partition *source = reading->partition;
     struct buffer headers = {0};
     headers_put_clients(&headers, message->headers);
@@ -44,7 +71,12 @@ static void store_letter(struct reading *reading, const struct unsettled *entry,
     letter.content.headers = buffer_slice(&headers);
     letter.content.origin =
         (struct origin){source->topic->id, reading->consumer->id, source->index};
-    intake_store(target, &letter, runtime_wall_ms(target->broker->runtime));
+    uint64_t now_ms = runtime_wall_ms(target->broker->runtime);
+    struct letter_stamp room;
+    if (local_topic_has_sqs_rules(source->topic))
+        carry_stamp(&letter.content, stamp_of(message, source->topic->id, source->index),
+                    (struct lease){reading, entry}, now_ms, &room);
+    intake_store(target, &letter, now_ms);
     retention_note_produce(target);
     reading->consumer->totals.dead_lettered++;
     buffer_free(&headers);
@@ -59,14 +91,18 @@ static enum read_status send_letter(struct reading *reading, const struct unsett
     enum read_status status = log_reader_fetch(&reader, entry->offset, &message, &ignored);
     if (status == READ_END && local_consumer_holds_data(reading->consumer))
         events_note_corrupt(reading->partition, reading->consumer, entry->offset, 1);
-    if (status != READ_DONE)
-        return status;
+    if (status == READ_DONE)
+        store_letter(reading, entry, &message);
+    return status;
+}
 
-    struct slice name = slice_of_string(reading->consumer->entry.retry.dead_letter_topic);
-    struct local_topic *target = local_topic_named(reading->chore.broker, name, &ignored);
-    ASSERT(target != NULL); /* the catalog keeps it for as long as it is in use */
-    store_letter(reading, entry, &message, target);
-    return READ_DONE;
+static void let_go(struct reading *reading, const struct unsettled *entry)
+{
+    uint64_t offset = entry->offset;
+    bool was_rejected = entry->was_rejected;
+    reading_settle(reading, offset, offset + 1);
+    if (!was_rejected)
+        events_note_exhausted(reading, offset);
 }
 
 static enum read_status dispose_of(struct reading *reading, const struct unsettled *entry,
@@ -86,11 +122,28 @@ static enum read_status dispose_of(struct reading *reading, const struct unsettl
         polls_wake(reading->consumer);
         return READ_DONE;
     }
-    bool was_rejected = entry->was_rejected;
-    reading_settle(reading, offset, offset + 1);
-    if (!was_rejected)
-        events_note_exhausted(reading, offset);
+    let_go(reading, entry);
     return READ_DONE;
+}
+
+bool dead_letters_intercept(struct reading *reading, const struct message *message)
+{
+    const struct retry_settings *retry = &reading->consumer->entry.retry;
+    const struct unsettled *entry = unsettled_find(&reading->state.unsettled, message->offset);
+    bool has_way_out = retry->dead_letter_topic != NULL || retry->on_exhausted == EXHAUSTED_DROP;
+    if (!has_way_out || !retry_is_exhausted(&retry->policy, entry->deliveries))
+        return false;
+    reading_decide(reading, &(struct consumer_event){.kind = CONSUMER_EXHAUST,
+                                                     .offset = entry->offset,
+                                                     .reason = SLICE("max_deliveries")});
+    if (!store_has_room(reading->chore.broker->store, NEED_MOVING))
+        return true;
+    if (retry->dead_letter_topic != NULL)
+        store_letter(reading, entry, message);
+    else
+        reading->consumer->totals.dropped++;
+    let_go(reading, entry);
+    return true;
 }
 
 enum read_status dead_letters_move(struct reading *reading, struct waiter *waiter)

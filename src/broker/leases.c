@@ -29,17 +29,44 @@ struct lease leases_find(const struct local_topic *topic, struct receipt receipt
     return lease;
 }
 
+bool leases_is_gone(const struct local_topic *topic, struct receipt receipt)
+{
+    const struct reading *reading = leases_reading(topic, receipt);
+    if (reading == NULL)
+        return true;
+    const struct unsettled *entry = unsettled_find(&reading->state.unsettled, receipt.offset);
+    return entry != NULL ? entry->state == UNSETTLED_EXHAUSTED
+                         : receipt.offset < reading->state.cursor;
+}
+
+void leases_deliver(struct command *command, struct lease lease, const struct message *message)
+{
+    const struct unsettled *entry = lease.entry;
+    struct delivery delivery = {
+        .message = *message,
+        .receipt = {lease.reading->partition->index, entry->offset, entry->nonce,
+                    lease.reading->consumer->id},
+        .deliveries = entry->deliveries,
+        .lease_expires_at_ms = unsettled_deadline_ms(entry),
+        .leased_ms = entry->leased_ms,
+        .first_leased_ms = entry->first_taken_ms,
+    };
+    command_gather(command, &delivery);
+}
+
 static struct slice reason_or(const struct settlement *settlement, struct slice usual)
 {
     ASSERT(settlement->reason.size <= COMMAND_MAX_REASON_BYTES);
     return settlement->reason.size > 0 ? settlement->reason : usual;
 }
 
+/* Under SQS's rules it is the next consume that finds the deliveries used up. */
 static struct consumer_event event_for_failure(struct lease lease, const struct settlement *nack,
                                                uint64_t now_ms)
 {
     const struct retry_policy *policy = &lease.reading->consumer->entry.retry.policy;
-    if (retry_is_exhausted(policy, lease.entry->deliveries))
+    if (retry_is_exhausted(policy, lease.entry->deliveries) &&
+        !local_topic_has_sqs_rules(lease.reading->consumer->topic))
         return (struct consumer_event){.kind = CONSUMER_EXHAUST,
                                        .reason = reason_or(nack, SLICE("nacked"))};
     uint64_t wait_ms =
@@ -71,6 +98,8 @@ static struct consumer_event event_for(struct lease lease, const struct settleme
 
 void leases_settle(struct lease lease, const struct settlement *settlement, uint64_t now_ms)
 {
+    if (settlement->gives_back && lease.entry->was_renewed)
+        return; /* a client has seen it after all, or is about to */
     uint64_t offset = lease.entry->offset;
     if (lease.entry->holder != NULL)
         lease.entry->holder->lapses_in_a_row = 0;
@@ -97,6 +126,7 @@ static void end_overdue(struct reading *reading, const struct unsettled *entry, 
     if (entry->state == UNSETTLED_LEASED) {
         struct settlement lapse = {.reason = SLICE("lease_lapsed")};
         event = event_for_failure((struct lease){reading, entry}, &lapse, now_ms);
+        event.is_lapse = attempts_id_of(&reading->state.attempts, entry) != 0;
         reading->consumer->totals.lapsed++;
         if (entry->holder != NULL)
             entry->holder->lapses_in_a_row++;

@@ -17,7 +17,14 @@ struct reading *leases_reading(const struct local_topic *topic, struct receipt r
 
 struct lease leases_find(const struct local_topic *topic, struct receipt receipt, uint64_t now_ms);
 
-/* Takes the settlement's action, an extend included, on a live lease. */
+/* Whether the consumer is done with the receipt's message, or has given up on it. */
+bool leases_is_gone(const struct local_topic *topic, struct receipt receipt);
+
+/* Adds the message of a live lease to a consume's deliveries. */
+void leases_deliver(struct command *command, struct lease lease, const struct message *message);
+
+/* Takes the settlement's action, an extend included, on a live lease. An ack needs only an
+ * unsettled message. */
 void leases_settle(struct lease lease, const struct settlement *settlement, uint64_t now_ms);
 
 /* Makes sure that the reading's next lapse, end of a backoff or dead letter is seen to. */

@@ -138,3 +138,8 @@ static inline uint64_t local_topic_setting(const struct local_topic *topic,
 {
     return topic->settings.values[setting];
 }
+
+static inline bool local_topic_has_sqs_rules(const struct local_topic *topic)
+{
+    return local_topic_setting(topic, TOPIC_DELIVERY_RULES) == DELIVERY_RULES_SQS;
+}

@@ -23,7 +23,8 @@ void broker_release(struct broker *broker, struct slice topic, const struct rece
         return;
     struct release *release = g_malloc0(sizeof *release + count * sizeof release->items[0]);
     for (size_t i = 0; i < count; i++)
-        release->items[i] = (struct settlement){.receipt = receipts[i], .action = SETTLE_RELEASE};
+        release->items[i] = (struct settlement){
+            .receipt = receipts[i], .action = SETTLE_RELEASE, .gives_back = true};
     ASSERT(topic.size <= sizeof release->topic);
     release->command.kind = COMMAND_SETTLE;
     release->command.topic = slice_of(memcpy(release->topic, topic.data, topic.size), topic.size);

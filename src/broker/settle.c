@@ -1,7 +1,7 @@
 /* COMMAND_SETTLE. A command's records share a batch, which is what makes a hand-off atomic. */
 #include "broker/dead_letters.h"
 #include "broker/intake.h"
-#include "broker/leases.h"
+#include "broker/late_receipts.h"
 #include "broker/node.h"
 #include "broker/produce.h"
 
@@ -43,7 +43,7 @@ static bool hand_off(const struct command *command, const struct partition *sour
 static void release_rest_of_run(struct lease lease, uint64_t now_ms)
 {
     const struct unsettled *next = key_line_after(lease.entry);
-    if (next != NULL && next->state == UNSETTLED_LEASED)
+    if (next != NULL && next->state == UNSETTLED_LEASED && !next->is_independent)
         leases_settle((struct lease){lease.reading, next},
                       &(struct settlement){.action = SETTLE_RELEASE}, now_ms);
 }
@@ -57,19 +57,30 @@ static bool check_reject(const struct local_consumer *consumer, struct error *er
                      consumer->entry.name);
 }
 
+static struct lease find_lease(const struct local_topic *topic, const struct settlement *item,
+                               uint64_t now_ms)
+{
+    struct lease lease = leases_find(topic, item->receipt, now_ms);
+    if (lease.entry == NULL && lease.reading != NULL)
+        lease.entry = late_receipts_claim(lease.reading, item, now_ms);
+    return lease;
+}
+
 static void settle_one(struct command *command, struct local_topic *topic, struct settlement *item,
                        const struct error *no_room, uint64_t now_ms)
 {
-    item->settled = false;
+    item->settled = item->is_gone = false;
     item->refusal = NULL;
     struct error refusal;
     if (!local_topic_check_here(topic, item->receipt.partition, &refusal)) {
         refuse(command, item, &refusal);
         return;
     }
-    struct lease lease = leases_find(topic, item->receipt, now_ms);
-    if (lease.entry == NULL)
+    struct lease lease = find_lease(topic, item, now_ms);
+    if (lease.entry == NULL) {
+        item->is_gone = leases_is_gone(topic, item->receipt);
         return;
+    }
     struct local_consumer *consumer = lease.reading->consumer;
     if (item->action == SETTLE_REJECT && !check_reject(consumer, &refusal)) {
         refuse(command, item, &refusal);
@@ -84,7 +95,7 @@ static void settle_one(struct command *command, struct local_topic *topic, struc
             return;
         }
         /* Messages for this very topic may have pushed the acked one out under its size cap. */
-        lease = leases_find(topic, item->receipt, now_ms);
+        lease = find_lease(topic, item, now_ms);
     }
     if (lease.entry != NULL)
         leases_settle(lease, item, now_ms);

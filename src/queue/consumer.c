@@ -44,6 +44,12 @@ static void tell_holder(struct unsettled *entry)
     holder->lease_ended(holder);
 }
 
+static void drop_reason(struct unsettled *entry)
+{
+    if (entry->state == UNSETTLED_EXHAUSTED)
+        g_bytes_unref(entry->reason);
+}
+
 static void become_blocked(struct consumer *consumer, struct unsettled *entry)
 {
     if (entry->state == UNSETTLED_BLOCKED)
@@ -51,8 +57,9 @@ static void become_blocked(struct consumer *consumer, struct unsettled *entry)
     if (holds_its_key(entry))
         entry->line->held--;
     heap_remove(heap_for(consumer, entry->state), &entry->node);
+    drop_reason(entry);
+    entry->taker = 0;
     entry->state = UNSETTLED_BLOCKED;
-    g_clear_pointer(&entry->reason, g_bytes_unref);
     tell_holder(entry);
 }
 
@@ -69,10 +76,10 @@ static void become(struct consumer *consumer, struct unsettled *entry, enum unse
 /* Accepts NULL. */
 static void open_line(struct consumer *consumer, const struct key_line *line)
 {
-    if (line == NULL || line->held > 0)
+    if (line == NULL)
         return;
     struct unsettled *first = key_line_first(line);
-    if (first->state == UNSETTLED_BLOCKED)
+    if (first->state == UNSETTLED_BLOCKED && (line->held == 0 || first->is_independent))
         become(consumer, first, UNSETTLED_READY, first->offset);
 }
 
@@ -103,6 +110,7 @@ static struct unsettled *add_entry(struct consumer *consumer, uint64_t offset, u
 
 static void retire(struct consumer *consumer, struct unsettled *entry)
 {
+    attempts_forget(&consumer->attempts, entry);
     become_blocked(consumer, entry);
     if (entry->line != NULL)
         open_line(consumer, key_order_leave(&consumer->order, entry));
@@ -110,6 +118,12 @@ static void retire(struct consumer *consumer, struct unsettled *entry)
 }
 
 /* Events */
+
+static bool has_its_turn(const struct unsettled *entry)
+{
+    return entry->state == UNSETTLED_READY ||
+           (entry->state == UNSETTLED_BLOCKED && is_leased(key_line_before(entry)));
+}
 
 /* NULL if a lease on it would break its key's order. */
 static struct unsettled *entry_to_lease(struct consumer *consumer,
@@ -122,9 +136,7 @@ static struct unsettled *entry_to_lease(struct consumer *consumer,
         return add_entry(consumer, consumer->cursor++, event->key);
     }
     struct unsettled *entry = unsettled_find(&consumer->unsettled, event->offset);
-    if (entry == NULL || entry->state == UNSETTLED_READY)
-        return entry;
-    return entry->state == UNSETTLED_BLOCKED && is_leased(key_line_before(entry)) ? entry : NULL;
+    return entry != NULL && has_its_turn(entry) ? entry : NULL;
 }
 
 static bool apply_lease(struct consumer *consumer, const struct consumer_event *event)
@@ -137,7 +149,12 @@ static bool apply_lease(struct consumer *consumer, const struct consumer_event *
     entry->deliveries += entry->deliveries < UINT32_MAX;
     entry->leased_ms = event->time_ms;
     entry->nonce = event->nonce;
+    entry->is_independent = event->is_independent;
+    entry->was_renewed = false;
     become(consumer, entry, UNSETTLED_LEASED, event->deadline_ms);
+    attempts_forget(&consumer->attempts, entry);
+    if (event->attempt != 0)
+        attempts_join(&consumer->attempts, entry, event->attempt);
     return true;
 }
 
@@ -159,13 +176,35 @@ static bool apply_skip(struct consumer *consumer, const struct consumer_event *e
     return true;
 }
 
-static void end_lease(struct consumer *consumer, struct unsettled *entry,
-                      const struct consumer_event *event)
+static void move_deadline(struct consumer *consumer, struct unsettled *entry, uint64_t deadline_ms)
 {
-    for (struct unsettled *later = entry; is_leased(later = key_line_after(later));) {
-        later->deliveries--;
-        become_blocked(consumer, later);
+    heap_remove(&consumer->leased, &entry->node);
+    heap_insert(&consumer->leased, &entry->node, deadline_ms);
+}
+
+static void renew(struct consumer *consumer, struct unsettled *entry, uint64_t deadline_ms)
+{
+    if (is_leased(entry))
+        move_deadline(consumer, entry, deadline_ms);
+    else
+        become(consumer, entry, UNSETTLED_LEASED, deadline_ms);
+    entry->deliveries = MAX(entry->deliveries, 1); /* its lease was released, or lost in a crash */
+    entry->was_renewed = true;
+}
+
+static void release_run_after(struct consumer *consumer, struct unsettled *entry)
+{
+    while (is_leased(entry = key_line_after(entry))) {
+        entry->deliveries--;
+        become_blocked(consumer, entry);
     }
+}
+
+static void fail_delivery(struct consumer *consumer, struct unsettled *entry,
+                          const struct consumer_event *event)
+{
+    if (!entry->is_independent)
+        release_run_after(consumer, entry);
     entry->deliveries -= event->kind == CONSUMER_RELEASE;
     entry->was_rejected = event->kind == CONSUMER_REJECT;
     if (event->kind == CONSUMER_EXHAUST || event->kind == CONSUMER_REJECT)
@@ -176,23 +215,35 @@ static void end_lease(struct consumer *consumer, struct unsettled *entry,
         become_waiting(consumer, entry);
 }
 
+static bool fits(enum consumer_event_kind kind, const struct unsettled *entry)
+{
+    if (kind == CONSUMER_SETTLE || kind == CONSUMER_FORGET_ATTEMPT)
+        return true;
+    if (kind == CONSUMER_WAKE)
+        return entry->state == UNSETTLED_DELAYED || entry->state == UNSETTLED_EXHAUSTED;
+    if (kind == CONSUMER_RENEW)
+        return consumer_can_renew(entry);
+    return is_leased(entry) || (kind == CONSUMER_EXHAUST && has_its_turn(entry));
+}
+
 static bool apply_to_entry(struct consumer *consumer, const struct consumer_event *event)
 {
     struct unsettled *entry = unsettled_find(&consumer->unsettled, event->offset);
-    if (entry == NULL)
+    if (entry == NULL || !fits(event->kind, entry))
         return false;
-    bool can_wake = entry->state == UNSETTLED_DELAYED || entry->state == UNSETTLED_EXHAUSTED;
     if (event->kind == CONSUMER_SETTLE) {
         retire(consumer, entry);
-    } else if (event->kind == CONSUMER_WAKE ? !can_wake : !is_leased(entry)) {
-        return false;
     } else if (event->kind == CONSUMER_WAKE) {
         become_waiting(consumer, entry);
-    } else if (event->kind == CONSUMER_EXTEND) {
-        heap_remove(&consumer->leased, &entry->node);
-        heap_insert(&consumer->leased, &entry->node, event->deadline_ms);
+    } else if (event->kind == CONSUMER_RENEW) {
+        renew(consumer, entry, event->deadline_ms);
     } else {
-        end_lease(consumer, entry, event);
+        if (!event->is_lapse)
+            attempts_forget(&consumer->attempts, entry);
+        if (event->kind == CONSUMER_EXTEND)
+            move_deadline(consumer, entry, event->deadline_ms);
+        else if (event->kind != CONSUMER_FORGET_ATTEMPT)
+            fail_delivery(consumer, entry, event);
     }
     return true;
 }
@@ -213,6 +264,8 @@ bool consumer_apply(struct consumer *consumer, const struct consumer_event *even
     case CONSUMER_WAKE:
     case CONSUMER_EXHAUST:
     case CONSUMER_REJECT:
+    case CONSUMER_RENEW:
+    case CONSUMER_FORGET_ATTEMPT:
         return apply_to_entry(consumer, event);
     case CONSUMER_EVENT_END:
         break;
@@ -220,16 +273,16 @@ bool consumer_apply(struct consumer *consumer, const struct consumer_event *even
     return false;
 }
 
-uint32_t consumer_note_taker(struct consumer *consumer, uint64_t offset, const struct taker *taker)
+const struct unsettled *consumer_note_taker(struct consumer *consumer, uint64_t offset,
+                                            const struct taker *taker)
 {
     struct unsettled *entry = unsettled_find(&consumer->unsettled, offset);
     ASSERT(is_leased(entry) && entry->holder == NULL);
-    if (entry->line != NULL)
-        entry->line->taker = taker->token;
+    entry->taker = taker->token;
     entry->holder = taker->holder;
     if (entry->holder != NULL)
         entry->holder->count++;
-    return entry->deliveries;
+    return entry;
 }
 
 uint64_t consumer_forget_below(struct consumer *consumer, uint64_t offset)
@@ -248,7 +301,7 @@ uint64_t consumer_forget_below(struct consumer *consumer, uint64_t offset)
 }
 
 bool consumer_restore_entry(struct consumer *consumer, const struct unsettled *saved, uint64_t key,
-                            struct slice reason)
+                            uint64_t attempt, struct slice reason)
 {
     struct unsettled_walk later = unsettled_walk_from(&consumer->unsettled, saved->offset);
     if (saved->offset >= consumer->cursor || unsettled_walk_next(&later) != NULL ||
@@ -261,6 +314,10 @@ bool consumer_restore_entry(struct consumer *consumer, const struct unsettled *s
     entry->leased_ms = saved->leased_ms;
     entry->nonce = saved->nonce;
     entry->was_rejected = saved->was_rejected;
+    entry->is_independent = saved->is_independent;
+    entry->was_renewed = saved->was_renewed;
+    if (attempt != 0)
+        attempts_join(&consumer->attempts, entry, attempt);
     if (saved->state == UNSETTLED_EXHAUSTED)
         become_exhausted(consumer, entry, reason);
     else if (saved->state == UNSETTLED_READY)
@@ -274,13 +331,14 @@ void consumer_clear(struct consumer *consumer)
 {
     struct unsettled_walk walk = unsettled_walk_from(&consumer->unsettled, 0);
     for (struct unsettled *entry; (entry = unsettled_walk_next(&walk)) != NULL;) {
-        g_bytes_unref(entry->reason);
+        drop_reason(entry);
         tell_holder(entry);
     }
     heap_free(&consumer->leased);
     heap_free(&consumer->delayed);
     heap_free(&consumer->ready);
     heap_free(&consumer->exhausted);
+    attempts_clear(&consumer->attempts);
     key_order_clear(&consumer->order);
     unsettled_clear(&consumer->unsettled);
     consumer->cursor = 0;
@@ -306,7 +364,7 @@ uint64_t consumer_next(const struct consumer *consumer, uint64_t end_offset,
 
 static bool run_can_grow_after(const struct unsettled *last, const struct taker *taker)
 {
-    return is_leased(last) && last->line != NULL && last->line->taker == taker->token &&
+    return is_leased(last) && last->line != NULL && last->taker == taker->token &&
            last->line->held < taker->max_per_key;
 }
 
@@ -318,6 +376,23 @@ uint64_t consumer_next_in_run(const struct consumer *consumer, uint64_t offset,
         return NO_OFFSET;
     const struct unsettled *next = key_line_after(last);
     return next != NULL && next->state == UNSETTLED_BLOCKED ? next->offset : NO_OFFSET;
+}
+
+uint64_t consumer_key_to_seek(const struct consumer *consumer, uint64_t offset,
+                              const struct taker *taker, struct consumer_limits limits)
+{
+    if (consumer->cursor - offset > CONSUMER_LOOK_AHEAD ||
+        consumer->leased.count >= limits.max_leased ||
+        consumer->unsettled.count >= limits.max_unsettled)
+        return 0;
+    const struct unsettled *last = unsettled_find(&consumer->unsettled, offset);
+    return run_can_grow_after(last, taker) && key_line_after(last) == NULL ? last->line->key : 0;
+}
+
+bool consumer_can_renew(const struct unsettled *entry)
+{
+    const struct unsettled *before = key_line_before(entry);
+    return entry->state != UNSETTLED_EXHAUSTED && (before == NULL || is_leased(before));
 }
 
 bool consumer_blocks(const struct consumer *consumer, uint64_t key, const struct taker *taker)

@@ -1,11 +1,13 @@
 /* consumer_format.h: a consumer's events and its state as bytes. Every number is a varint.
  *
  * An event is its kind, offset, deadline, time, nonce and key, and then its reason as a byte
- * string. Those that its kind lacks are 0.
+ * string. Those that its kind lacks are 0. Unless both are 0, its flags and its attempt follow.
+ * The flags are 1 for `is_independent` and 2 for `is_lapse`.
  *
  * A state is the cursor, and then for each unsettled message: its offset less the one before, its
  * state, deliveries, time first taken, lease time, deadline, nonce and key. An exhausted one adds 1
- * if it was rejected or else 0, and its reason. */
+ * if it was rejected or else 0, and its reason. The message's state has flags too: 256 for
+ * `is_independent`, 512 for `was_renewed`, and 1024 if it ends with an attempt. */
 #pragma once
 
 #include "base/error.h"

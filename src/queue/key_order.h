@@ -8,7 +8,6 @@ struct key_line {
     uint64_t key;
     struct list entries; /* in offset order, and never empty */
     uint32_t held;       /* those of them that are leased, backing off or exhausted */
-    uint64_t taker;      /* the consume that leased from it last; not stored */
 };
 
 /* Zeroed is empty. */

@@ -37,9 +37,13 @@ struct unsettled {
     struct key_line *line; /* NULL if it keeps no order */
     struct link in_line;
 
-    /* While it is exhausted. */
-    GBytes *reason;
-    bool was_rejected;
+    union {
+        uint64_t taker; /* while it is leased: the consume that took it, or 0; not stored */
+        GBytes *reason; /* while it is exhausted */
+    };
+    bool was_rejected;   /* the same */
+    bool is_independent; /* its last lease was: see consumer.h */
+    bool was_renewed;    /* since its last delivery */
 };
 
 /* When its lease or its backoff ends; 0 if it has neither. */

@@ -156,7 +156,7 @@ static void interrupt(struct call *call)
 
 static void finish(struct call *call, bool sent)
 {
-    handout_end(&consume_call_of(call)->handout, call, sent);
+    handout_end(&consume_call_of(call)->handout, sent);
 }
 
 const struct operation consume_operation = {

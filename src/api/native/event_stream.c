@@ -136,7 +136,7 @@ static bool write_events(struct stream_call *self)
     if (self->is_peek)
         rewind_tail(self, 0);
     else
-        handout_end(&self->handout, call, false);
+        handout_end(&self->handout, false);
     return false;
 }
 
@@ -205,7 +205,7 @@ static void end_pause(struct timer *timer)
 static void on_drained(struct http_request *request)
 {
     struct stream_call *self = stream_call_of(request->state);
-    handout_end(&self->handout, &self->call, true);
+    handout_end(&self->handout, true);
     if (self->must_pause)
         timer_start(self->call.api->options.runtime, &self->pause, BUSY_PAUSE_MS);
     else
@@ -242,7 +242,7 @@ static void finish(struct call *call, bool sent)
 {
     struct stream_call *self = stream_call_of(call);
     lease_window_close(self->consume.window);
-    handout_end(&self->handout, call, sent);
+    handout_end(&self->handout, sent);
     command_clear(&call->command);
     g_clear_pointer(&self->offsets, g_array_unref);
 }

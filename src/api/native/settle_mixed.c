@@ -57,7 +57,7 @@ static bool write_messages(struct mixed_call *self, struct error *error)
     handout_write(&self->handout, call, style);
     if (out->size == size_before || http_take_memory(call->request, out->size - size_before, error))
         return true;
-    handout_end(&self->handout, call, false);
+    handout_end(&self->handout, false);
     out->size = size_before;
     return false;
 }
@@ -183,7 +183,7 @@ static void interrupt(struct call *call)
 static void finish(struct call *call, bool sent)
 {
     struct mixed_call *self = mixed_call_of(call);
-    handout_end(&self->handout, call, sent);
+    handout_end(&self->handout, sent);
     settle_body_free(&self->body);
 }
 

@@ -8,6 +8,14 @@ const struct sqs_action sqs_actions[] = {
     {"SendMessage", SQS_TARGET_URL, ACCESS_PRODUCE, &sqs_send_message, .has_output = true},
     {"SendMessageBatch", SQS_TARGET_URL, ACCESS_PRODUCE, &sqs_send_message_batch,
      .has_output = true},
+    {"ReceiveMessage", SQS_TARGET_URL, ACCESS_CONSUME, &sqs_receive_message, .has_output = true},
+    {"DeleteMessage", SQS_TARGET_URL, ACCESS_CONSUME, &sqs_delete_message, .has_output = false},
+    {"DeleteMessageBatch", SQS_TARGET_URL, ACCESS_CONSUME, &sqs_delete_message_batch,
+     .has_output = true},
+    {"ChangeMessageVisibility", SQS_TARGET_URL, ACCESS_CONSUME, &sqs_change_visibility,
+     .has_output = false},
+    {"ChangeMessageVisibilityBatch", SQS_TARGET_URL, ACCESS_CONSUME, &sqs_change_visibility_batch,
+     .has_output = true},
 
     {"CreateQueue", SQS_TARGET_NAME, ACCESS_CREATE, &sqs_create_queue, .has_output = true,
      CHANGES(CATALOG_CREATE_TOPIC)},
@@ -29,6 +37,12 @@ const struct sqs_action sqs_actions[] = {
     {"PurgeQueue", SQS_TARGET_URL, ACCESS_MANAGE, &sqs_purge_queue, CHANGES(CATALOG_PURGE_TOPIC)},
     {"DeleteQueue", SQS_TARGET_URL, ACCESS_MANAGE, &sqs_delete_queue,
      CHANGES(CATALOG_DELETE_TOPIC)},
+    {"StartMessageMoveTask", SQS_TARGET_ARN, ACCESS_CONSUME, &sqs_start_message_move_task,
+     .has_output = true, CHANGES(CATALOG_START_TASK)},
+    {"ListMessageMoveTasks", SQS_TARGET_ARN, ACCESS_READ, &sqs_list_message_move_tasks,
+     .has_output = true},
+    {"CancelMessageMoveTask", SQS_TARGET_NONE, ACCESS_USER, &sqs_cancel_message_move_task,
+     .has_output = true, CHANGES(CATALOG_CANCEL_TASK)},
 };
 /* clang-format on */
 

@@ -104,11 +104,14 @@ static void consume_request(struct codec *codec, struct command *command)
     codec_u64(codec, &consume->share.ticket, UINT64_MAX);
     codec_u64(codec, &consume->share.held_bytes, COMMAND_GATHER_BYTES - 1);
     codec_u64(codec, &consume->share.window_id, UINT64_MAX);
+    codec_slice(codec, &consume->attempt, COMMAND_MAX_ATTEMPT_BYTES);
+    codec_bool(codec, &consume->share.only_repeats);
 }
 
 static void consume_results(struct codec *codec, struct command *command)
 {
     codec_u64(codec, &command->consume.share.ready, UINT64_MAX);
+    codec_bool(codec, &command->consume.is_capped);
 }
 
 /* Settles */
@@ -125,6 +128,7 @@ static void settle_request(struct codec *codec, struct command *command)
         codec_bool(codec, &item->has_delay);
         codec_u64(codec, &item->delay_ms, TOPIC_MAX_DELAY_MS);
         codec_slice(codec, &item->reason, COMMAND_MAX_REASON_BYTES);
+        codec_bool(codec, &item->gives_back);
         code_messages(codec, &item->hand_off);
         codec_require(codec, item->hand_off.count == 0 || item->action == SETTLE_ACK);
     }
@@ -135,6 +139,7 @@ static void settle_results(struct codec *codec, struct command *command)
     struct settle *settle = &command->settle;
     for (struct settlement *item = settle->items; item < settle->items + settle->count; item++) {
         codec_bool(codec, &item->settled);
+        codec_bool(codec, &item->is_gone);
         codec_error(codec, &item->refusal);
         code_stored(codec, &item->hand_off);
     }
@@ -193,6 +198,8 @@ static void code_deliveries(struct codec *codec, struct command *command)
         code_receipt(codec, &delivery->receipt);
         codec_u32(codec, &delivery->deliveries, UINT32_MAX);
         codec_u64(codec, &delivery->lease_expires_at_ms, UINT64_MAX);
+        codec_u64(codec, &delivery->leased_ms, UINT64_MAX);
+        codec_u64(codec, &delivery->first_leased_ms, UINT64_MAX);
         delivery->state =
             (enum unsettled_state)codec_number(codec, delivery->state, UNSETTLED_EXHAUSTED);
         codec_u64(codec, &delivery->next_attempt_at_ms, UINT64_MAX);

@@ -3,6 +3,7 @@
  * Parts never wait for messages: a poll that has found none is parked here, as on a lone node. */
 #include "broker/consume.h"
 #include "broker/node.h"
+#include "broker/repeats.h"
 #include "broker/routing/route.h"
 #include "broker/routing/sources.h"
 #include "broker/routing/window_counts.h"
@@ -15,6 +16,7 @@ struct round {
     bool was_asked[TOPIC_MAX_PARTITIONS]; /* the owner of each partition */
     uint64_t fill_until_steady_ms;        /* 0 until it has asked with messages in hand */
     bool has_waited;
+    bool has_sought_attempt;
 };
 
 static struct round *round_of(struct command *command)
@@ -28,6 +30,14 @@ static struct round *round_of(struct command *command)
 static bool is_pinned(const struct command *command)
 {
     return command->consume.partition != ANY_PARTITION;
+}
+
+/* An attempt may be with any owner, so all are asked for it before one is asked for anything new.
+ * With a single partition, one part does both. */
+static bool is_only_seeking(struct command *command, const struct local_consumer *consumer)
+{
+    return command->consume.attempt.size > 0 && !round_of(command)->has_sought_attempt &&
+           consumer->readings->len > 1;
 }
 
 /* Parts */
@@ -67,10 +77,12 @@ static void ask(struct command *command, struct source *source)
         .max = consume_room(command),
         .max_per_key = whole->max_per_key,
         .lease_ms = whole->lease_ms,
+        .attempt = whole->attempt,
         .share = {.consumer_id = source->consumer->id,
                   .ticket = runtime_random(part->broker->runtime),
                   .held_bytes = command->progress.gathered.size,
-                  .window_id = window_counts_id(whole->window)},
+                  .window_id = window_counts_id(whole->window),
+                  .only_repeats = is_only_seeking(command, source->consumer)},
     };
     source_note_question(source, part);
     part_send(part, PART_TIMEOUT_MS);
@@ -96,6 +108,7 @@ static bool take_answer(struct command *command)
     timer_stop(part->broker->runtime, &command->progress.move_poll);
     sources_note_answer(part);
     part_gather(command, part);
+    command->consume.is_capped |= part->command.consume.is_capped && command->consume.wait_ms == 0;
     enum error_code code = part->command.error.code;
     if (code != ERROR_NONE && should_report(command, code))
         command->error = part->command.error;
@@ -104,7 +117,7 @@ static bool take_answer(struct command *command)
 
 static void answer(struct command *command, struct local_consumer *consumer)
 {
-    *round_of(command) = (struct round){.has_waited = true};
+    *round_of(command) = (struct round){.has_waited = true, .has_sought_attempt = true};
     consume_answer(command, consumer);
 }
 
@@ -115,6 +128,8 @@ static uint64_t patience_ms(struct command *command, const struct source *source
 {
     if (command_delivery_count(command) == 0)
         return source_patience_ms(source);
+    if (command->consume.attempt.size > 0)
+        return 0; /* it keeps to one partition */
     struct round *round = round_of(command);
     uint64_t now_ms = runtime_steady_ms(command->progress.broker->runtime);
     if (round->fill_until_steady_ms == 0)
@@ -159,9 +174,28 @@ static bool visit_owners(struct command *command, struct local_consumer *consume
     return true;
 }
 
+/* False if the command is now waiting. An owner that promises nothing new may have it too. */
+static bool seek_attempt(struct command *command, struct local_consumer *consumer)
+{
+    struct round *round = round_of(command);
+    if (command->consume.attempt.size == 0 || round->has_sought_attempt)
+        return true;
+    if (!repeats_take_here(command, consumer))
+        return false;
+    for (uint32_t i = 0; i < consumer->readings->len && consume_room(command) > 0; i++) {
+        struct source *source = round->was_asked[i] ? NULL : source_for(consumer, i, false);
+        if (source != NULL && ask_briefly(command, source))
+            return false;
+    }
+    if (is_only_seeking(command, consumer))
+        memset(round->was_asked, 0, sizeof round->was_asked);
+    round->has_sought_attempt = true;
+    return true;
+}
+
 static void route_unpinned(struct command *command, struct local_consumer *consumer)
 {
-    if (!visit_owners(command, consumer, true))
+    if (!seek_attempt(command, consumer) || !visit_owners(command, consumer, true))
         return;
     /* A watch's answer may be on its way, and one that does not wait would miss it. */
     bool must_be_sure = command->consume.wait_ms == 0 && command_delivery_count(command) == 0;

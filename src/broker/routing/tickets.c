@@ -1,6 +1,7 @@
 /* A CALL_VOID_TICKET has a topic's id, a consumer's, and the ticket. */
 #include "broker/routing/tickets.h"
 
+#include "broker/late_receipts.h"
 #include "broker/node.h"
 
 uint64_t ticket_nonce(uint64_t ticket, uint32_t partition, uint64_t offset)
@@ -27,7 +28,8 @@ static void find_leases(const struct reading *reading, uint64_t ticket, GArray *
         const struct unsettled *entry = CONTAINER_OF(leased->nodes[slot], struct unsettled, node);
         struct receipt receipt = {reading->partition->index, entry->offset, entry->nonce,
                                   reading->consumer->id};
-        if (receipt.nonce == ticket_nonce(ticket, receipt.partition, receipt.offset))
+        uint64_t drawn = ticket_nonce(ticket, receipt.partition, receipt.offset);
+        if (receipt.nonce == late_receipts_nonce(reading, receipt.offset, drawn))
             g_array_append_val(receipts, receipt);
     }
 }
