@@ -87,6 +87,7 @@ static struct broker *create(const struct broker_options *options)
     expiry_serve(broker);
     outboxes_init(broker);
     priority_hub_init(broker);
+    tasks_init(broker);
     catalog_follower_init(&broker->follower);
     proposals_init(broker);
     status_init(broker);
@@ -144,6 +145,7 @@ void broker_close(struct broker *broker)
     window_counts_clear(broker);
     outboxes_clear(broker);
     priority_hub_clear(broker);
+    tasks_clear(broker);
     catalog_follower_clear(broker);
     proposals_clear(broker);
     audit_clear(&broker->audit);

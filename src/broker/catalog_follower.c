@@ -82,6 +82,7 @@ static void follow_everything(struct broker *broker)
     take_up_everything(broker);
     rights_review(broker, EVERY_USER);
     audit_catch_up(broker);
+    tasks_follow(broker);
     forget_next_tombstone(broker);
     incoming_calls_release(broker);
 }
@@ -132,6 +133,7 @@ static void on_entry(void *context, struct slice entry)
         take_up_change(broker, &verdict);
         audit_note_verdict(broker, &verdict);
         proposals_note_verdict(broker, &verdict);
+        tasks_follow(broker);
         forget_next_tombstone(broker);
         incoming_calls_release(broker);
     } else if (broker->phase == BROKER_STARTING) {

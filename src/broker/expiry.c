@@ -112,15 +112,6 @@ static void on_answer(struct call *call, struct slice answer, const struct error
     survey_after(consumer, call->node);
 }
 
-static bool is_first_reachable(const struct broker *broker)
-{
-    FOR_EACH_MEMBER (member, broker->catalog) {
-        if (calls_can_reach(broker, member->id))
-            return member->id == broker->options.node_id;
-    }
-    return false;
-}
-
 static void on_timer(struct timer *timer)
 {
     struct local_consumer *consumer = CONTAINER_OF(timer, struct local_consumer, expiry.timer);
@@ -129,7 +120,7 @@ static void on_timer(struct timer *timer)
     consumer->expiry.survey_steady_ms = now_steady_ms(consumer);
     if (due_steady_ms(consumer) > consumer->expiry.survey_steady_ms)
         expiry_watch(consumer);
-    else if (is_first_reachable(consumer->topic->broker))
+    else if (calls_is_first_reachable(consumer->topic->broker))
         survey_after(consumer, 0);
     else
         retry_later(consumer);

@@ -12,6 +12,7 @@
 #include "broker/routing/switchboard.h"
 #include "broker/routing/window_counts.h"
 #include "broker/schema_jobs.h"
+#include "broker/tasks.h"
 
 /* The messages that all commands together may hold on their way to an answer. */
 #define BROKER_GATHER_BYTES (64 * MIB)
@@ -40,6 +41,7 @@ struct broker {
     struct exporter *exporter; /* NULL for none */
     struct audit audit;
     struct priority_hub priority;
+    struct tasks tasks;
     struct schema_jobs schema_jobs;
     struct schema_workspace *schema_workspace;
     uint64_t schema_refusals_total;

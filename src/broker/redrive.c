@@ -24,7 +24,7 @@ struct redrive_place {
 };
 
 /* NULL if the letter stays. */
-static struct local_topic *target_for(const struct command *command, const struct message *letter)
+static struct local_topic *target_for(struct command *command, const struct message *letter)
 {
     const struct redrive *redrive = &command->redrive;
     const struct redrive_place *place = command->progress.notes;
@@ -34,8 +34,13 @@ static struct local_topic *target_for(const struct command *command, const struc
         return local_topic_find(command->progress.broker, place->to_id);
     struct local_topic *source =
         local_topic_find(command->progress.broker, letter->origin.topic_id);
-    bool can_return = source != NULL && source->id != command->progress.topic_id &&
-                      local_consumer_find(source, letter->origin.consumer_id) != NULL;
+    bool can_return =
+        source != NULL && source->id != command->progress.topic_id &&
+        (redrive->as_new || local_consumer_find(source, letter->origin.consumer_id) != NULL);
+    if (!can_return && redrive->as_new)
+        error_set(&command->error, ERROR_CONFLICT,
+                  "a message is no dead letter, or the topic that it came from has been deleted: "
+                  "name a destination");
     return can_return ? source : NULL;
 }
 
@@ -45,7 +50,7 @@ static struct new_message revive(const struct command *command, const struct sca
                                  struct buffer *headers)
 {
     const struct partition *source = scan->reading->partition;
-    bool returns = command->redrive.to.size == 0;
+    bool returns = command->redrive.to.size == 0 && !command->redrive.as_new;
     struct new_message moved =
         returns ? intake_moved(letter, source, target) : intake_ordinary(letter, source, target);
     if (returns) {
@@ -78,6 +83,14 @@ static enum read_status check_letter(struct command *command, const struct messa
                                                                               : READ_END;
 }
 
+static enum read_status leave_oversized(struct command *command, const struct local_topic *target)
+{
+    if (command->redrive.as_new)
+        error_set(&command->error, ERROR_TOO_LARGE,
+                  "a message is larger than all that \"%s\" may hold", local_topic_name(target));
+    return READ_END;
+}
+
 /* READ_END if the letter stays, and READ_FAILED if its target is full for now. */
 static enum read_status move_letter(struct command *command, struct scan *scan,
                                     const struct message *letter)
@@ -89,7 +102,7 @@ static enum read_status move_letter(struct command *command, struct scan *scan,
     struct buffer headers = {0};
     struct new_message moved = revive(command, scan, letter, target, &headers);
     if (!intake_can_ever_fit(target, &moved.content))
-        status = READ_END;
+        status = leave_oversized(command, target);
     else if (!intake_check_room(target, &moved, scan->now_ms, &command->error))
         status = READ_FAILED;
 
@@ -142,13 +155,29 @@ static enum read_status handle_letter(struct command *command, struct scan *scan
     if (status != READ_DONE)
         return status == READ_END ? READ_DONE : status;
 
+    place->offset = letter.offset;
+    if (letter.offset >= place->end_offset)
+        return READ_DONE;
+
     bool is_tracked = letter.offset < state->cursor;
     bool is_blocked = !is_tracked && consumer_blocks(state, scan_order_key(scan, &letter), NULL);
     status = is_blocked ? READ_END : move_letter(command, scan, &letter);
     place->offset = letter.offset + (status != READ_PENDING);
     if (status != READ_END)
         return status;
+    if (command->redrive.as_new && !is_blocked)
+        return READ_END;
     return is_tracked ? READ_DONE : pass_letter(command, scan, &letter);
+}
+
+static uint64_t end_in(const struct redrive *redrive, const struct partition *partition)
+{
+    if (redrive->ends.size == 0)
+        return partition->high_watermark;
+    size_t position = partition->index * sizeof(uint64_t);
+    bool is_given = position + sizeof(uint64_t) <= redrive->ends.size;
+    return is_given ? MIN(wire_load_u64(redrive->ends.data + position), partition->high_watermark)
+                    : 0;
 }
 
 static enum read_status redrive_partition(struct command *command, struct reading *reading)
@@ -160,7 +189,7 @@ static enum read_status redrive_partition(struct command *command, struct readin
         return READ_DONE; /* if it has been sealed, the router comes back to it */
     }
     if (!place->has_begun)
-        place->end_offset = reading->partition->high_watermark;
+        place->end_offset = end_in(&command->redrive, reading->partition);
     place->has_begun = true;
 
     struct scan scan = scan_begin(reading, &progress->waiter, &command->error);

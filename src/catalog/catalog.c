@@ -12,15 +12,10 @@ struct catalog *catalog_create(void)
     return catalog;
 }
 
-static uint64_t proposer_of(const struct catalog_change *change)
-{
-    return change->proposer != 0 ? change->proposer : FOUNDER_ID;
-}
-
 static bool check_forget(const struct catalog *catalog, G_GNUC_UNUSED const struct held_topic *held,
                          const struct catalog_change *change, struct error *error)
 {
-    return catalog_tombstone_awaits(catalog, change->topic_id, proposer_of(change)) ||
+    return catalog_tombstone_awaits(catalog, change->topic_id, change_proposer(change)) ||
            error_set(error, ERROR_NOT_FOUND, "no deleted topic with that id awaits this node");
 }
 
@@ -28,7 +23,7 @@ static void make_forget(struct catalog *catalog, G_GNUC_UNUSED struct held_topic
                         const struct catalog_change *change,
                         G_GNUC_UNUSED struct catalog_verdict *verdict)
 {
-    state_forget_tombstone(catalog, change->topic_id, proposer_of(change));
+    state_forget_tombstone(catalog, change->topic_id, change_proposer(change));
 }
 
 static const struct action_rule {
@@ -90,6 +85,10 @@ static const struct action_rule {
     [CATALOG_ENABLE_PRIORITY] = {system_check_enable_priority, system_make_enable_priority,
                                  .has_no_topic = true, .is_bookkeeping = true,
                                  .level = PRIORITY_LEVEL},
+    [CATALOG_START_TASK] = {task_check_start, task_make_start, .level = TASK_LEVEL},
+    [CATALOG_CANCEL_TASK] = {task_check_cancel, task_make_cancel, .level = TASK_LEVEL},
+    [CATALOG_REPORT_TASK] = {task_check_report, task_make_report, .is_bookkeeping = true,
+                             .level = TASK_LEVEL},
 };
 
 bool catalog_action_is_audited(enum catalog_action action)
@@ -193,7 +192,8 @@ struct catalog_verdict catalog_decide(struct catalog *catalog, const struct cata
         return verdict;
 
     struct held_topic *held = topic_of(catalog, change);
-    if (held != NULL && !action_is_about_move(change->action))
+    if (held != NULL && !action_is_about_move(change->action) &&
+        !action_is_about_task(change->action))
         held->topic.revision = catalog->revision;
     if (change_is_about_member(change))
         verdict.member_id = change->member.id;

@@ -7,6 +7,7 @@
 #include "catalog/access.h"
 #include "catalog/consumer.h"
 #include "catalog/member.h"
+#include "catalog/task.h"
 #include "catalog/topic.h"
 #include "catalog/user.h"
 
@@ -67,6 +68,9 @@ enum catalog_action {
     CATALOG_READ_REMOTES, /* these two change nothing, and are only for the audit trail */
     CATALOG_TEST_REMOTE,
     CATALOG_ENABLE_PRIORITY, /* makes their two system topics; a repeat is ERROR_TOPIC_EXISTS */
+    CATALOG_START_TASK,      /* the change's topic is the source */
+    CATALOG_CANCEL_TASK,
+    CATALOG_REPORT_TASK, /* its progress, its end, or that the proposer takes it over */
 };
 
 /* Its stable snake_case name, as in entries and audit records. */
@@ -151,6 +155,7 @@ struct catalog_change {
     struct member_change member;
     struct move_change move;
     struct remote_change remote;
+    struct redrive_task task;
 
     /* The broker fills these in. */
     uint64_t topic_id;    /* so a change that is held up cannot touch a namesake */
@@ -199,6 +204,11 @@ static inline bool action_is_about_remote(enum catalog_action action)
 static inline bool action_is_about_stub(enum catalog_action action)
 {
     return action >= CATALOG_ATTACH_REMOTE && action <= CATALOG_SKIP_RECORD;
+}
+
+static inline bool action_is_about_task(enum catalog_action action)
+{
+    return action >= CATALOG_START_TASK && action <= CATALOG_REPORT_TASK;
 }
 
 struct catalog_verdict {

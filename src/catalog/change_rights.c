@@ -72,6 +72,8 @@ bool change_check_rights(const struct catalog *catalog, const struct held_topic 
         return check_may(catalog, change, ACCESS_CREATE, change->name, error) &&
                check_manages_other(catalog, change, error);
     case CATALOG_CREATE_CONSUMER:
+    case CATALOG_START_TASK:
+    case CATALOG_CANCEL_TASK:
         return check_may(catalog, change, ACCESS_CONSUME, held != NULL ? held->key : change->name,
                          error);
     case CATALOG_ALTER_TOPIC:
@@ -110,6 +112,7 @@ bool change_check_rights(const struct catalog *catalog, const struct held_topic 
     case CATALOG_READ_REMOTES:
     case CATALOG_TEST_REMOTE:
     case CATALOG_ENABLE_PRIORITY:
+    case CATALOG_REPORT_TASK:
         return check_may(catalog, change, ACCESS_ADMIN, SLICE(""), error);
     case CATALOG_SET_PASSWORD:
     case CATALOG_CREATE_ACCESS_KEY:

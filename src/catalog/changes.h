@@ -18,6 +18,11 @@ typedef void change_maker(struct catalog *catalog, struct held_topic *held,
 /* Raises the revision, and makes the change or says in the verdict why not. */
 struct catalog_verdict catalog_decide(struct catalog *catalog, const struct catalog_change *change);
 
+static inline uint64_t change_proposer(const struct catalog_change *change)
+{
+    return change->proposer != 0 ? change->proposer : FOUNDER_ID;
+}
+
 /* change_rights.c */
 
 /* It runs before the change's own check, and `held` is also NULL if the topic is missing. The
@@ -178,6 +183,11 @@ change_maker stub_make_attach, stub_make_steer;
 struct catalog_topic *stub_establish(struct catalog *catalog, const struct catalog_change *attach,
                                      uint64_t epoch);
 void stub_remove(struct catalog *catalog, struct held_topic *stub);
+
+/* task_changes.c */
+
+change_check task_check_start, task_check_cancel, task_check_report;
+change_maker task_make_start, task_make_cancel, task_make_report;
 
 /* placing.c */
 

@@ -24,11 +24,13 @@
  *                    "http_address":"b:7942","level":2}
  *   move            {"partition":3,"epoch":25}
  *   remote          as remote_document.c describes
+ *   task            as task_document.c describes
  */
 #include "base/assert.h"
 #include "catalog/changes.h"
 #include "catalog/document.h"
 #include "catalog/remote_document.h"
+#include "catalog/task_document.h"
 
 enum part {
     PART_DEFAULTS = 1 << 0,
@@ -43,6 +45,7 @@ enum part {
     PART_MEMBER = 1 << 9,
     PART_MOVE = 1 << 10,
     PART_REMOTE = 1 << 11,
+    PART_TASK = 1 << 12,
 };
 
 static const struct {
@@ -90,6 +93,9 @@ static const struct {
     [CATALOG_READ_REMOTES] = {"read_remotes", 0},
     [CATALOG_TEST_REMOTE] = {"test_remote", 0},
     [CATALOG_ENABLE_PRIORITY] = {"enable_priority", 0},
+    [CATALOG_START_TASK] = {"start_task", PART_TASK},
+    [CATALOG_CANCEL_TASK] = {"cancel_task", PART_TASK},
+    [CATALOG_REPORT_TASK] = {"report_task", PART_TASK},
 };
 
 const char *catalog_action_name(enum catalog_action action)
@@ -215,6 +221,8 @@ void catalog_change_encode(const struct catalog_change *change, struct buffer *e
         add_part(document, "move", encode_move(&change->move));
     if ((parts & PART_REMOTE) != 0)
         add_part(document, "remote", remote_encode_change(change));
+    if ((parts & PART_TASK) != 0)
+        add_part(document, "task", task_encode(&change->task));
     document_write(document, entry);
 }
 
@@ -368,15 +376,16 @@ static bool decode_change(json_t *document, struct catalog_change *change, struc
     json_t *member = NULL;
     json_t *move = NULL;
     json_t *remote = NULL;
+    json_t *task = NULL;
     if (!decode_action(document, &change->action, error) ||
         !document_unpack(
             document, error,
-            "{ss ss sI ss s?s s?o s?o s?o s?s s?o s?o s?o s?o s?o s?o s?s s?o s?o s?o s?o}",
+            "{ss ss sI ss s?s s?o s?o s?o s?s s?o s?o s?o s?o s?o s?o s?s s?o s?o s?o s?o s?o}",
             "action", &action, "topic_id", &id, "time_ms", &time_ms, "token", &token, "name", &name,
             "defaults", &defaults, "settings", &settings, "retry", &retry, "spare_id", &spare_id,
             "topic", &topic, "consumer", &consumer, "link", &link, "caller", &caller, "schema",
             &schema, "user", &user, "proposer", &proposer, "absent", &absent, "member", &member,
-            "move", &move, "remote", &remote))
+            "move", &move, "remote", &remote, "task", &task))
         return false;
     /* Else it would be taken to mean the default consumer. */
     if ((actions[change->action].parts & PART_CONSUMER) != 0 && consumer == NULL)
@@ -395,6 +404,7 @@ static bool decode_change(json_t *document, struct catalog_change *change, struc
            (move == NULL || decode_move(move, &change->move, error)) &&
            ((actions[change->action].parts & PART_REMOTE) == 0 ||
             remote_decode_change(remote, change, error)) &&
+           (task == NULL || task_decode(task, &change->task, error)) &&
            decode_settings(defaults, settings, change, error) &&
            document_decode_retry(retry, &change->retry, &change->retry_given, error) &&
            (topic == NULL || decode_topic(topic, &change->topic, error)) &&
@@ -410,6 +420,7 @@ static void clear_decoded(struct catalog_change *change)
     g_free(change->retry.dead_letter_topic);
     g_free(change->consumer.settings.filter);
     g_free(change->link.offsets);
+    g_free(change->task.ends);
     grants_unref(change->user.grants);
 }
 

@@ -4,6 +4,7 @@
 #include "catalog/document.h"
 #include "catalog/remote_document.h"
 #include "catalog/snapshot_members.h"
+#include "catalog/task_document.h"
 
 #include <inttypes.h>
 
@@ -68,12 +69,13 @@ static bool restore_topic(struct catalog *catalog, json_t *object, struct later_
     json_t *settings = NULL;
     json_t *schemas = NULL;
     json_t *placements = NULL;
-    if (!document_unpack(object, error, "{ss ss sI sI sI so s?o s?o so s?I s?o s?o s?o}", "id", &id,
-                         "name", &name, "created_at_ms", &created_at_ms, "revision", &revision,
+    json_t *tasks = NULL;
+    if (!document_unpack(object, error, "{ss ss sI sI sI so s?o s?o so s?I s?o s?o s?o s?o}", "id",
+                         &id, "name", &name, "created_at_ms", &created_at_ms, "revision", &revision,
                          "purged_revision", &purged_revision, "settings", &settings, "retry",
                          &later->retry, "link", &later->link, "consumers", &later->consumers,
                          "owner_id", &owner_id, "schemas", &schemas, "annex", &create.topic.annex,
-                         "placements", &placements))
+                         "placements", &placements, "tasks", &tasks))
         return false;
     create.name = slice_of_string(name);
     if (!document_decode_id(id, &create.topic_id, error) ||
@@ -88,6 +90,7 @@ static bool restore_topic(struct catalog *catalog, json_t *object, struct later_
     later->held->topic.owner_id = (uint64_t)owner_id;
     annex_replace(catalog, later->held, create.topic.annex);
     return snapshot_restore_placements(catalog, later->held, placements, error) &&
+           task_restore_all(catalog, later->held, tasks, error) &&
            restore_schemas(catalog, later->held, schemas, error);
 }
 

@@ -15,11 +15,13 @@
  * Only a child has a link. Retry settings and consumers' settings are left out where they are the
  * defaults, so a consumer has backoff_ms only if it has its own. So are a missing owner, creator,
  * schemas, annex, grants or keys, and the schemas of a child that shares its parent's. In a cluster
- * there is more, which snapshot_members.c describes. Remotes and stubs are in remote_document.c. */
+ * there is more, which snapshot_members.c describes. Remotes and stubs are in remote_document.c,
+ * and the tasks of a topic that has any in task_document.c. */
 #include "catalog/document.h"
 #include "catalog/remote_document.h"
 #include "catalog/snapshot_members.h"
 #include "catalog/state.h"
+#include "catalog/task_document.h"
 
 static json_t *encode_retry(const struct retry_settings *retry, bool has_backoff)
 {
@@ -113,14 +115,15 @@ static json_t *encode_topic(const struct catalog *catalog, const struct catalog_
         json_array_append_new(consumers, encode_consumer(consumer));
 
     return json_pack(
-        "{so ss sI sI sI so so* so* so so* so* sO* so*}", "id", document_encode_id(topic->id),
+        "{so ss sI sI sI so so* so* so so* so* sO* so* so*}", "id", document_encode_id(topic->id),
         "name", topic->name, "created_at_ms", (json_int_t)topic->created_at_ms, "revision",
         (json_int_t)topic->revision, "purged_revision", (json_int_t)topic->purged_revision,
         "settings", document_encode_topic_settings(&topic->settings, TOPIC_ALL_SETTINGS), "retry",
         encode_retry(&topic->retry, topic->retry.policy.backoff.count > 0), "link",
         encode_link(&topic->link), "consumers", consumers, "owner_id",
         document_encode_user_id(topic->owner_id), "schemas", encode_schemas(catalog, topic),
-        "annex", topic->annex, "placements", snapshot_encode_placements(catalog, topic));
+        "annex", topic->annex, "placements", snapshot_encode_placements(catalog, topic), "tasks",
+        task_encode_all(catalog, topic->id));
 }
 
 void catalog_save(const struct catalog *catalog, struct buffer *snapshot)

@@ -55,6 +55,7 @@ static void free_consumer(void *value)
 static void free_topic(void *value)
 {
     struct held_topic *held = value;
+    state_free_tasks(held);
     g_tree_destroy(held->senders);
     g_tree_destroy(held->children);
     g_tree_destroy(held->consumers_by_name);
@@ -99,6 +100,7 @@ struct catalog *state_create_empty(void)
         .key_holders = g_tree_new_full(compare_key_ids, NULL, g_free, NULL),
         .remotes = g_tree_new_full(compare_strings, NULL, NULL, free_remote),
         .stubs = g_tree_new_with_data(compare_ids, NULL),
+        .task_sources = g_tree_new_with_data(compare_ids, NULL),
         .removed_members = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
         .moves = g_tree_new_full(compare_partitions, NULL, g_free, NULL),
         .level_in_use = CATALOG_FIRST_LEVEL,
@@ -114,6 +116,7 @@ void catalog_destroy(struct catalog *catalog)
         state_clear_member(&catalog->members[i]);
     g_tree_destroy(catalog->moves);
     g_array_unref(catalog->removed_members);
+    g_tree_destroy(catalog->task_sources);
     g_tree_destroy(catalog->stubs);
     g_tree_destroy(catalog->remotes);
     g_tree_destroy(catalog->key_holders);
@@ -189,6 +192,7 @@ void state_remove_topic(struct catalog *catalog, struct held_topic *held)
 
     catalog->topics--;
     catalog->partitions -= held->topic.settings.values[TOPIC_PARTITIONS];
+    g_tree_remove(catalog->task_sources, &id);
     g_tree_remove(catalog->by_folded_name, &held->key);
     g_tree_remove(catalog->by_name, &held->key);
     g_tree_remove(catalog->by_id, &id);

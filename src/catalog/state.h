@@ -25,9 +25,10 @@ struct catalog {
     GTree *tombstones;     /* by id */
     GTree *users_by_id;    /* owns the held_users */
     GTree *users_by_name;
-    GTree *key_holders; /* catalog_users, by the ids of their access keys */
-    GTree *remotes;     /* by name; owns the catalog_remotes */
-    GTree *stubs;       /* catalog_topics, by id */
+    GTree *key_holders;  /* catalog_users, by the ids of their access keys */
+    GTree *remotes;      /* by name; owns the catalog_remotes */
+    GTree *stubs;        /* catalog_topics, by id */
+    GTree *task_sources; /* a set of the ids of topics with an active task */
 
     struct catalog_member members[CATALOG_MAX_MEMBERS]; /* in the order of their ids */
     uint32_t member_count;
@@ -50,8 +51,10 @@ struct held_topic {
     struct slice key;       /* its name */
     GTree *consumers_by_id; /* owns the held_consumers */
     GTree *consumers_by_name;
-    GTree *children; /* held_topics, by their links' epochs */
-    GTree *senders;  /* a set of the retry_owners whose dead letters come here */
+    GTree *children;            /* held_topics, by their links' epochs */
+    GTree *senders;             /* a set of the retry_owners whose dead letters come here */
+    struct redrive_task *tasks; /* newest first */
+    uint32_t task_count;
     size_t annex_bytes;
 };
 
@@ -124,6 +127,18 @@ void state_add_key(struct catalog *catalog, struct catalog_user *user,
 /* `key` is one of the user's own. */
 void state_remove_key(struct catalog *catalog, struct catalog_user *user,
                       const struct access_key *key);
+
+/* task.c */
+
+/* Copies `task`, as the newest. No other may be active. */
+void state_add_task(struct catalog *catalog, struct held_topic *held,
+                    const struct redrive_task *task);
+
+/* The active one. `failure` may be NULL. */
+void state_end_task(struct catalog *catalog, struct held_topic *held, enum task_status status,
+                    const char *failure);
+
+void state_free_tasks(struct held_topic *held);
 
 /* state_members.c */
 

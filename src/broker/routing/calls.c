@@ -10,6 +10,15 @@ bool calls_can_reach(const struct broker *broker, uint64_t node)
     return peer != NULL && peer->is_serving;
 }
 
+bool calls_is_first_reachable(const struct broker *broker)
+{
+    FOR_EACH_MEMBER (member, broker->catalog) {
+        if (calls_can_reach(broker, member->id))
+            return member->id == broker->options.node_id;
+    }
+    return false;
+}
+
 struct absences calls_absences(const struct broker *broker)
 {
     struct absences absences = {.count = 0};

@@ -122,6 +122,8 @@ void codec_redrive_request(struct codec *codec, struct command *command)
     code_figure(codec, &command->redrive.limit);
     code_given(codec, &command->redrive.key);
     code_given(codec, &command->redrive.to);
+    codec_bool(codec, &command->redrive.as_new);
+    code_given(codec, &command->redrive.ends);
 }
 
 /* The share comes back without the partitions that were found to be moving. */

@@ -39,6 +39,8 @@ static void visit_next(struct command *command, const struct local_topic *topic,
         .limit = tour->is_unsure ? 0 : redrive->limit - MIN(redrive->moved, redrive->limit),
         .key = redrive->key,
         .to = redrive->to,
+        .as_new = redrive->as_new,
+        .ends = redrive->ends,
     };
     part_send(part, REDRIVE_TIMEOUT_MS);
 }
