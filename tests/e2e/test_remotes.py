@@ -164,6 +164,17 @@ def test_changes_and_checks_are_rate_limited(root, copy):
     assert "in 5 s" in root.post("/v1/remotes/west/test", {"topic": "orders"}).error(429)
 
 
+def test_headers_keep_their_types(link, copy):
+    link.attach()
+    typed = {
+        "headers": {"plain": "v", "count": "7", "blob": "AP8="},
+        "header_types": {"count": "Number.int", "blob": "Binary"},
+    }
+    link.parent.produce_batch([1], **typed)
+    message = copy.take_one()
+    assert {name: message[name] for name in typed} == typed
+
+
 def test_messages_arrive_with_their_bytes_keys_ids_and_headers(root, link, copy):
     root.patch("/v1/remotes/west", {"limits": {"compression": "zstd"}}).expect(200)
     link.parent.produce("before the attach")

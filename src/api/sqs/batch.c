@@ -1,5 +1,7 @@
 #include "api/sqs/batch.h"
 
+#include "api/sqs/names.h"
+
 enum {
     MAX_ENTRY_ID_BYTES = 80,
 };
@@ -11,24 +13,13 @@ static struct slice entry_id(const struct sqs_value *entry)
     return id != NULL && id->kind == SQS_TEXT ? id->text : (struct slice){0};
 }
 
-static bool is_valid_id(struct slice id)
-{
-    if (id.size == 0 || id.size > MAX_ENTRY_ID_BYTES)
-        return false;
-    for (size_t i = 0; i < id.size; i++) {
-        if (!g_ascii_isalnum(id.data[i]) && id.data[i] != '-' && id.data[i] != '_')
-            return false;
-    }
-    return true;
-}
-
 static bool check_ids(const struct sqs_value *entries, struct sqs_fault *fault)
 {
     struct slice ids[SQS_MAX_BATCH_ENTRIES];
     size_t count = 0;
     SQS_FOR_EACH (entry, entries) {
         struct slice id = entry_id(entry);
-        if (!is_valid_id(id))
+        if (id.size == 0 || id.size > MAX_ENTRY_ID_BYTES || !sqs_is_plain_name(id))
             return sqs_fault_set(fault, SQS_INVALID_BATCH_ENTRY_ID,
                                  "The Id of entry %zu must be 1 to %d letters, digits, hyphens or "
                                  "underscores.",

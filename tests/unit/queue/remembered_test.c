@@ -127,3 +127,23 @@ TEST(a_listing_in_steps_has_every_id_and_leaves_the_unsaved_ones_to_be_saved)
     remembered_clear(&copy);
     remembered_clear(&ids);
 }
+
+TEST(an_id_keeps_its_number_through_a_save_among_ids_that_have_none)
+{
+    struct remembered ids = {0};
+    struct remembered copy = {0};
+    for (uint64_t i = 0; i < 400; i++) {
+        remembered_add(&ids, id_of(i), 500 + i);
+        if (i > 150 && i % 3 == 0)
+            remembered_number_last(&ids, UINT64_MAX - i);
+    }
+    EXPECT_EQUAL(save_changes(&ids, &copy), 4);
+    for (uint64_t i = 0; i < 400; i++) {
+        EXPECT_EQUAL(remembered_number(&copy, id_of(i)),
+                     i > 150 && i % 3 == 0 ? UINT64_MAX - i : 0);
+        EXPECT(remembered_has(&copy, id_of(i), 499 + i) &&
+               !remembered_has(&copy, id_of(i), 500 + i));
+    }
+    remembered_clear(&ids);
+    remembered_clear(&copy);
+}
