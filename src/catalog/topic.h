@@ -125,6 +125,15 @@ static inline bool topic_has_sqs_rules(const struct catalog_topic *topic)
     return topic->settings.values[TOPIC_DELIVERY_RULES] == DELIVERY_RULES_SQS;
 }
 
+/* The lower of retention_ms and max_age_ms, or 0 if neither is set. */
+static inline uint64_t topic_age_limit_ms(const struct catalog_topic *topic)
+{
+    uint64_t retention_ms = topic->settings.values[TOPIC_RETENTION_MS];
+    uint64_t max_age_ms = topic->settings.values[TOPIC_MAX_AGE_MS];
+    return retention_ms == 0 || (max_age_ms != 0 && max_age_ms < retention_ms) ? max_age_ms
+                                                                               : retention_ms;
+}
+
 static inline bool topic_is_hidden(const struct catalog_topic *topic)
 {
     return topic->id == PRIORITY_TOPIC_ID;

@@ -222,6 +222,6 @@ uint64_t remotes_admit(struct remotes *remotes, enum paced kind, uint64_t subjec
 
 uint64_t remotes_headroom_ms(const struct catalog_topic *parent, uint64_t lag_ms)
 {
-    uint64_t retention_ms = parent->settings.values[TOPIC_RETENTION_MS];
+    uint64_t retention_ms = topic_age_limit_ms(parent);
     return retention_ms > 0 ? retention_ms - MIN(lag_ms, retention_ms) : NEVER;
 }

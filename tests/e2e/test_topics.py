@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from cli_support import Cli
 from wire import payloads
 
 DEFAULTS = {
@@ -14,6 +15,8 @@ DEFAULTS = {
     "visibility_timeout_ms": 30_000,
     "max_in_flight_per_partition": 1024,
     "max_acked_ahead_per_partition": 1024,
+    "max_age_ms": 0,
+    "max_message_bytes": 0,
 }
 
 BAD_SETTINGS = [
@@ -32,6 +35,10 @@ BAD_SETTINGS = [
     ("visibility_timeout_ms", True),
     ("max_in_flight_per_partition", -1),
     ("max_acked_ahead_per_partition", -1),
+    ("max_age_ms", 999),
+    ("max_message_bytes", 2**20 + 1),
+    ("dedupe_by_key", "key"),
+    ("delivery_rules", "kafka"),
     ("colour", "red"),
 ]
 
@@ -61,11 +68,45 @@ def test_a_topic_keeps_the_settings_it_was_given(make_topic):
         "visibility_timeout_ms": 1234,
         "max_in_flight_per_partition": 7,
         "max_acked_ahead_per_partition": 9,
+        "max_age_ms": 60_000,
+        "max_message_bytes": 2048,
+        "dedupe_by_key": True,
+        "delivery_rules": "sqs",
     }
     details = make_topic(**settings).details()
 
     assert {name: details[name] for name in settings} == settings
     assert [entry["index"] for entry in details["partition_stats"]] == list(range(108))
+
+
+def test_delivery_rules_are_fixed_and_no_child_inherits_them(client, make_topic):
+    limits = {"max_age_ms": 60_000, "max_message_bytes": 2048, "dedupe_by_key": True}
+    parent = make_topic(delivery_rules="sqs", **limits)
+    child = make_topic(parent=parent.name).details()
+
+    assert [child[name] for name in ("delivery_rules", *limits)] == ["dray", 0, 0, False]
+    assert "fixed" in client.patch(f"/v1/topics/{parent.name}", {"delivery_rules": "dray"}).error(
+        400
+    )
+
+
+def test_the_command_line_reaches_the_settings_that_queues_have(
+    tmp_path, broker, client, topic_name
+):
+    def settings():
+        details = client.topic(topic_name).details()
+        return [details[name] for name in ("max_age_ms", "max_message_bytes", "dedupe_by_key")]
+
+    with Cli(tmp_path, broker.url) as cli:
+        limits = ["--max-age", "4d", "--max-message-bytes", "2KiB", "--dedupe-by", "key"]
+        cli.ok("topic", "add", topic_name, "--delivery-rules", "sqs", *limits)
+        assert settings() == [345_600_000, 2048, True]
+        shown = b" ".join(cli.ok("topic", "info", topic_name).split())
+        assert b"Dedupe by key Max age 4d Max message 2 KiB Delivery rules sqs" in shown
+
+        limits = ["--max-age", "none", "--max-message-bytes", "none", "--dedupe-by", "topic"]
+        cli.ok("topic", "edit", topic_name, *limits)
+        assert settings() == [0, 0, False]
 
 
 def test_zero_selects_the_default_except_in_retention(make_topic):

@@ -74,7 +74,7 @@ static json_t *warnings_for(const struct catalog_topic *parent, const json_t *ro
 {
     json_t *warnings = json_array();
     json_array_extend(warnings, json_object_get(json_array_get(rows, 0), "warnings"));
-    uint64_t retention_ms = parent->settings.values[TOPIC_RETENTION_MS];
+    uint64_t retention_ms = topic_age_limit_ms(parent);
     if (retention_ms > 0 && retention_ms < AMPLE_RETENTION_MS)
         json_array_append_new(warnings, json_string("the parent keeps messages for under 72 h, so "
                                                     "an outage over a weekend would lose some"));

@@ -40,6 +40,22 @@ static const struct flag retention_bytes_flag = {
     .choices = CHOICES("none"),
     .field = "retention_bytes",
 };
+static const struct flag max_age_flag = {
+    .name = "max-age",
+    .kind = FLAG_DURATION,
+    .placeholder = "DURATION",
+    .help = "Drop messages this old, under any policy: 4d, none",
+    .choices = CHOICES("none"),
+    .field = "max_age_ms",
+};
+static const struct flag max_message_bytes_flag = {
+    .name = "max-message-bytes",
+    .kind = FLAG_SIZE,
+    .placeholder = "SIZE",
+    .help = "Refuse larger messages: 256KiB, none",
+    .choices = CHOICES("none"),
+    .field = "max_message_bytes",
+};
 static const struct flag delay_flag = {
     .name = "delay",
     .kind = FLAG_DURATION,
@@ -66,6 +82,14 @@ static const struct flag dedupe_window_flag = {
     .choices = CHOICES("off"),
     .field = "dedupe_window_ms",
 };
+static const struct flag dedupe_by_flag = {
+    .name = "dedupe-by",
+    .kind = FLAG_CHOICE,
+    .placeholder = "SCOPE",
+    .help = "Look for a repeated id in the topic, or in its key",
+    .choices = CHOICES("topic", "key"),
+    .field = "dedupe_by_key",
+};
 static const struct flag max_acked_ahead_flag = {
     .name = "max-acked-ahead",
     .kind = FLAG_NUMBER,
@@ -78,6 +102,14 @@ static const struct flag ordered_flag = {
     .help = "Deliver each key's messages in order",
     .field = "ordered",
 };
+static const struct flag delivery_rules_flag = {
+    .name = "delivery-rules",
+    .kind = FLAG_CHOICE,
+    .placeholder = "RULES",
+    .help = "Whose rules hold where they differ: dray or sqs",
+    .choices = CHOICES("dray", "sqs"),
+    .field = "delivery_rules",
+};
 static const struct flag parent_flag = {
     .name = "parent",
     .kind = FLAG_TEXT,
@@ -89,14 +121,25 @@ static const struct flag parent_flag = {
 };
 
 #define SETTING_FLAGS                                                                              \
-    &partitions_flag, &retention_flag, &retention_policy_flag, &retention_bytes_flag, &delay_flag, \
-        &ttl_flag, &dedupe_window_flag, DELIVERY_FLAGS, &max_acked_ahead_flag, &schema_flag
+    &partitions_flag, &retention_flag, &retention_policy_flag, &retention_bytes_flag,              \
+        &max_age_flag, &max_message_bytes_flag, &delay_flag, &ttl_flag, &dedupe_window_flag,       \
+        &dedupe_by_flag, DELIVERY_FLAGS, &max_acked_ahead_flag, &schema_flag
 
 /* The API reads a retention of 0 as for ever, which here has to be spelled out. */
 static bool has_zero_retention(const struct call *call)
 {
     return call_has(call, &retention_flag) && call_number(call, &retention_flag) == 0 &&
            !g_str_equal(call_text(call, &retention_flag), "forever");
+}
+
+/* The scope is a word here, since a switch could not be turned off again. */
+static json_t *body_of_flags(const struct call *call)
+{
+    json_t *body = admin_body_of_flags(call);
+    if (call_has(call, &dedupe_by_flag))
+        json_object_set_new(body, dedupe_by_flag.field,
+                            json_boolean(g_str_equal(call_text(call, &dedupe_by_flag), "key")));
+    return body;
 }
 
 static void announce(const struct call *call, const char *deed, const json_t *topic)
@@ -130,7 +173,7 @@ static bool run_add(struct call *call, struct error *error)
 {
     const char *name = call_operand(call, 0);
     const char *parent = call_text(call, &parent_flag);
-    json_auto_t *body = admin_body_of_flags(call);
+    json_auto_t *body = body_of_flags(call);
     admin_set_name(body, "name", name);
     if (has_zero_retention(call))
         json_object_del(body, retention_flag.field);
@@ -160,15 +203,15 @@ const struct verb verb_topic_add = {
                 "dray topic add orders --schema @order.json\n"
                 "dray topic add reminders --parent orders --delay 24h",
     .operands = {{.name = "TOPIC"}},
-    .flags = FLAGS(SETTING_FLAGS, &ordered_flag, &parent_flag, &children_flag_from,
-                   &children_flag_filter, &flag_json),
+    .flags = FLAGS(SETTING_FLAGS, &ordered_flag, &delivery_rules_flag, &parent_flag,
+                   &children_flag_from, &children_flag_filter, &flag_json),
     .uses_server = true,
     .run = run_add,
 };
 
 static bool run_edit(struct call *call, struct error *error)
 {
-    json_auto_t *body = admin_body_of_flags(call);
+    json_auto_t *body = body_of_flags(call);
     if (!call_has(call, &schema_flag) && !admin_check_change(call, body, error))
         return false;
     if (has_zero_retention(call))

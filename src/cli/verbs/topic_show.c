@@ -105,6 +105,20 @@ static void add_links(struct table *table, const json_t *topic)
                       json_string_value(json_array_get(children, i)));
 }
 
+/* Few topics but SQS's queues have these. */
+static void add_rare_settings(struct table *table, const json_t *topic)
+{
+    if (admin_is_on(topic, "dedupe_by_key"))
+        TABLE_ADD_ROW(table, "Dedupe by", "key");
+    if (admin_number(topic, "max_age_ms") > 0)
+        TABLE_ADD_ROW(table, "Max age", admin_duration(topic, "max_age_ms").text);
+    if (admin_number(topic, "max_message_bytes") > 0)
+        TABLE_ADD_ROW(table, "Max message",
+                      format_size(admin_number(topic, "max_message_bytes")).text);
+    if (g_str_equal(admin_text(topic, "delivery_rules"), "sqs"))
+        TABLE_ADD_ROW(table, "Delivery rules", "sqs");
+}
+
 static void print_summary(const json_t *topic)
 {
     struct table *table = table_create("<<");
@@ -119,6 +133,7 @@ static void print_summary(const json_t *topic)
     TABLE_ADD_ROW(table, "Delay", admin_duration(topic, "delay_ms").text);
     TABLE_ADD_ROW(table, "Time to live", admin_duration(topic, "ttl_ms").text);
     TABLE_ADD_ROW(table, "Dedupe window", admin_duration(topic, "dedupe_window_ms").text);
+    add_rare_settings(table, topic);
     delivery_add_settings(table, topic);
     add_links(table, topic);
 

@@ -2,6 +2,9 @@
 
 #include <glib.h>
 
+#define NEWEST_SETTINGS                                                                            \
+    "'delivery_rules':'dray','max_age_ms':0,'max_message_bytes':0,'dedupe_by_key':false"
+
 /* What the first release writes. Every later one must read it. The entry lacks the last few
  * settings, to show that one which is newer than an entry takes its default. */
 static const char stored_entry[] =
@@ -16,27 +19,29 @@ static const char stored_snapshot[] =
     "'purged_revision':0,'settings':{'partitions':1,'retention_ms':0,'visibility_timeout_ms':500,"
     "'max_in_flight_per_partition':7,'max_acked_ahead_per_partition':8,"
     "'retention_policy':'acked','retention_bytes':4096,'ttl_ms':0,'dedupe_window_ms':120000,"
-    "'delay_ms':0,'ordered':false},'consumers':[]},"
+    "'delay_ms':0,'ordered':false," NEWEST_SETTINGS "},'consumers':[]},"
     "{'id':'0000000000000001','name':'_events','created_at_ms':0,'revision':0,"
     "'purged_revision':0,'settings':{'partitions':1,'retention_ms':0,'visibility_timeout_ms':500,"
     "'max_in_flight_per_partition':7,'max_acked_ahead_per_partition':8,"
     "'retention_policy':'acked','retention_bytes':4096,'ttl_ms':0,'dedupe_window_ms':120000,"
-    "'delay_ms':0,'ordered':false},'consumers':[]},{'id':'000000000000000b','name':'late',"
+    "'delay_ms':0,'ordered':false," NEWEST_SETTINGS
+    "},'consumers':[]},{'id':'000000000000000b','name':'late',"
     "'created_at_ms':5,'revision':5,'purged_revision':0,'settings':{'partitions':2,"
     "'retention_ms':0,'visibility_timeout_ms':500,'max_in_flight_per_partition':7,"
     "'max_acked_ahead_per_partition':8,'retention_policy':'acked','retention_bytes':4096,"
-    "'ttl_ms':0,'dedupe_window_ms':120000,'delay_ms':0,'ordered':false},"
+    "'ttl_ms':0,'dedupe_window_ms':120000,'delay_ms':0,'ordered':false," NEWEST_SETTINGS "},"
     "'link':{'parent_id':'5be01c9a77d2f340','epoch':5,'delay_ms':60,'offsets':[4,0],"
     "'filter':'a.>'},'consumers':[]},{'id':'5be01c9a77d2f340','name':'parcels',"
     "'created_at_ms':1800000000000,'revision':7,'purged_revision':4,'settings':{'partitions':6,"
     "'retention_ms':0,'visibility_timeout_ms':500,'max_in_flight_per_partition':7,"
     "'max_acked_ahead_per_partition':8,'retention_policy':'acked','retention_bytes':4096,"
-    "'ttl_ms':0,'dedupe_window_ms':120000,'delay_ms':0,'ordered':false},"
+    "'ttl_ms':0,'dedupe_window_ms':120000,'delay_ms':0,'ordered':false," NEWEST_SETTINGS "},"
     "'retry':{'max_deliveries':2,'on_exhausted':'drop'},'consumers':[{'id':6,'name':'billing',"
     "'ephemeral':true,'created_at_ms':8,'start_revision':7,'settings':{'start':'latest',"
     "'inactive_ms':30000},'retry':{'backoff_ms':[],'dead_letter_topic':'late'}},{'id':0,"
     "'name':'default','ephemeral':false,'created_at_ms':3,'start_revision':1}],"
-    "'owner_id':2,'schemas':[{'digest':'d1','text':'true'}]}],'users':[{'id':2,'name':'depot',"
+    "'owner_id':2,'schemas':[{'digest':'d1','text':'true'}],'annex':{'tags':{'a':''}}}],'users':[{'"
+    "id':2,'name':'depot',"
     "'password_hash':'secret','password_revision':3,'created_at_ms':4,'updated_at_ms':5,"
     "'grants':[{'action':'produce','patterns':['p*']}]}]}";
 

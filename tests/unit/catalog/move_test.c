@@ -175,6 +175,6 @@ TEST(a_partition_costs_a_snapshot_only_a_few_bytes)
         make(catalog, topic_of_size(id++, 100, 0));
     make(catalog, abandoning(3));
     g_autofree char *snapshot = contents_of(catalog);
-    EXPECT(strlen(snapshot) < (size_t)10 * CATALOG_MAX_PARTITIONS);
+    EXPECT(strlen(snapshot) < (size_t)11 * CATALOG_MAX_PARTITIONS);
     catalog_destroy(catalog);
 }

@@ -85,12 +85,17 @@ TEST(a_link_needs_a_new_name_its_own_target_and_a_day_of_retention)
     expect_refusal(catalog, attachment("new", SPARE, "parcels"), ERROR_CONFLICT, "already copies");
     expect_refusal(catalog, alteration(PARCELS, TOPIC_RETENTION_MS, DAY_MS - 1), ERROR_CONFLICT,
                    "24 h");
+    expect_refusal(catalog, alteration(PARCELS, TOPIC_MAX_AGE_MS, DAY_MS - 1), ERROR_CONFLICT,
+                   "a max_age_ms of at least");
     make(catalog, alteration(PARCELS, TOPIC_RETENTION_MS, 0));
 
     make(catalog, alteration(OTHER, TOPIC_RETENTION_MS, HOUR_MS));
     struct catalog_change brief = attachment("new", SPARE, "t");
     brief.topic_id = OTHER;
     expect_refusal(catalog, brief, ERROR_CONFLICT, "24 h");
+    make(catalog, alteration(OTHER, TOPIC_RETENTION_MS, 0));
+    make(catalog, alteration(OTHER, TOPIC_MAX_AGE_MS, HOUR_MS));
+    expect_refusal(catalog, brief, ERROR_CONFLICT, "a max_age_ms of at least");
     catalog_destroy(catalog);
 }
 
