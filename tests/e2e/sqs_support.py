@@ -16,7 +16,6 @@ import botocore.session
 import pytest
 from botocore.config import Config
 from botocore.exceptions import ClientError
-
 from harness import ROOT, Broker
 from wire import PATIENCE_S, Json
 
