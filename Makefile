@@ -22,8 +22,8 @@ DRAY_BINARY="$(CURDIR)/$(1)/dray" $(VENV)/bin/python -m pytest tests/e2e \
 endef
 
 .PHONY: all run cluster install test test-release test-sanitize test-scripts bench lint lint-format \
-	lint-tidy lint-python lint-shell lint-go lint-includes format clean help test-clients \
-	set-up-build set-up-run set-up-test set-up-lint configure-release
+	lint-tidy lint-python lint-shell lint-clients lint-includes format clean help \
+	test-clients set-up-build set-up-run set-up-test set-up-lint configure-release
 
 # Ninja and the test runners use every core by themselves, and apt takes one caller at a time.
 .NOTPARALLEL:
@@ -56,14 +56,14 @@ test-sanitize: set-up-build set-up-test test-clients $(VENV)/ready ## Test under
 test-scripts: $(VENV)/ready
 	$(VENV)/bin/python -m pytest tests/scripts
 
-test-clients: set-up-build ## Install or build the gRPC clients that the tests run
+test-clients: set-up-build ## Install or build the gRPC and SQS clients that the tests run
 	@scripts/test-clients build
 
 bench: configure-release $(VENV)/ready ## Race Dray against its peers (BENCH_ARGS adds flags)
 	@cmake --build build
 	$(VENV)/bin/python bench/run.py $(BENCH_ARGS)
 
-lint: lint-format lint-includes lint-python lint-shell lint-go lint-tidy ## Check all code, tests too
+lint: lint-format lint-includes lint-python lint-shell lint-clients lint-tidy ## Check all code
 
 lint-format: set-up-lint
 	@echo clang-format
@@ -80,7 +80,7 @@ lint-python: $(VENV)/ready
 lint-shell: set-up-lint
 	shellcheck $(SHELL_FILES)
 
-lint-go: set-up-build
+lint-clients: set-up-build
 	scripts/test-clients lint
 
 lint-tidy: set-up-build set-up-lint

@@ -5,10 +5,12 @@ import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from harness import clean_environment, eventually
 from priority_wire import Queue
+from sqs_support import new_access_key
 from wire import PATIENCE_S, Login, request_bytes
 
 IS_SECURED = True
@@ -268,6 +270,51 @@ def test_a_rotation_fails_on_a_message_held_twice_or_not_acked(load, queue, copi
 
 def test_a_priority_fill_fails_on_an_id_that_exists(load, queue):
     assert '"created":0' in failure_of(load("fill", priority=True, count=1))
+
+
+@pytest.fixture(scope="module")
+def access_key(module_broker, user):
+    key = new_access_key(module_broker, user.name)
+    return Login(key.id, key.secret)
+
+
+@pytest.fixture
+def sqs_load(load, topic, access_key):
+    """Like `load`, on an SQS queue that takes the place of `topic`."""
+    topic.delete()
+    return partial(load, protocol="sqs", login=access_key)
+
+
+@pytest.mark.parametrize("batch", [1, 10])
+def test_an_sqs_cycle_reports_what_it_sent_and_deleted(sqs_load, topic, batch):
+    assert report_of(sqs_load("cycle", connections=4, batch=batch, count=205))["messages"] == 205
+
+    details = topic.details()
+    assert sum(partition["high_watermark"] for partition in details["partition_stats"]) == 205
+    assert (details["counts"]["ready"], details["counts"]["leased"]) == (0, 0)
+
+
+def test_an_sqs_run_signs_with_the_secret_that_it_is_given(sqs_load, access_key):
+    run = sqs_load("fill", count=1, login=Login(access_key.name, "wrong"))
+
+    assert "HTTP/1.1 403" in failure_of(run)
+
+
+def test_an_sqs_drain_fails_on_a_body_that_has_changed(sqs_load, topic):
+    report_of(sqs_load("fill", count=1))
+    message = topic.take_one()
+    topic.ack(message)
+    payload = json.dumps(message["payload"], separators=(",", ":")).encode()
+    topic.produce(payload.replace(b"order", b"odder"))
+
+    assert "arrived altered" in failure_of(sqs_load("drain", count=1))
+
+
+def test_an_sqs_run_fails_when_one_entry_of_a_batch_is_refused(sqs_load, tmp_path):
+    path = tmp_path / "payloads.jsonl"
+    path.write_text('{"a":"b"}\n{"not a character":"\uffff"}')
+
+    assert "unexpected answer" in failure_of(sqs_load("fill", batch=2, count=2, payloads=path))
 
 
 @pytest.fixture

@@ -1,0 +1,86 @@
+"""A real Celery worker, with security on, outlives its broker's `kill -9` and loses no task."""
+
+import json
+import os
+import signal
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+from harness import eventually
+from sqs_support import new_access_key
+from sqs_tap import JSON, QUERY, SOURCES, aws_environment, python_of, tapping
+from wire import PATIENCE_S
+
+QUEUE = "tasks"
+APPLICATION = SOURCES / "python" / "tasks.py"
+
+# Each has a countdown, a number of failures, and a file without which it keeps failing. So however
+# the processes are scheduled, some tasks are unfinished when the broker dies.
+RESTARTED = "restarted"
+TASKS = [(number % 2, number % 3, RESTARTED if number % 5 == 0 else ".") for number in range(60)]
+
+# The old worker makes its receives by itself, at the queue's URL.
+REQUESTS = {
+    "current": {("POST", "/", JSON)},
+    "old": {("POST", "/", QUERY), ("POST", f"/000000000000/{QUEUE}", QUERY)},
+}
+
+
+@contextmanager
+def running_worker(python, folder, environment):
+    command = [python, "-B", "-m", "celery", "--app=tasks", "worker", "--concurrency=2"]
+    with (folder / "worker.log").open("w+") as log:
+        worker = subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=log, stderr=log, start_new_session=True
+        )
+        try:
+            yield worker
+        finally:
+            os.killpg(worker.pid, signal.SIGKILL)
+            worker.wait()
+            log.seek(0)
+            print(log.read())
+
+
+def runs_in(folder):
+    return [json.loads(line) for line in (folder / "runs.jsonl").read_text().split("\n")[:-1]]
+
+
+def finished_in(folder):
+    return {run["number"] for run in runs_in(folder) if run["is_done"]}
+
+
+@pytest.mark.parametrize("age", REQUESTS)
+def test_a_worker_finishes_every_task_though_the_broker_is_killed(age, start_broker, tmp_path):
+    python = python_of(age)
+    broker = start_broker(is_secured=True)
+    grants = dict.fromkeys(["create", "produce", "consume"], (QUEUE,))
+    key = new_access_key(broker, broker.add_user(**grants).name)
+    queue = broker.client().topic(QUEUE)
+    (tmp_path / "runs.jsonl").touch()
+
+    with tapping(broker) as tap:
+        environment = aws_environment(tmp_path, key, tap.url) | {
+            "SQS_BROKER_URL": f"sqs://{key.id}:{key.secret}@{tap.address}",
+            "SQS_QUEUE": QUEUE,
+            "PYTHONPATH": str(APPLICATION.parent),
+        }
+        sender = [python, APPLICATION, json.dumps(TASKS)]
+        subprocess.run(sender, cwd=tmp_path, env=environment, timeout=PATIENCE_S, check=True)
+        with running_worker(python, tmp_path, environment):
+            eventually(lambda: len(finished_in(tmp_path)) >= len(TASKS) // 4)
+            broker.crash_and_restart()
+            (tmp_path / RESTARTED).touch()
+            eventually(lambda: finished_in(tmp_path) == set(range(len(TASKS))), 2 * PATIENCE_S)
+            eventually(
+                lambda: not any(queue.details()["counts"][kind] for kind in ("ready", "leased"))
+            )
+
+    runs = runs_in(tmp_path)
+    assert not [run for run in runs if run["is_early"]]
+    for number, (_, failures, needs) in enumerate(TASKS):
+        # An attempt may run twice, as on SQS, if the kill took the answer to its delete.
+        attempts = {run["attempt"] for run in runs if run["number"] == number}
+        assert attempts == set(range(len(attempts) if needs == RESTARTED else failures + 1))
+    assert tap.requests() == REQUESTS[age]
