@@ -68,11 +68,13 @@ static enum read_status read_next(struct partition *partition, enum log_kind kin
 
 /* The schedule */
 
-/* Its log is in the order of sending, but for the time that a message spends in an outbox. */
+/* Its log is in the order of sending, but for the time that a message spends in an outbox. A child
+ * can copy a message only once it is due, so a parent's schedule is left alone. */
 static enum read_status drop_delayed(struct partition *partition)
 {
     struct aging *aging = &partition->aging;
-    if (partition->schedule.count == 0 || !stamping_applies(partition->topic))
+    if (partition->schedule.count == 0 || !stamping_applies(partition->topic) ||
+        !list_is_empty(&partition->topic->pumps))
         return READ_END;
     struct message message;
     enum read_status status = read_next(partition, LOG_DELAYED, 0, &message);
