@@ -66,7 +66,7 @@ struct ledger_topic {
     uint64_t purged_at;
     uint64_t purged_since;
     bool is_deleted;
-    bool may_age; /* by its policy, or for want of a durable consumer */
+    bool may_age; /* by its policy or its max_age_ms, or for want of a durable consumer */
     bool is_redriven;
     bool takes_redrives; /* as ordinary messages */
 
@@ -152,6 +152,10 @@ struct parcel {
     uint64_t ttl_ms;
     bool replaces;
 
+    bool is_reported; /* its produce gave these two */
+    uint8_t uuid[STAMP_UUID_BYTES];
+    uint64_t sequence;
+
     bool is_stored;
     bool is_duplicate;
     bool is_damaged; /* in one of the places where it is stored */
@@ -182,6 +186,7 @@ struct entry {
     enum entry_kind kind;
     uint64_t time_ms;
     uint64_t expires_ms;
+    struct stamp stamp; /* without one, only its time is set */
     struct moment seen;
     struct reader *failed_by; /* of a letter, or of one that was redriven */
 };
@@ -203,6 +208,7 @@ struct claim {
     uint64_t buried_at; /* when the first of either was seen */
     uint64_t letter_deliveries;
     const char *letter_reason;
+    bool may_be_renewed; /* by a nack or an extend with a late receipt, or by a repeat */
 };
 
 struct lease {
@@ -214,6 +220,7 @@ struct lease {
     uint32_t era;
     bool is_vague; /* its consume overlapped with a change of era */
     uint64_t window;
+    struct slice attempt;
     struct lease *before; /* in its run */
     struct lease *after;
 
@@ -223,9 +230,10 @@ struct lease {
     uint64_t earliest_retry_ms; /* after a nack that may have worked; NEVER for none */
 
     uint32_t open_settles;
-    bool is_contended; /* settles overlap, so their order is unknown */
-    uint32_t acks;     /* that were sent, and not refused */
-    uint32_t failures; /* nacks, releases and rejects, likewise */
+    uint64_t answered_at; /* its latest settle */
+    bool is_contended;    /* settles overlap, so their order is unknown */
+    uint32_t acks;        /* that were sent, and not refused */
+    uint32_t failures;    /* nacks, releases and rejects, likewise */
     uint32_t
         refusals; /* hand-offs that were, or may be, refused; that releases the rest of a run */
     bool may_be_released;
@@ -286,6 +294,16 @@ static inline bool binds(uint64_t tick, const struct ledger_call *call)
 static inline uint64_t topic_value(const struct ledger_topic *topic, enum topic_setting setting)
 {
     return topic->settings.values[setting];
+}
+
+static inline bool follows_sqs(const struct ledger_topic *topic)
+{
+    return topic_value(topic, TOPIC_DELIVERY_RULES) == DELIVERY_RULES_SQS;
+}
+
+static inline bool takes_late_receipts(const struct ledger_topic *topic)
+{
+    return follows_sqs(topic) && !topic_value(topic, TOPIC_ORDERED);
 }
 
 static inline bool has_key(unsigned keys, unsigned key)
@@ -383,7 +401,7 @@ bool parcel_may_be_stored(const struct parcel *parcel);
 /* Whether a purge, a delete or damage may have taken it, whoever was waiting for it. */
 bool parcel_may_be_purged(const struct parcel *parcel, const struct ledger_topic *topic);
 
-/* The same, or retention or a cap. */
+/* The same, or retention, its age or a cap. */
 bool parcel_may_be_dropped(const struct ledger *ledger, const struct parcel *parcel,
                            const struct ledger_topic *topic);
 bool parcel_may_have_expired(const struct ledger *ledger, const struct parcel *parcel,
@@ -400,6 +418,20 @@ void ledger_pass_name(struct ledger *ledger, struct parcel *parcel, enum outcome
 void ledger_withdraw(struct ledger *ledger, struct parcel *parcel);
 void ledger_submit_scheduled(struct ledger *ledger, struct ledger_call *call);
 void ledger_answer_scheduled(struct ledger *ledger, struct ledger_call *call);
+
+/* ledger_stamps.c */
+
+void ledger_note_reported_stamps(struct ledger *ledger, const struct produce *produce);
+bool ledger_is_right_id(const struct ledger *ledger, const struct parcel *parcel,
+                        const struct message *message);
+void ledger_admit_stamp(struct ledger *ledger, struct entry *entry, const struct message *message);
+
+/* The call has leased the entry. */
+void ledger_check_age(const struct ledger *ledger, const struct ledger_call *call,
+                      const struct entry *entry);
+bool parcel_may_be_too_old(const struct ledger *ledger, const struct parcel *parcel,
+                           const struct ledger_topic *topic);
+bool parcel_may_age_in_schedule(const struct ledger *ledger, const struct parcel *parcel);
 
 /* ledger_entries.c */
 

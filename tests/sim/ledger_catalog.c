@@ -205,7 +205,8 @@ static void follow_topic(struct ledger *ledger, struct ledger_topic *topic,
         follow_consumer(ledger, topic, catalog_consumer_resolve(consumer, entry));
         has_durable_consumer |= !consumer->is_ephemeral;
     }
-    if (!has_durable_consumer || topic_value(topic, TOPIC_RETENTION_POLICY) == RETENTION_AGE)
+    if (!has_durable_consumer || topic_value(topic, TOPIC_RETENTION_POLICY) == RETENTION_AGE ||
+        topic_value(topic, TOPIC_MAX_AGE_MS) > 0)
         topic->may_age = true;
 }
 

@@ -78,12 +78,11 @@ struct parcel *ledger_recognise(struct ledger *ledger, const struct message *mes
 {
     struct parcel *parcel = ledger_identify(ledger, message->payload);
     CHECK(parcel != NULL, "offset %" PRIu64 " holds what nobody produced", message->offset);
-    CHECK(
-        slice_equal(message->payload, buffer_slice(&parcel->payload)) &&
-            slice_equal(message->key, slice_of_string(ledger_keys[parcel->key])) &&
-            slice_equal(message->id, slice_of_string(parcel->id != NULL ? parcel->id->text : "")) &&
-            message->is_json == parcel->is_json && has_same_headers(parcel, message),
-        "parcel %u was altered", parcel->number);
+    CHECK(slice_equal(message->payload, buffer_slice(&parcel->payload)) &&
+              slice_equal(message->key, slice_of_string(ledger_keys[parcel->key])) &&
+              ledger_is_right_id(ledger, parcel, message) && message->is_json == parcel->is_json &&
+              has_same_headers(parcel, message),
+          "parcel %u was altered", parcel->number);
     CHECK(parcel->withdrawn_at == 0, "parcel %u was cancelled or replaced, and has come back",
           parcel->number);
     ledger_note_stored(ledger, parcel);
@@ -206,6 +205,7 @@ static void admit(struct ledger *ledger, struct entry *entry, struct parcel *par
     if (parcel->headers.size > 0)
         sim_count(ledger->sim, TALLY_HEADERS);
 
+    ledger_admit_stamp(ledger, entry, message);
     check_commit_times(entry);
     check_key_order(entry);
     g_ptr_array_add(entry->topic->by_key[parcel->key], entry);
@@ -223,6 +223,8 @@ struct entry *ledger_witness(struct ledger *ledger, const struct ledger_call *ca
     CHECK(entry->parcel == parcel && entry->time_ms == message->time_ms &&
               entry->expires_ms == message->expires_ms && entry->kind == kind_of(entry, message),
           "offset %u:%" PRIu64 " of %s was reused", entry->partition, entry->offset, topic->name);
+    if (call->command->kind == COMMAND_CONSUME)
+        ledger_check_age(ledger, call, entry);
 
     uint64_t present_at =
         entry->kind == ENTRY_ORIGINAL ? parcel->shipment->stored_at : entry->seen.tick;

@@ -41,6 +41,7 @@ static bool surely_share_a_window(const struct ledger *ledger, const struct parc
     struct span one = ledger_wall_between(ledger, first->sent, first->answered);
     struct span both = ledger_wall_between(ledger, first->sent, second->answered);
     return earlier->earlier_cancels == later->earlier_cancels &&
+           (!follows_sqs(earlier->home) || earlier->home->purged_since < first->sent.tick) &&
            earlier->home->partitions_since < first->sent.tick &&
            MAX(one.high_ms, both.high_ms) - MIN(one.low_ms, both.low_ms) <
                topic_value(earlier->home, TOPIC_DEDUPE_WINDOW_MS);
@@ -65,7 +66,11 @@ static bool may_be_repeated_by(const struct parcel *first, const struct parcel *
     bool is_too_old =
         answered.tick != 0 && repeat->shipment->answered.wall_steps == 0 &&
         answered.wall_ms + window_ms + WINDOW_SLACK_MS < repeat->shipment->sent.wall_ms;
-    return window_ms > 0 && parcel_may_be_stored(first) && !first->is_id_forgotten && !is_too_old;
+    bool is_purged = follows_sqs(first->home) && answered.tick != 0 &&
+                     answered.tick < first->home->purged_at &&
+                     first->home->purged_since < repeat->shipment->sent.tick;
+    return window_ms > 0 && parcel_may_be_stored(first) && !first->is_id_forgotten && !is_too_old &&
+           !is_purged;
 }
 
 /* A repeat is confirmed only once the first is durable, so it can prove that a lost produce worked.
@@ -102,7 +107,8 @@ static struct parcel *surely_named(const struct ledger *ledger, const struct led
 {
     struct parcel *parcel = id->named->len == 1 && !id->may_name_none ? id->named->pdata[0] : NULL;
     return parcel != NULL && parcel_is_surely_not_due(ledger, parcel) &&
-                   !parcel_may_be_purged(parcel, id->topic)
+                   !parcel_may_be_purged(parcel, id->topic) &&
+                   !parcel_may_age_in_schedule(ledger, parcel)
                ? parcel
                : NULL;
 }

@@ -174,6 +174,8 @@ struct shipment *ledger_land(struct ledger *ledger, const struct produce *produc
         if (!parcel_is_far(parcel))
             ledger->last_due_ms = MAX(ledger->last_due_ms, parcel_due(ledger, parcel).high_ms);
     }
+    if (outcome == OUTCOME_DONE)
+        ledger_note_reported_stamps(ledger, produce);
     return shipment;
 }
 
@@ -226,7 +228,7 @@ bool parcel_may_be_purged(const struct parcel *parcel, const struct ledger_topic
 bool parcel_may_be_dropped(const struct ledger *ledger, const struct parcel *parcel,
                            const struct ledger_topic *topic)
 {
-    if (parcel_may_be_purged(parcel, topic))
+    if (parcel_may_be_purged(parcel, topic) || parcel_may_be_too_old(ledger, parcel, topic))
         return true;
     if (!topic->may_age)
         return false;

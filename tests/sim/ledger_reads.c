@@ -155,10 +155,11 @@ static void check_schedule(const struct ledger *ledger, const struct ledger_call
                        (parcel->original != NULL && binds(parcel->original->seen.tick, call)) ||
                        (ledger->is_drained && !parcel_is_far(parcel));
         most += parcel_may_be_stored(parcel) && parcel_may_be_delayed(ledger, parcel) && !is_gone;
-        fewest += parcel->is_stored && binds(parcel->shipment->stored_at, call) &&
-                  !parcel->may_be_withdrawn &&
-                  (parcel->id == NULL || parcel->id->open_calls == 0) &&
-                  !parcel_may_be_purged(parcel, topic) && parcel_is_surely_not_due(ledger, parcel);
+        fewest +=
+            parcel->is_stored && binds(parcel->shipment->stored_at, call) &&
+            !parcel->may_be_withdrawn && (parcel->id == NULL || parcel->id->open_calls == 0) &&
+            !parcel_may_be_purged(parcel, topic) && !parcel_may_age_in_schedule(ledger, parcel) &&
+            parcel_is_surely_not_due(ledger, parcel);
     }
     bool delays_copies = topic->links->len > 0 && topic_value(topic, TOPIC_DELAY_MS) > 0;
     uint64_t scheduled = call->command->describe.scheduled;

@@ -60,6 +60,8 @@
     EVENT(EXPIRY_REPORTED, "reports of expired messages")                                          \
     EVENT(DUPLICATE, "duplicates")                                                                 \
     EVENT(DUPLICATE_AFTER_RESTART, "duplicates after a restart")                                   \
+    EVENT(STAMPED, "messages with a stamp")                                                        \
+    EVENT(STAMP_REPEATED, "repeats that were told the first's stamp")                              \
     EVENT(FELL_DUE, "delayed messages that fell due")                                              \
     EVENT(DUE_AFTER_RESTART, "delayed messages that outlived a process")                           \
     EVENT(SCHEDULED_SHOWN, "scheduled messages shown")                                             \
@@ -82,6 +84,7 @@
     EVENT(DELAYED_NACK, "delayed nacks")                                                           \
     EVENT(UNCOUNTED, "counts checked after a release")                                             \
     EVENT(LETTER_BY_NACK, "dead letters from a nack")                                              \
+    EVENT(LETTER_BY_CONSUME, "dead letters from a consume")                                        \
     EVENT(LETTER_BY_LAPSE, "dead letters from a lapse")                                            \
     EVENT(LETTER_BY_REJECT, "dead letters from a reject")                                          \
     EVENT(EXHAUSTED_DROP, "exhausted messages dropped")                                            \
@@ -93,6 +96,8 @@
     EVENT(SETTLE_REFUSED, "hand-offs and rejects refused")                                         \
     EVENT(IN_ORDER, "deliveries in key order")                                                     \
     EVENT(IN_RUN, "deliveries within a run")                                                       \
+    EVENT(LATE_RECEIPT, "receipts that worked without a sure lease")                               \
+    EVENT(ATTEMPT_REPEATED, "leases given again to a repeated attempt")                            \
     EVENT(RUN_RELEASED, "leases released with their run")                                          \
     EVENT(BLOCKED, "messages found waiting for their key")                                         \
     EVENT(COPY, "copies for a child")                                                              \

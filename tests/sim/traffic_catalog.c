@@ -100,6 +100,11 @@ static struct topic_settings draw_settings(struct sim *sim, enum place place)
     values[TOPIC_DELAY_MS] = sim_chance(sim, 85) ? 0 : sim_magnitude(sim, 1, 2000);
     values[TOPIC_ORDERED] =
         place == PLACE_ORDERED || sim_chance(sim, place == PLACE_CHILD_OF_ORDERED ? 80 : 0);
+    values[TOPIC_DELIVERY_RULES] = sim_chance(sim, 25) ? DELIVERY_RULES_SQS : DELIVERY_RULES_DRAY;
+    values[TOPIC_MAX_AGE_MS] = sim_chance(sim, 85) ? 0 : sim_magnitude(sim, 1000, 60000);
+    values[TOPIC_DEDUPE_BY_KEY] =
+        sim_chance(sim, 30) ||
+        (values[TOPIC_ORDERED] && values[TOPIC_DELIVERY_RULES] == DELIVERY_RULES_SQS);
     return settings;
 }
 

@@ -92,6 +92,7 @@ void traffic_produce(struct traffic *traffic, struct ledger_topic *topic)
         produce.messages[produce.count] = draw_message(traffic, plan, traffic->delay_percent);
         bytes += produce.messages[produce.count].content.payload.size + MESSAGE_OVERHEAD_BYTES;
     }
+    produce.reports_stamps = true;
     traffic_send(traffic, topic, (struct command){.kind = COMMAND_PRODUCE, .produce = produce});
 }
 
