@@ -69,7 +69,7 @@ static struct sqs_hash hash_keyed(struct sqs_signer *signer, struct slice key, u
     return result;
 }
 
-/* RFC 2104. OpenSSL's own copies three contexts on the heap for each new key. */
+/* RFC 2104. OpenSSL's own sets up three digests for each new key, and every request has one. */
 static struct sqs_hash hmac(struct sqs_signer *signer, struct slice key, struct slice text)
 {
     ASSERT(key.size <= BLOCK_BYTES);

@@ -20,11 +20,13 @@ TEST(a_user_without_grants_gets_only_to_routes_that_judge_each_topic_themselves)
 {
     static const char *const shared[] = {"GET /v1/topics", "POST /v1/topics", "GET /v1/priority",
                                          "GET /metrics", NULL};
+    static const char *const own[] = {
+        "PUT /v1/users/{name}/password", "GET /v1/users/{name}/access-keys",
+        "POST /v1/users/{name}/access-keys", "DELETE /v1/users/{name}/access-keys/{key}", NULL};
     for (const struct route *route = routes; route < routes + route_count; route++) {
         EXPECT_EQUAL(route->access == ACCESS_USER, is_one_of(route, shared));
         if (strstr(route->pattern, "/v1/users") != NULL)
-            EXPECT_EQUAL(route->access,
-                         route->operation == &set_password_operation ? ACCESS_SELF : ACCESS_ADMIN);
+            EXPECT_EQUAL(route->access, is_one_of(route, own) ? ACCESS_SELF : ACCESS_ADMIN);
         else if (route->method != HTTP_GET)
             EXPECT(route->access != ACCESS_READ);
     }
