@@ -73,7 +73,7 @@ static enum read_status read_next(struct partition *partition, enum log_kind kin
 static enum read_status drop_delayed(struct partition *partition)
 {
     struct aging *aging = &partition->aging;
-    if (partition->schedule.count == 0 || !stamping_applies(partition->topic) ||
+    if (partition->schedule.count == 0 || !local_topic_has_sqs_rules(partition->topic) ||
         !list_is_empty(&partition->topic->pumps))
         return READ_END;
     struct message message;

@@ -62,7 +62,7 @@ void duplicates_remember(const struct new_message *message, uint64_t now_ms)
     if (partition != NULL)
         remember_until(partition, message->notes.fingerprint,
                        now_ms + local_topic_setting(partition->topic, TOPIC_DEDUPE_WINDOW_MS),
-                       stamping_applies(partition->topic) ? message->sequence : 0);
+                       local_topic_has_sqs_rules(partition->topic) ? message->sequence : 0);
 }
 
 void duplicates_forget(struct partition *partition, struct slice id, struct slice key,

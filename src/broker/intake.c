@@ -242,7 +242,7 @@ void intake_store(struct local_topic *topic, struct new_message *message, uint64
             MAX(content->due_ms, needs_outbox ? ALREADY_DUE_MS : partition->schedule.latest_due_ms);
     set_expiry(topic, message, now_ms);
     content->checks_id = message->notes.checks_id_later;
-    if (stamping_applies(topic))
+    if (local_topic_has_sqs_rules(topic))
         append_stamped(partition, message, needs_outbox, now_ms);
     else
         append(partition, content, needs_outbox, now_ms);
@@ -257,7 +257,7 @@ uint64_t intake_receive(struct partition *partition, struct message *message, ui
     if (message->expires_ms > 0)
         message->expires_ms += MAX(message->due_ms, now_ms) - MAX(asked_ms, now_ms);
     message->checks_id = false;
-    if (!stamping_applies(partition->topic)) {
+    if (!local_topic_has_sqs_rules(partition->topic)) {
         append(partition, message, false, now_ms);
         return 0;
     }

@@ -32,7 +32,7 @@ static bool check_size(const struct message *content, const struct local_topic *
     uint64_t limit = local_topic_setting(topic, TOPIC_MAX_MESSAGE_BYTES);
     if (limit == 0)
         return true;
-    uint64_t size = content->payload.size + (stamping_applies(topic)
+    uint64_t size = content->payload.size + (local_topic_has_sqs_rules(topic)
                                                  ? headers_size_as_attributes(content->headers)
                                                  : headers_size(content->headers));
     return size <= limit ||
@@ -44,8 +44,9 @@ static bool check_size(const struct message *content, const struct local_topic *
 
 static uint64_t max_header_bytes(const struct local_topic *topic)
 {
-    return HEADERS_MAX_BYTES +
-           (stamping_applies(topic) ? local_topic_setting(topic, TOPIC_MAX_MESSAGE_BYTES) : 0);
+    return HEADERS_MAX_BYTES + (local_topic_has_sqs_rules(topic)
+                                    ? local_topic_setting(topic, TOPIC_MAX_MESSAGE_BYTES)
+                                    : 0);
 }
 
 static bool check_content(const struct message *content, const struct local_topic *topic,
@@ -265,7 +266,7 @@ static void store_message(struct new_message *message, bool replaces, uint64_t n
 
 static void report_stamp(struct new_message *message)
 {
-    if (!stamping_applies(message->notes.topic))
+    if (!local_topic_has_sqs_rules(message->notes.topic))
         stamping_report_unstamped(message);
     else if (message->is_duplicate)
         stamping_report_repeat(message, duplicates_first_number(message));

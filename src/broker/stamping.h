@@ -8,11 +8,6 @@
 #include "broker/local_topic.h"
 #include "store/stamp.h"
 
-static inline bool stamping_applies(const struct local_topic *topic)
-{
-    return local_topic_setting(topic, TOPIC_DELIVERY_RULES) == DELIVERY_RULES_SQS;
-}
-
 /* The stamp that the message has, or else a new one. */
 struct stamp stamping_begin(const struct local_topic *topic, const struct new_message *message,
                             uint64_t now_ms);

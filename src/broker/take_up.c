@@ -156,7 +156,7 @@ static void update_topic(struct broker *broker, const struct catalog_topic *entr
     struct local_topic *topic = local_topic_find_or_add(broker, entry->id);
     topic->is_known = true;
     topic->settings = entry->settings;
-    topic->id_generation = stamping_applies(topic) ? entry->purged_revision : 0;
+    topic->id_generation = local_topic_has_sqs_rules(topic) ? entry->purged_revision : 0;
     local_topic_extend(topic, (uint32_t)entry->settings.values[TOPIC_PARTITIONS]);
     for (uint32_t i = 0; i < topic->partitions->len; i++)
         custody_review(local_topic_partition(topic, i), &entry->placements[i]);

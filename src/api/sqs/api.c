@@ -71,10 +71,10 @@ bool sqs_api_claims(const struct http_request *request)
 
 /* The head */
 
-static struct sqs_uuid_text new_request_id(struct runtime *runtime)
+static struct uuid_text new_request_id(struct runtime *runtime)
 {
     uint64_t halves[] = {runtime_random(runtime), runtime_random(runtime)};
-    return sqs_uuid_text((const uint8_t *)halves);
+    return uuid_text((const uint8_t *)halves);
 }
 
 static struct sqs_call *begin_call(struct sqs_api *api, struct http_request *request)

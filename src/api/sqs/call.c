@@ -1,19 +1,5 @@
 #include "api/sqs/exchange.h"
 
-struct sqs_uuid_text sqs_uuid_text(const uint8_t uuid[static 16])
-{
-    static const char digits[] = "0123456789abcdef";
-    struct sqs_uuid_text result = {0};
-    char *out = result.text;
-    for (size_t i = 0; i < 16; i++) {
-        if (i == 4 || i == 6 || i == 8 || i == 10)
-            *out++ = '-';
-        *out++ = digits[uuid[i] / 16];
-        *out++ = digits[uuid[i] % 16];
-    }
-    return result;
-}
-
 /* An action that names its queue by an ARN has another word for one that is missing. */
 static struct sqs_fault in_words_of_action(const struct sqs_call *call, struct sqs_fault fault)
 {

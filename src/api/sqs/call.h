@@ -5,13 +5,7 @@
 #include "api/sqs/api.h"
 #include "api/sqs/input.h"
 #include "api/sqs/output.h"
-
-/* Lower-case hex with dashes, and a terminator. */
-struct sqs_uuid_text {
-    char text[37];
-};
-
-struct sqs_uuid_text sqs_uuid_text(const uint8_t uuid[static 16]);
+#include "base/uuid.h"
 
 /* The dispatcher owns it, until the action's `finish` has run. */
 struct sqs_call {

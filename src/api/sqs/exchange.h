@@ -23,7 +23,7 @@ struct sqs_exchange {
     struct sqs_call call;
     struct sqs_input input;
     struct buffer queue;
-    struct sqs_uuid_text request_id;
+    struct uuid_text request_id;
     uint64_t started_us;
     bool has_run;
 };

@@ -5,7 +5,6 @@
 #include "api/sqs/handle.h"
 #include "api/sqs/queue.h"
 #include "api/sqs/system_attributes.h"
-#include "base/uuid.h"
 
 #define NOT_GIVEN UINT64_MAX
 

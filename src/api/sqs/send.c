@@ -173,7 +173,7 @@ static void write_result(struct sqs_call *call, const struct entry *entry)
 {
     const struct send *send = call->state;
     struct sqs_output *out = &call->output;
-    struct sqs_uuid_text id = sqs_uuid_text(entry->message->uuid);
+    struct uuid_text id = uuid_text(entry->message->uuid);
     struct sqs_md5 body_md5 = sqs_md5(call->digests, entry->body);
     sqs_write_text(out, "MessageId", slice_of_string(id.text));
     sqs_write_md5(out, "MD5OfMessageBody", &body_md5);
