@@ -335,6 +335,8 @@ struct local_consumer *consume_resume(struct command *command, struct local_topi
     link_remove(&progress->in_gatherers);
     if (command_delivery_count(command) > 0)
         drop_if_stale(command, consumer);
+    else if (local_topic_has_sqs_rules(topic))
+        leases_catch_up(consumer); /* after the shortest of leases, a client can beat the timer */
     return consumer;
 }
 

@@ -154,6 +154,14 @@ static enum read_status end_all_overdue(struct reading *reading)
     return READ_DONE;
 }
 
+void leases_catch_up(struct local_consumer *consumer)
+{
+    FOR_EACH_SERVING (partition, consumer->topic) {
+        if (store_has_room(consumer->topic->broker->store, NEED_SETTLING))
+            end_all_overdue(local_consumer_reading(consumer, partition->index));
+    }
+}
+
 void leases_keep_time(struct reading *reading)
 {
     struct chore *chore = &reading->chore;

@@ -30,5 +30,9 @@ void leases_settle(struct lease lease, const struct settlement *settlement, uint
 /* Makes sure that the reading's next lapse, end of a backoff or dead letter is seen to. */
 void leases_watch(struct reading *reading);
 
+/* Does now what the chores would at their next turn about lapses and backoffs, as far as there is
+ * room. For a consume that holds no lease. */
+void leases_catch_up(struct local_consumer *consumer);
+
 /* The chore of a reading. */
 void leases_keep_time(struct reading *reading);

@@ -74,6 +74,8 @@ bool repeats_take_here(struct command *command, struct local_consumer *consumer)
         command->progress.is_repeat = false;
     else if (!command->progress.is_repeat)
         return true;
+    if (consumer->entry.settings.paused)
+        return true;
     FOR_EACH_SERVING (partition, consumer->topic) {
         if (keeps_to(command, partition->index) &&
             !take_from(command, local_consumer_reading(consumer, partition->index))) {

@@ -205,7 +205,7 @@ static void fail_delivery(struct consumer *consumer, struct unsettled *entry,
 {
     if (!entry->is_independent)
         release_run_after(consumer, entry);
-    entry->deliveries -= event->kind == CONSUMER_RELEASE;
+    entry->deliveries -= event->kind == CONSUMER_RELEASE && !entry->was_renewed;
     entry->was_rejected = event->kind == CONSUMER_REJECT;
     if (event->kind == CONSUMER_EXHAUST || event->kind == CONSUMER_REJECT)
         become_exhausted(consumer, entry, event->reason);

@@ -46,7 +46,7 @@ enum consumer_event_kind {
     CONSUMER_EXTEND = 2,
     CONSUMER_SETTLE = 3,  /* the message is done with */
     CONSUMER_RETURN = 4,  /* its lease was nacked or has lapsed */
-    CONSUMER_RELEASE = 5, /* the same, but the delivery does not count */
+    CONSUMER_RELEASE = 5, /* the same, but the delivery does not count unless it was renewed */
     CONSUMER_SKIP = 6,    /* the cursor moves up to the offset */
     CONSUMER_TRACK = 7,   /* the cursor passes the message, which stays to be delivered */
     CONSUMER_WAKE = 8,    /* a delayed or exhausted message is to be delivered again */

@@ -34,6 +34,12 @@ static inline const struct unsettled *entry_at(const struct consumer *consumer, 
     return entry;
 }
 
+/* A log is a string with a letter for each message's key, or a dot for none. */
+static inline uint64_t key_at(const char *log, uint64_t offset)
+{
+    return log[offset] != '.' ? (uint64_t)log[offset] : 0;
+}
+
 static inline void save_and_restore(struct consumer *consumer)
 {
     struct buffer saved = {0};

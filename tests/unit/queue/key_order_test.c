@@ -1,11 +1,5 @@
 #include "unit/queue/consumer_fixture.h"
 
-/* A log is a string with a letter for each message's key, or a dot for none. */
-static uint64_t key_at(const char *log, uint64_t offset)
-{
-    return log[offset] != '.' ? (uint64_t)log[offset] : 0;
-}
-
 /* One consume, as the broker does it. Returns a bit for each offset that it leased. */
 static uint64_t take(struct consumer *consumer, const char *log, uint64_t token, uint32_t max,
                      uint32_t max_per_key)
