@@ -1,8 +1,9 @@
 #include "catalog/changes.h"
 
 /* A string with a NUL can be written but not read, and would stop every node at its entry. */
-static bool reads_back(const char *text)
+static bool reads_back(const json_t *annex)
 {
+    g_autofree char *text = json_dumps(annex, JSON_COMPACT);
     json_auto_t *again = json_loads(text, 0, NULL);
     return json_is_object(again);
 }
@@ -17,9 +18,7 @@ bool annex_check(const struct catalog *catalog, const struct held_topic *held, c
         return error_set(error, ERROR_INVALID,
                          "a topic's attributes and tags may take %d bytes, and these take %zu",
                          TOPIC_MAX_ANNEX_BYTES, size);
-    g_autofree char *text = g_malloc0(size + 1);
-    json_dumpb(annex, text, size, JSON_COMPACT);
-    if (!reads_back(text))
+    if (!reads_back(annex))
         return error_set(error, ERROR_INVALID, "a topic's annex must be an object, with no NUL");
 
     uint64_t of_others = catalog->annex_bytes - (held != NULL ? held->annex_bytes : 0);
