@@ -29,7 +29,7 @@ struct entry {
 
     struct sqs_md5 attributes_md5;
     struct sqs_md5 system_attributes_md5;
-    const struct new_message *message; /* in the latest produce */
+    size_t place; /* in the latest produce, unless it has failed */
 };
 
 struct send {
@@ -172,8 +172,9 @@ static bool read_batch(const struct sqs_call *call, struct sqs_fault *fault)
 static void write_result(struct sqs_call *call, const struct entry *entry)
 {
     const struct send *send = call->state;
+    const struct new_message *message = &send->messages[entry->place];
     struct sqs_output *out = &call->output;
-    struct uuid_text id = uuid_text(entry->message->uuid);
+    struct uuid_text id = uuid_text(message->uuid);
     struct sqs_md5 body_md5 = sqs_md5(call->digests, entry->body);
     sqs_write_text(out, "MessageId", slice_of_string(id.text));
     sqs_write_md5(out, "MD5OfMessageBody", &body_md5);
@@ -182,7 +183,7 @@ static void write_result(struct sqs_call *call, const struct entry *entry)
     if (!send->is_fifo)
         return;
     char sequence[sizeof "18446744073709551615"];
-    g_snprintf(sequence, sizeof sequence, "%" PRIu64, entry->message->sequence);
+    g_snprintf(sequence, sizeof sequence, "%" PRIu64, message->sequence);
     sqs_write_text(out, "SequenceNumber", slice_of_string(sequence));
 }
 
@@ -226,9 +227,9 @@ static void produce(struct sqs_call *call)
     struct send *send = call->state;
     size_t count = 0;
     FOR_EACH_ENTRY (entry, send) {
-        entry->message = entry->fault == NULL ? &send->messages[count] : NULL;
         if (entry->fault != NULL)
             continue;
+        entry->place = count;
         send->messages[count++] = (struct new_message){
             .content = {.payload = entry->body,
                         .key = entry->group,
@@ -254,7 +255,7 @@ static void produce_without_culprit(struct sqs_call *call)
     struct sqs_fault fault;
     sqs_fault_from_error(&fault, &call->command.error);
     FOR_EACH_ENTRY (entry, send) {
-        if (entry->message == &send->messages[call->command.produce.culprit])
+        if (entry->fault == NULL && entry->place == call->command.produce.culprit)
             fail_entry(entry, &fault);
     }
     sqs_call_reset_command(call);

@@ -57,6 +57,8 @@ struct catalog_change plan_creation(struct topic_plan plan)
     values[TOPIC_DEDUPE_WINDOW_MS] = HOUR_MS;
     values[TOPIC_DELAY_MS] = plan.delay_ms;
     values[TOPIC_ORDERED] = plan.is_ordered;
+    values[TOPIC_DELIVERY_RULES] = plan.has_sqs_rules ? DELIVERY_RULES_SQS : DELIVERY_RULES_DRAY;
+    values[TOPIC_DEDUPE_BY_KEY] = plan.has_sqs_rules;
     if (plan.parent != NULL)
         change.link = (struct link_change){.other_name = slice_of_string(plan.parent),
                                            .delay_ms = plan.link_delay_ms};

@@ -62,6 +62,7 @@ struct spot {
     struct tracked_topic *topic;
     uint32_t partition;
     uint64_t offset;
+    uint64_t sequence;   /* in its stamp; 0 until one is seen */
     struct spot *letter; /* that it became */
     GPtrArray *tickets;
 };

@@ -217,12 +217,36 @@ static void trace_letter_back(struct tracker *tracker, struct spot *letter,
     source->letter = letter;
 }
 
+/* However it came, and wherever its partition has been since. */
+static void check_sequence(struct tracker *tracker, struct spot *spot,
+                           const struct message *message)
+{
+    struct stamp stamp;
+    CHECK(stamp_decode(message->stamp, &stamp) && stamp.sequence > 0,
+          "parcel %u has no sequence in %s", spot->parcel->number, spot->topic->name);
+    if (parcel_is_excused(tracker, spot->parcel))
+        return;
+    CHECK(spot->sequence == 0 || spot->sequence == stamp.sequence,
+          "the sequence of parcel %u has changed", spot->parcel->number);
+    spot->sequence = stamp.sequence;
+    for (uint64_t offset = spot->offset; offset-- > 0 && message->key.size > 0;) {
+        const struct spot *earlier = tracker_spot_at(spot->topic, spot->partition, offset);
+        if (earlier == NULL || !slice_equal(earlier->parcel->content.key, message->key))
+            continue;
+        CHECK(earlier->sequence < spot->sequence || parcel_is_excused(tracker, earlier->parcel),
+              "the sequence falls at parcel %u", spot->parcel->number);
+        return;
+    }
+}
+
 struct spot *tracker_sight(struct tracker *tracker, struct tracked_topic *topic,
                            const struct delivery *delivery)
 {
     struct parcel *parcel = tracker_identify(tracker, &delivery->message);
     struct spot *spot = find_or_add_spot(tracker, parcel, topic, delivery->receipt.partition,
                                          delivery->message.offset);
+    if (topic->settings.values[TOPIC_DELIVERY_RULES] == DELIVERY_RULES_SQS)
+        check_sequence(tracker, spot, &delivery->message);
     if (topic->letters_from != NULL)
         trace_letter_back(tracker, spot, &delivery->message);
     if (parcel->cause != NULL)

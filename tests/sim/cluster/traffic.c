@@ -47,6 +47,7 @@ static struct tracked_topic *create_ordered(struct traffic *traffic, const char 
 {
     struct topic_plan plan = draw_plan(traffic->sim);
     plan.is_ordered = true;
+    plan.has_sqs_rules = sim_chance(traffic->sim, 30);
     plan.parent = parent;
     plan.delay_ms = sim_chance(traffic->sim, 80) ? 0 : sim_magnitude(traffic->sim, 1, 500);
     return create_topic(traffic->fleet, name, plan);
