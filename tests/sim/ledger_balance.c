@@ -38,7 +38,7 @@ static void check_delivery_counts(const struct ledger *ledger, const struct clai
         return;
     uint32_t counted = 0;
     FOR_EACH (const struct lease, lease, claim->leases)
-        counted += !lease->is_uncounted;
+        counted += !lease->is_uncounted || claim->may_be_renewed;
     FOR_EACH (const struct lease, lease, claim->leases) {
         CHECK(lease->deliveries <= counted + lease->is_uncounted,
               "%s counts %u deliveries of parcel %u, which is too many", claim->reader->name,

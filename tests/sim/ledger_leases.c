@@ -6,6 +6,18 @@ bool lease_is_current(const struct lease *lease)
     return !lease->is_vague && lease->era == lease->claim->reader->era;
 }
 
+/* By a settle with the receipt of another lease. */
+static bool may_be_disturbed_late(const struct lease *lease)
+{
+    if (!takes_late_receipts(lease->claim->entry->topic))
+        return false;
+    FOR_EACH (const struct lease, other, lease->claim->leases) {
+        if (other != lease && (other->open_settles > 0 || other->answered_at > lease->sent.tick))
+            return true;
+    }
+    return false;
+}
+
 bool lease_is_in_time(const struct ledger *ledger, const struct lease *lease)
 {
     const struct entry *entry = lease->claim->entry;
@@ -15,11 +27,14 @@ bool lease_is_in_time(const struct ledger *ledger, const struct lease *lease)
                       topic_value(entry->topic, TOPIC_RETENTION_POLICY) == RETENTION_AGE;
     return lease->sent.wall_steps == now.wall_steps && now.wall_ms < lease->earliest_end_ms &&
            lease_is_current(lease) && !lease->may_be_forgotten && holds_data &&
-           !parcel_may_be_dropped(ledger, entry->parcel, entry->topic);
+           !parcel_may_be_dropped(ledger, entry->parcel, entry->topic) &&
+           !may_be_disturbed_late(lease);
 }
 
 bool lease_is_undisturbed(const struct ledger *ledger, const struct lease *lease)
 {
+    if (follows_sqs(lease->claim->entry->topic))
+        return lease_is_in_time(ledger, lease);
     for (const struct lease *ahead = lease->before; ahead != NULL; ahead = ahead->before) {
         bool is_acked = ahead->ended_at != 0 && ahead->ending == SETTLE_ACK;
         if (ahead->refusals > 0 ||
@@ -46,12 +61,16 @@ static bool is_last(const struct lease *lease)
     return has_known_policy(lease) && limit > 0 && lease->deliveries >= limit;
 }
 
-/* A message that has lost its dead-letter topic before it could move is delivered again. */
+/* A message that has lost its dead-letter topic before it could move is delivered again. Under
+ * SQS's rules it outlives its last nack, until a consume comes to it. */
 bool lease_was_fatal(const struct lease *lease)
 {
-    return lease->ended_at != 0 &&
-           (lease->ending == SETTLE_REJECT ? has_known_policy(lease)
-                                           : lease->ending == SETTLE_NACK && is_last(lease));
+    if (lease->ended_at == 0)
+        return false;
+    if (lease->ending == SETTLE_REJECT)
+        return has_known_policy(lease);
+    return lease->ending == SETTLE_NACK && is_last(lease) &&
+           !follows_sqs(lease->claim->entry->topic);
 }
 
 uint64_t lease_backoff_ms(const struct lease *lease)
@@ -142,7 +161,7 @@ static void check_retry(const struct ledger *ledger, const struct lease *earlier
           number);
     CHECK(!is_last(earlier), "parcel %u was delivered past its limit", number);
     if (!has_known_policy(earlier) || earlier->sent.wall_steps != now.wall_steps ||
-        (earlier->may_be_rejected && earlier->ended_at == 0))
+        lease->claim->may_be_renewed || (earlier->may_be_rejected && earlier->ended_at == 0))
         return;
 
     uint64_t retry_ms = earlier->earliest_retry_ms;
@@ -166,13 +185,17 @@ static void compare_with_earlier(const struct ledger *ledger, const struct ledge
     if (!is_newer)
         return;
     CHECK(!lease_is_live(ledger, earlier), "parcel %u has two live leases", number);
-    bool was_answered = earlier->ended_at != 0;
+    const struct ledger_topic *topic = lease->claim->entry->topic;
+    bool was_answered =
+        takes_late_receipts(topic) ? binds(earlier->ended_at, call) : earlier->ended_at != 0;
     CHECK(!was_answered || (earlier->ending != SETTLE_ACK && !lease_was_fatal(earlier)),
           "parcel %u came back to %s after its ack or its death", number, call->reader->name);
 
-    bool was_counted = was_answered ? earlier->ending == SETTLE_NACK
-                                    : !earlier->may_be_released && earlier->before == NULL &&
-                                          !earlier->may_be_forgotten;
+    bool is_independent = earlier->before == NULL || follows_sqs(topic);
+    bool was_counted =
+        was_answered && !takes_late_receipts(topic)
+            ? earlier->ending == SETTLE_NACK
+            : !earlier->may_be_released && is_independent && !earlier->may_be_forgotten;
     if (was_counted)
         check_retry(ledger, earlier, lease);
 }
@@ -219,7 +242,8 @@ static void hold(const struct ledger *ledger, const struct ledger_call *call, st
     FOR_EACH (const struct lease, other, reader->holding) {
         const struct parcel *parcel = other->claim->entry->parcel;
         CHECK(!is_ordered(entry) || parcel->key != entry->parcel->key ||
-                  other->granted_at == lease->granted_at,
+                  other->granted_at == lease->granted_at ||
+                  (follows_sqs(entry->topic) && other->receipt.offset > entry->offset),
               "two polls hold one key, with parcels %u and %u", parcel->number,
               entry->parcel->number);
         in_partition += other->receipt.partition == entry->partition && has_known_policy(other);
@@ -251,7 +275,12 @@ static struct lease *make_lease(struct ledger *ledger, const struct ledger_call 
         .earliest_end_ms = delivery->lease_expires_at_ms,
         .latest_end_ms = delivery->lease_expires_at_ms,
         .earliest_retry_ms = NEVER,
+        .attempt = consume->attempt,
     };
+    if (consume->attempt.size > 0) {
+        claim->may_be_renewed = true;
+        lease->earliest_end_ms = 0; /* a repeat may shorten it at any time */
+    }
     g_ptr_array_add(ledger->leases, lease);
 
     uint32_t number = claim->entry->parcel->number;
@@ -293,13 +322,37 @@ static void count_grant(const struct ledger *ledger, const struct reader *reader
         sim_count(ledger->sim, TALLY_TO_FILTERED);
 }
 
+/* The lease that a consume with an attempt has been given again, or NULL. */
+static struct lease *find_repeated(const struct ledger_call *call, const struct claim *claim,
+                                   const struct delivery *delivery)
+{
+    if (call->command->consume.attempt.size == 0)
+        return NULL;
+    FOR_EACH (struct lease, lease, claim->leases) {
+        if (lease->receipt.nonce != delivery->receipt.nonce)
+            continue;
+        CHECK(slice_equal(lease->attempt, call->command->consume.attempt) &&
+                  lease->deliveries == delivery->deliveries && !binds(lease->ended_at, call),
+              "parcel %u was repeated to another attempt, with another count, or after a settle",
+              claim->entry->parcel->number);
+        return lease;
+    }
+    return NULL;
+}
+
 static void grant(struct ledger *ledger, const struct ledger_call *call,
                   const struct delivery *delivery, struct lease **runs)
 {
     struct entry *entry = ledger_witness(ledger, call, delivery);
     check_audience(ledger, call, entry);
     struct claim *claim = ledger_claim(entry, call->reader);
-    struct lease *lease = make_lease(ledger, call, delivery, claim);
+    struct lease *lease = find_repeated(call, claim, delivery);
+    if (lease != NULL) {
+        runs[entry->parcel->key] = lease;
+        sim_count(ledger->sim, TALLY_ATTEMPT_REPEATED);
+        return;
+    }
+    lease = make_lease(ledger, call, delivery, claim);
     if (is_ordered(entry))
         join_run(call, lease, runs);
     CHECK(call->reader->era > 0 || !binds(claim->buried_at, call),

@@ -143,6 +143,8 @@ static void check_letter(const struct ledger *ledger, const struct claim *claim,
           "offset %" PRIu64 " of %s died too soon, or with no event", offset, topic);
     if (strcmp(claim->letter_reason, "lease_lapsed") == 0)
         sim_count(ledger->sim, TALLY_LETTER_BY_LAPSE);
+    if (strcmp(claim->letter_reason, "max_deliveries") == 0)
+        sim_count(ledger->sim, TALLY_LETTER_BY_CONSUME);
     if (fatal == NULL)
         return;
 

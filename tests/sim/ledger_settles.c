@@ -22,6 +22,13 @@ static uint64_t retry_ms(const struct ledger_call *call, const struct settlement
     return wait_ms > 0 ? call->sent.wall_ms + wait_ms + 1 : 0;
 }
 
+/* Whether it needs no live lease. */
+static bool may_be_late(const struct settlement *item, const struct lease *lease)
+{
+    return takes_late_receipts(lease->claim->entry->topic) && item->action != SETTLE_RELEASE &&
+           item->action != SETTLE_REJECT;
+}
+
 static void submit_item(struct ledger *ledger, const struct ledger_call *call,
                         const struct settlement *item)
 {
@@ -29,6 +36,7 @@ static void submit_item(struct ledger *ledger, const struct ledger_call *call,
     lease->is_contended = lease->open_settles++ > 0;
     lease->may_be_released |= item->action == SETTLE_RELEASE;
     lease->may_be_rejected |= item->action == SETTLE_REJECT;
+    lease->claim->may_be_renewed |= may_be_late(item, lease) && item->action != SETTLE_ACK;
     if (item->action == SETTLE_EXTEND)
         lease->earliest_end_ms = MIN(lease->earliest_end_ms, call->sent.wall_ms + item->lease_ms);
     else if (item->action == SETTLE_ACK)
@@ -60,13 +68,31 @@ static bool was_superseded(const struct ledger_call *call, const struct lease *l
 }
 
 static bool was_surely_over(const struct ledger *ledger, const struct ledger_call *call,
-                            const struct lease *lease)
+                            const struct settlement *item, const struct lease *lease)
 {
     const struct reader *reader = lease->claim->reader;
     bool had_lapsed = lease->sent.wall_steps == ledger->runtime->wall_steps &&
                       !lease->is_contended && call->sent.wall_ms > lease->latest_end_ms;
     bool was_sought = lease->granted_at < reader->era_began_at && binds(reader->era_since, call);
-    return had_lapsed || was_sought || binds(lease->over_at, call) || was_superseded(call, lease);
+    if (was_sought || (lease_is_current(lease) && binds(claim_acked_at(lease->claim), call)))
+        return true;
+    if (may_be_late(item, lease))
+        return false;
+    return was_superseded(call, lease) ||
+           (!lease->claim->may_be_renewed && (had_lapsed || binds(lease->over_at, call)));
+}
+
+/* Whether nothing but `item` can have been the end of the message. */
+static bool is_surely_unsettled(const struct ledger *ledger, const struct settlement *item,
+                                const struct lease *lease)
+{
+    const struct claim *claim = lease->claim;
+    uint32_t endings = 0;
+    FOR_EACH (const struct lease, other, claim->leases)
+        endings += other->acks + other->may_be_rejected;
+    return endings == (item->action == SETTLE_ACK) && lease_is_current(lease) &&
+           claim->reader->lowest_limit == 0 && !claim->entry->topic->is_redriven &&
+           ledger_owes(ledger, claim->reader, claim->entry->parcel, claim->entry);
 }
 
 static void check_verdict(const struct ledger *ledger, const struct ledger_call *call,
@@ -75,11 +101,17 @@ static void check_verdict(const struct ledger *ledger, const struct ledger_call 
     const struct reader *reader = lease->claim->reader;
     uint32_t number = lease->claim->entry->parcel->number;
     uint32_t own_endings = item->action != SETTLE_EXTEND;
-    if (was_surely_over(ledger, call, lease))
+    if (was_surely_over(ledger, call, item, lease)) {
         CHECK(!item->settled, "a dead receipt for parcel %u worked", number);
-    else if (lease->acks + lease->failures == own_endings && lease_is_undisturbed(ledger, lease))
+    } else if (lease->acks + lease->failures == own_endings &&
+               lease_is_undisturbed(ledger, lease)) {
         CHECK(item->settled || item->refusal != NULL, "a live receipt for parcel %u failed",
               number);
+    } else if (may_be_late(item, lease) && is_surely_unsettled(ledger, item, lease)) {
+        CHECK(item->settled || item->refusal != NULL, "a late receipt for parcel %u failed",
+              number);
+        sim_count(ledger->sim, TALLY_LATE_RECEIPT);
+    }
 
     bool has_somewhere = reader->consumer.retry.dead_letter_topic != NULL;
     if (item->action == SETTLE_REJECT && binds(reader->settings_since, call))
@@ -98,12 +130,15 @@ static void note_extension(const struct ledger *ledger, const struct ledger_call
 {
     uint64_t longest_ms = item->lease_ms > 0 ? item->lease_ms : LEDGER_MAX_LEASE_MS;
     lease->latest_end_ms = MAX(lease->latest_end_ms, ledger_now(ledger).wall_ms + longest_ms);
-    if (call->command->error.code == ERROR_NONE && !lease->is_contended)
+    bool was_live = !may_be_late(item, lease) || lease_is_in_time(ledger, lease);
+    if (call->command->error.code == ERROR_NONE && !lease->is_contended && was_live)
         lease->earliest_end_ms = call->sent.wall_ms + item->lease_ms;
 }
 
 static void release_rest_of_run(const struct ledger *ledger, const struct lease *failed)
 {
+    if (follows_sqs(failed->claim->entry->topic))
+        return;
     for (struct lease *lease = failed->after; lease != NULL; lease = lease->after) {
         if (lease->over_at == 0)
             lease->over_at = ledger->tick;
@@ -118,10 +153,14 @@ static void note_ending(struct ledger *ledger, const struct ledger_call *call,
                         const struct settlement *item, struct lease *lease)
 {
     uint32_t number = lease->claim->entry->parcel->number;
-    CHECK(lease->ended_at == 0, "a lease on parcel %u was ended twice", number);
+    CHECK(lease->ended_at == 0 || takes_late_receipts(call->topic),
+          "a lease on parcel %u was ended twice", number);
     CHECK(item->action != SETTLE_ACK || !lease_is_current(lease) ||
               claim_acked_at(lease->claim) == 0,
           "parcel %u was acked twice", number);
+    if (lease->ended_at != 0 && (lease->ending == SETTLE_ACK || lease->ending == SETTLE_REJECT) &&
+        item->action != SETTLE_ACK)
+        return; /* its answer has been overtaken */
     lease->ended_at = lease->over_at = ledger->tick;
     lease->ending = item->action;
     lease->reason = ledger_keep(ledger, item->reason);
@@ -176,6 +215,7 @@ static void answer_item(struct ledger *ledger, const struct ledger_call *call,
         g_array_append_val(lease->claim->doubts, doubt);
     }
     lease->open_settles--;
+    lease->answered_at = ledger->tick;
 }
 
 void ledger_answer_settle(struct ledger *ledger, struct ledger_call *call)

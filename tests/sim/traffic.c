@@ -70,8 +70,15 @@ static struct command draw_consume(struct traffic *traffic, const struct ledger_
 static void consume(struct traffic *traffic, struct ledger_topic *topic)
 {
     /* Most dead letters are left for a redrive. */
-    if (!traffic_is_for_letters(topic) || sim_chance(traffic->sim, 30))
-        traffic_send(traffic, topic, draw_consume(traffic, topic));
+    if (traffic_is_for_letters(topic) && !sim_chance(traffic->sim, 30))
+        return;
+    struct command command = draw_consume(traffic, topic);
+    if (follows_sqs(topic) && topic_value(topic, TOPIC_ORDERED) && sim_chance(traffic->sim, 40)) {
+        command.consume.attempt = sim_chance(traffic->sim, 50) ? SLICE("one") : SLICE("two");
+        command.consume.partition = ANY_PARTITION;
+        command.consume.max_per_key = MAX_TAKEN;
+    }
+    traffic_send(traffic, topic, command);
 }
 
 static void flow(struct stream *stream);
