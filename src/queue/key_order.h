@@ -6,6 +6,7 @@
 
 struct key_line {
     uint64_t key;
+    struct key_line *next_in_bucket;
     struct list entries; /* in offset order, and never empty */
     uint32_t held;       /* those of them that are leased, backing off or exhausted */
     uint64_t taker;      /* the consume that leased from it last; not stored */
@@ -13,7 +14,9 @@ struct key_line {
 
 /* Zeroed is empty. */
 struct key_order {
-    GHashTable *lines;
+    struct key_line **buckets;
+    size_t bucket_count; /* a power of two */
+    size_t line_count;
 };
 
 /* NULL if no unsettled message has the key. */

@@ -25,18 +25,20 @@ static struct slot *slot_at(const struct unsettled_set *set, guint index)
 /* The first slot at or above `offset`. */
 static guint search(const struct unsettled_set *set, uint64_t offset)
 {
-    guint low = set->first;
-    guint high = slot_count(set);
-    if (low < high && slot_at(set, high - 1)->offset == offset)
-        return high - 1; /* a new lease is looked up at once */
-    while (low < high) {
-        guint middle = low + (high - low) / 2;
-        if (slot_at(set, middle)->offset < offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    guint end = slot_count(set);
+    if (set->first == end || offset > slot_at(set, end - 1)->offset)
+        return end;
+
+    /* Recent offsets mostly have no gaps between them, and a gap can only put it later. */
+    uint64_t later_offsets = slot_at(set, end - 1)->offset - offset;
+    guint low = end - 1 - (guint)MIN(later_offsets, end - 1 - set->first);
+    if (slot_at(set, low)->offset >= offset)
+        return low;
+
+    /* Which half it is in cannot be predicted, so this is written to need no branch. */
+    for (guint length = end - low; length > 1; length -= length / 2)
+        low += slot_at(set, low + length / 2)->offset < offset ? length / 2 : 0;
+    return low + 1;
 }
 
 struct unsettled *unsettled_add(struct unsettled_set *set, uint64_t offset)
@@ -46,7 +48,7 @@ struct unsettled *unsettled_add(struct unsettled_set *set, uint64_t offset)
     ASSERT(set->slots->len == 0 || slot_at(set, set->slots->len - 1)->offset < offset);
 
     struct slot slot = {offset, g_new(struct unsettled, 1)};
-    *slot.entry = (struct unsettled){.offset = offset};
+    *slot.entry = (struct unsettled){.offset = offset, .slot = set->slots->len};
     g_array_append_val(set->slots, slot);
     set->count++;
     return slot.entry;
@@ -57,8 +59,10 @@ static void squeeze(struct unsettled_set *set)
 {
     GArray *slots = g_array_sized_new(FALSE, FALSE, sizeof(struct slot), set->count);
     for (guint i = set->first; i < set->slots->len; i++) {
-        if (slot_at(set, i)->entry != NULL)
-            g_array_append_vals(slots, slot_at(set, i), 1);
+        if (slot_at(set, i)->entry == NULL)
+            continue;
+        slot_at(set, i)->entry->slot = slots->len;
+        g_array_append_vals(slots, slot_at(set, i), 1);
     }
     g_array_unref(set->slots);
     set->slots = slots;
@@ -67,7 +71,7 @@ static void squeeze(struct unsettled_set *set)
 
 void unsettled_remove(struct unsettled_set *set, struct unsettled *entry)
 {
-    struct slot *slot = slot_at(set, search(set, entry->offset));
+    struct slot *slot = slot_at(set, entry->slot);
     ASSERT(slot->entry == entry && !heap_node_is_held(&entry->node));
     g_free(g_steal_pointer(&slot->entry));
     set->count--;

@@ -40,6 +40,8 @@ struct unsettled {
     /* While it is exhausted. */
     GBytes *reason;
     bool was_rejected;
+
+    guint slot; /* its place in the set, which alone uses this */
 };
 
 /* When its lease or its backoff ends; 0 if it has neither. */

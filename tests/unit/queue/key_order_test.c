@@ -173,3 +173,25 @@ TEST(random_runs_failures_and_restarts_keep_each_key_in_order_and_moving)
     for (int i = 0; i < 200; i++)
         run_at_random(random);
 }
+
+TEST(thousands_of_keys_keep_their_own_lines_as_they_come_and_go)
+{
+    const uint64_t keys = 3000;
+    const uint64_t stride = 24; /* so that many share their low bits */
+    struct consumer consumer = {0};
+    for (uint64_t offset = 0; offset < keys; offset++) {
+        struct consumer_event track = {CONSUMER_TRACK, offset, .key = (offset + 1) * stride};
+        EXPECT(consumer_apply(&consumer, &track));
+    }
+    EXPECT_EQUAL(consumer_blocked_count(&consumer), 0);
+
+    for (uint64_t step = 0; step < keys; step++) {
+        uint64_t offset = step * 7 % keys;
+        uint64_t key = (offset + 1) * stride;
+        EXPECT(key_order_find(&consumer.order, key) == entry_at(&consumer, offset)->line);
+        apply(&consumer, CONSUMER_SETTLE, offset);
+        EXPECT(!consumer_blocks(&consumer, key, NULL));
+    }
+    EXPECT(consumer.order.bucket_count < 100);
+    consumer_clear(&consumer);
+}
