@@ -53,23 +53,32 @@ bool checkpoint_load(struct store *store, struct error *error)
 
 /* Saving, off the loop */
 
-/* Starting them one by one, without waiting, lets the journal's commits in between them. */
-static void start_writebacks(struct disk *disk, const GPtrArray *segments)
+/* A commit of the journal waits for whatever the device has been given before it. So they are
+ * started one by one, and a sync after each run of many keeps the device from being given more.
+ * False if such a sync fails. */
+static bool start_writebacks(const struct store *store, struct error *error)
 {
+    const GPtrArray *segments = store->checkpoint.segments;
     for (guint i = 0; i < segments->len; i++) {
         const struct segment *segment = g_ptr_array_index(segments, i);
         struct error ignored; /* the sync that follows reports it */
-        g_autoptr(disk_file_handle) file = disk_open(disk, segment->path, DISK_EXISTING, &ignored);
-        if (file != NULL)
-            disk_start_writeback(file);
+        g_autoptr(disk_file_handle) file =
+            disk_open(store->disk, segment->path, DISK_EXISTING, &ignored);
+        if (file == NULL)
+            continue;
+        disk_start_writeback(file);
+        if (i > 0 && i % store->options.many_segments == 0 && !disk_sync(file, error))
+            return false;
     }
+    return true;
 }
 
 static enum save_outcome sync_segments(const struct store *store, struct error *error)
 {
     struct disk *disk = store->disk;
     const GPtrArray *segments = store->checkpoint.segments;
-    start_writebacks(disk, segments);
+    if (!start_writebacks(store, error))
+        return SAVE_FATAL;
 
     /* Each file's sync waits for the device in turn, and thousands would outlast the journal. */
     if (segments->len > store->options.many_segments)
@@ -159,6 +168,7 @@ static void finish_saving(struct job *job)
     if (checkpoint->outcome == SAVE_DONE) {
         release_notes(checkpoint);
         journal_release(store->journal, checkpoint->mark);
+        checkpoint->journal_bytes_meanwhile = journal_used_bytes(store->journal);
         store->statistics.checkpoints_total++;
     } else {
         checkpoint->awaits_retry = true;
@@ -224,11 +234,17 @@ static bool is_under_way(const struct checkpoint *checkpoint)
     return checkpoint->segments != NULL;
 }
 
-/* A checkpoint of few segments is cheap, and taking those more often keeps a restart short. */
+/* A checkpoint of few segments is cheap, and taking those more often keeps a restart short. One of
+ * many costs the disk a write or two for each, however little they hold, so it waits for as long as
+ * leaves the journal room for what came in during the last. */
 static uint64_t journal_bytes_between(const struct store *store)
 {
-    uint64_t most = store->options.checkpoint_bytes;
-    return CLAMP(store->checkpoint.changed_count * (most / 32), most / 8, most);
+    const struct checkpoint *checkpoint = &store->checkpoint;
+    uint64_t usual = store->options.checkpoint_bytes;
+    if (checkpoint->changed_count <= store->options.many_segments)
+        return CLAMP(checkpoint->changed_count * (usual / 32), usual / 8, usual);
+    uint64_t room = store_options_journal_room(&store->options);
+    return room - MIN(checkpoint->journal_bytes_meanwhile, room - usual);
 }
 
 /* With trouble on the disk a stop does without its checkpoint: the journal has everything. */

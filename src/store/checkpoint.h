@@ -16,7 +16,8 @@ struct checkpoint {
 
     /* For the next one. */
     struct list changed_segments;
-    uint64_t changed_count; /* removals are not taken off */
+    uint64_t changed_count;           /* removals are not taken off */
+    uint64_t journal_bytes_meanwhile; /* what came in while the last one was under way */
     struct buffer early_entries;
 
     /* The one under way. */

@@ -20,3 +20,9 @@ struct store_options store_default_options(void)
         .min_free_bytes = 256 * MIB,
     };
 }
+
+/* Produces need three whole files free, and the checkpoint may lie at the very end of another. */
+uint64_t store_options_journal_room(const struct store_options *options)
+{
+    return (options->journal_files - 4) * options->journal_file_bytes;
+}

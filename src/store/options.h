@@ -13,7 +13,7 @@ struct store_options {
     uint64_t quick_sync_us;      /* while syncs are quicker, the loop does them itself; 0: never */
     bool verify_writes;          /* read each batch back from the device before confirming it */
 
-    uint64_t checkpoint_bytes; /* the most journal between checkpoints; it leaves four files */
+    uint64_t checkpoint_bytes;       /* journal between checkpoints; at most its room, as below */
     uint64_t checkpoint_interval_ms; /* the longest that a change waits for a checkpoint */
     uint32_t many_segments;          /* a checkpoint of more syncs the whole file system instead */
     uint64_t state_slack_bytes;      /* growth of the state log that is not worth compacting */
@@ -26,3 +26,6 @@ struct store_options {
 };
 
 struct store_options store_default_options(void);
+
+/* What the journal is sure to take after a checkpoint began, before produces have to wait. */
+uint64_t store_options_journal_room(const struct store_options *options);

@@ -16,7 +16,7 @@ static const uint64_t files_needed[] = {
 struct store *store_create(struct runtime *runtime, struct disk *disk,
                            const struct store_options *options, const struct store_owner *owner)
 {
-    ASSERT(options->checkpoint_bytes <= (options->journal_files - 4) * options->journal_file_bytes);
+    ASSERT(options->checkpoint_bytes <= store_options_journal_room(options));
     struct store *store = g_new0(struct store, 1);
     store->runtime = runtime;
     store->disk = disk;

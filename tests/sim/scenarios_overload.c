@@ -85,3 +85,23 @@ SCENARIO(slow_reads_do_not_keep_retention_from_the_last_partitions)
     EXPECT_ERROR(&replay->command.error, ERROR_OFFSET_GONE, "aged out");
     world->runtime.pool_delay_us = 0;
 }
+
+SCENARIO(a_checkpoint_of_many_segments_is_put_off_but_comes_before_the_journal_is_full)
+{
+    struct store_options *options = &world->options.store;
+    options->checkpoint_interval_ms = HOUR_MS;
+    options->checkpoint_bytes = 128 * KIB;
+    options->many_segments = 2;
+    start_with_topic(world, "parcels", SETTINGS([TOPIC_PARTITIONS] = 3));
+    world_run_ms(world, SECOND_MS);
+
+    uint64_t checkpoints = world_store(world).checkpoints_total;
+    uint64_t started_us = world->sim.now_us;
+    uint64_t most_used_bytes = 0;
+    while (world_store(world).checkpoints_total == checkpoints) {
+        most_used_bytes = world_store(world).journal_used_bytes;
+        produce(world, "parcels", 16);
+    }
+    EXPECT(most_used_bytes > 3 * options->checkpoint_bytes);
+    EXPECT(world->sim.now_us - started_us < HOUR_MS * 1000 / 2);
+}
