@@ -212,7 +212,7 @@ static bool check_members(struct run *run, const struct check *check, const stru
     size_t position = 0;
     bool is_valid = true;
     TREE_EACH (member, value) {
-        bool is_expected = expected < end && slice_equal(expected->name, member->name);
+        bool is_expected = expected < end && tree_names_equal(expected->name, member->name);
         const struct property *property =
             is_expected ? expected : find_property(members, member->name);
         bool is_evaluated = property != NULL && property->rule != NULL;

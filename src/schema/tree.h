@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/json_scan.h"
+#include "base/wire.h"
 #include "schema/number.h"
 
 struct tree_node {
@@ -62,6 +63,27 @@ static inline const struct tree_node *tree_next(const struct tree_node *child)
 #define TREE_EACH(child, parent)                                                                   \
     for (const struct tree_node *(child) = tree_first(parent); (child) != NULL;                    \
          (child) = tree_next(child))
+
+/* As slice_equal. Most names are so short that two overlapping words cover them, with no call. */
+static inline bool tree_names_equal(struct slice left, struct slice right)
+{
+    if (left.size != right.size)
+        return false;
+    if (left.size == 0 || left.size > 2 * sizeof(uint64_t))
+        return slice_equal(left, right);
+    if (left.size >= sizeof(uint64_t)) {
+        size_t last = left.size - sizeof(uint64_t);
+        return wire_load_u64(left.data) == wire_load_u64(right.data) &&
+               wire_load_u64(left.data + last) == wire_load_u64(right.data + last);
+    }
+    if (left.size >= sizeof(uint32_t)) {
+        size_t last = left.size - sizeof(uint32_t);
+        return wire_load_u32(left.data) == wire_load_u32(right.data) &&
+               wire_load_u32(left.data + last) == wire_load_u32(right.data + last);
+    }
+    return left.data[0] == right.data[0] && left.data[left.size / 2] == right.data[left.size / 2] &&
+           left.data[left.size - 1] == right.data[left.size - 1];
+}
 
 /* An order of names that is quick to tell: shorter ones come first. */
 static inline int tree_order_names(struct slice left, struct slice right)

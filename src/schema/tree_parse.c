@@ -17,6 +17,12 @@ struct parser {
     enum tree_outcome refusal; /* of text that the scanner has nothing against */
 };
 
+/* Two bits for each name of one object, which show at once that most objects repeat none. */
+struct name_filter {
+    uint64_t starts;
+    uint64_t ends;
+};
+
 static struct tree_node *node_at(const struct parser *parser, size_t index)
 {
     return (struct tree_node *)(void *)parser->tree->nodes.data + index;
@@ -55,30 +61,33 @@ static void drop_shadowed(struct tree_node *object)
     }
 }
 
-static uint64_t bit_of_name(struct slice name)
+/* Notes a name, and says if it may have come before. */
+static inline bool filter_meets_again(struct name_filter *filter, struct slice name)
 {
-    if (name.size == 0)
-        return 1;
-    size_t first = (uint8_t)name.data[0];
-    size_t last = (uint8_t)name.data[name.size - 1];
-    return UINT64_C(1) << ((name.size * 11 + first * 5 + last) % 64);
+    size_t first = name.size > 0 ? (uint8_t)name.data[0] : 0;
+    size_t last = name.size > 0 ? (uint8_t)name.data[name.size - 1] : 0;
+    uint64_t start = UINT64_C(1) << ((first + name.size * 11) % 64);
+    uint64_t end = UINT64_C(1) << ((last + first * 5) % 64);
+    bool is_known = (filter->starts & start) != 0 && (filter->ends & end) != 0;
+    filter->starts |= start;
+    filter->ends |= end;
+    return is_known;
 }
 
 /* Marks each member that a later one overrides, and says if there was any. */
 static bool mark_shadowed_by_search(struct tree_node *object)
 {
     bool found = false;
-    uint64_t seen = 0;
+    struct name_filter filter = {0};
     TREE_EACH (member, object) {
-        uint64_t bit = bit_of_name(member->name);
-        for (struct tree_node *earlier = object + 1; (seen & bit) != 0 && earlier != member;
-             earlier += earlier->next) {
-            if (slice_equal(earlier->name, member->name)) {
+        if (!filter_meets_again(&filter, member->name))
+            continue;
+        for (struct tree_node *earlier = object + 1; earlier != member; earlier += earlier->next) {
+            if (tree_names_equal(earlier->name, member->name)) {
                 earlier->kind = JSON_KIND_NONE;
                 found = true;
             }
         }
-        seen |= bit;
     }
     return found;
 }
@@ -181,6 +190,8 @@ __attribute__((flatten)) static bool parse_container(struct parser *parser, size
     uint32_t count = 0;
     size_t previous = 0;
     struct json_span name;
+    struct name_filter filter = {0};
+    bool may_repeat = false;
 
     json_scan_enter(scanner, kind);
     while (is_object ? json_scan_member(scanner, &name) : json_scan_element(scanner)) {
@@ -190,6 +201,7 @@ __attribute__((flatten)) static bool parse_container(struct parser *parser, size
         previous = child;
         struct tree_node *node =
             add_node(parser, is_object ? characters_of(parser, name) : SLICE(""));
+        may_repeat |= is_object && filter_meets_again(&filter, node->name);
         if (!(is_container(node) ? parse_container(parser, levels_left - 1)
                                  : parse_scalar(parser, node)))
             return false;
@@ -201,7 +213,7 @@ __attribute__((flatten)) static bool parse_container(struct parser *parser, size
     container->text = slice_of(start, (size_t)(scanner->at - start));
     container->count = count;
     container->first = count > 0;
-    if (is_object)
+    if (may_repeat || (is_object && count > MAX_UNINDEXED_MEMBERS))
         settle_names(parser, container);
     return true;
 }

@@ -56,6 +56,24 @@ TEST(a_payload_must_be_exactly_one_json_value)
     expect_admitted("true", " null\r\n");
 }
 
+TEST(names_that_differ_in_any_one_byte_are_told_apart)
+{
+    for (gsize size = 1; size <= 20; size++) {
+        g_autofree char *name = g_strnfill(size, 'a');
+        g_autofree char *document = g_strdup_printf("{'properties':{'%s':{'type':'null'}}}", name);
+        g_autofree char *repeat = g_strdup_printf("{'%s':1,'%s':null}", name, name);
+        expect_admitted(document, repeat);
+        for (gsize place = 0; place < size; place++) {
+            g_autofree char *other = g_strdup(name);
+            other[place] = 'b';
+            g_autofree char *good = g_strdup_printf("{'%s':1,'%s':null}", other, name);
+            g_autofree char *bad = g_strdup_printf("{'%s':1,'%s':null}", name, other);
+            expect_admitted(document, good);
+            expect_refused(document, bad, "want null");
+        }
+    }
+}
+
 TEST(of_duplicate_keys_the_last_counts)
 {
     const char *document = "{'properties':{'a':{'type':'null'}},'maxProperties':2}";
