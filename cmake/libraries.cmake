@@ -16,6 +16,7 @@ dray_require(glib-2.0 >=2.68) # for GStrvBuilder, GTreeNode and g_memdup2
 dray_require(libcurl >=7.87) # for CURLOPT_PROTOCOLS_STR
 dray_require(libnghttp2 >=1.52)
 dray_require(libprotobuf-c >=1.4.1)
+dray_require(liburing >=2.3) # for IORING_SETUP_DEFER_TASKRUN
 dray_require(openssl >=3)
 foreach(module jansson libcrypto libpcre2-8 libuv libxxhash libzstd zlib)
     dray_require(${module})

@@ -42,9 +42,10 @@ struct timer {
 
 /* The order of the work that ends a turn. */
 enum turn_step {
+    TURN_RECEIVE,
     TURN_DECIDE,
     TURN_ANSWER, /* before the commit, so that clients work while the disk does */
-    TURN_SEND,   /* to other nodes, so that one write has all that the steps above made */
+    TURN_SEND,   /* so that few system calls carry all that the steps above made */
     TURN_COMMIT,
 };
 

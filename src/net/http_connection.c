@@ -133,6 +133,11 @@ static void finish_answer(struct http_connection *connection)
         http_connection_read_what_waited(connection);
 }
 
+static void on_stalled(struct stream *stream)
+{
+    connection_of_stream(stream)->exchange.progress_mark = stream_unsent_bytes(stream);
+}
+
 void http_connection_send(struct http_connection *connection, struct slice head,
                           enum http_phase phase)
 {
@@ -143,15 +148,15 @@ void http_connection_send(struct http_connection *connection, struct slice head,
 
     enum stream_outcome outcome = phase == PHASE_STREAMING
                                       ? stream_queue(&connection->stream, head, answer)
-                                      : stream_send(&connection->stream, head, answer);
+                                      : stream_send_soon(&connection->stream, head, answer);
     if (outcome == STREAM_SENT) {
         finish_answer(connection);
         return;
     }
     http_connection_enter(connection, phase);
     if (outcome == STREAM_QUEUED) {
-        exchange->progress_mark = stream_unsent_bytes(&connection->stream);
-    } else {
+        on_stalled(&connection->stream);
+    } else if (outcome == STREAM_FAILED) {
         http_connection_close(connection);
         free_if_unused(connection);
     }
@@ -218,6 +223,7 @@ static void on_received(struct stream *stream, struct slice input)
         return;
 
     buffer_append(&connection->ahead, input);
+    explicit_bzero((char *)input.data, input.size); /* it may hold a password */
     memory_share_set(&connection->ahead_memory, connection->ahead.size);
     if (connection->ahead.size >= MAX_AHEAD_BYTES ||
         memory_budget_is_spent(&connection->server->memory))
@@ -263,6 +269,7 @@ static const struct stream_events stream_events = {
     .received = on_received,
     .ended = on_ended,
     .drained = on_drained,
+    .stalled = on_stalled,
     .broken = on_broken,
     .closed = on_closed,
     .handshake_ended = on_handshake_ended,
@@ -285,5 +292,6 @@ struct http_connection *http_connection_accept(struct http_server *server)
     if (!stream_accept(&connection->stream, (uv_stream_t *)&server->listener, tls,
                        &server->handshakes, &stream_events))
         http_connection_close(connection);
+    connection->stream.batch = server->batch;
     return connection;
 }

@@ -47,6 +47,7 @@ struct http_server {
     struct http_server_options options;
     uv_tcp_t listener;
     struct handshake_queue handshakes;
+    struct socket_batch *batch; /* NULL until http_server_begin_batching */
     struct list connections[PHASE_COUNT];
     uint64_t open_count;
     uint64_t surplus_limit; /* connections past the cap that are accepted, to be told so */

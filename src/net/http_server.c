@@ -203,6 +203,18 @@ uint16_t http_server_port(const struct http_server *server)
     return server->options.port;
 }
 
+static void join_batch(struct http_connection *connection)
+{
+    connection->stream.batch = connection->server->batch;
+}
+
+void http_server_begin_batching(struct http_server *server, struct runtime *runtime)
+{
+    server->batch = socket_batch_create(runtime);
+    for (enum http_phase phase = 0; phase < PHASE_CLOSED; phase++)
+        visit_all_in(server, phase, join_batch);
+}
+
 static void on_handle_closed(uv_handle_t *handle)
 {
     struct http_server *server = handle->data;
@@ -240,6 +252,7 @@ void http_server_close(struct http_server *server)
     if (server == NULL)
         return;
     ASSERT(server->closed_handles == OWN_HANDLES && server->memory.used_bytes == 0);
+    socket_batch_destroy(server->batch);
     buffer_free(&server->answer_head);
     g_free(server);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/log.h"
+#include "base/runtime.h"
 #include "net/http_request.h"
 #include "net/tls_context.h"
 
@@ -40,6 +41,10 @@ struct http_server *http_server_open(const struct http_server_options *options,
                                      struct error *error);
 
 uint16_t http_server_port(const struct http_server *server);
+
+/* From now on, the small reads and answers of each turn are done together (socket_batch.h).
+ * `runtime` must outlive the server, and be running its timers. Call this once. */
+void http_server_begin_batching(struct http_server *server, struct runtime *runtime);
 
 /* Stops listening, closes idle connections and interrupts every request that is with the handler.
  * The others get until the stop time-out. `stopped` runs on a later turn, once every request is

@@ -9,6 +9,9 @@
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 
+/* Copying more than this would cost about as much as the system call that it saves. */
+#define MAX_HELD_BYTES (16 * KIB)
+
 enum {
     /* A peer that keeps asking TLS itself for replies, and reads none, is cut off. */
     MAX_QUEUED_SENDS = 16,
@@ -45,14 +48,12 @@ static void free_send(struct queued_send *send)
     g_free(send);
 }
 
-static void on_written(uv_write_t *write, int status)
+static void finish_send(struct stream *stream, bool is_sent)
 {
-    struct stream *stream = stream_of(write->handle);
-    free_send(CONTAINER_OF(write, struct queued_send, write));
     stream->queued_sends--;
     if (!stream_is_open(stream))
         return;
-    if (status != 0)
+    if (!is_sent)
         stream->events->broken(stream);
     else if (stream->queued_sends == 0 && stream->is_ending)
         shutdown(descriptor_of(stream), SHUT_WR);
@@ -60,9 +61,27 @@ static void on_written(uv_write_t *write, int status)
         stream->events->drained(stream);
 }
 
+static void on_written(uv_write_t *write, int status)
+{
+    struct stream *stream = stream_of(write->handle);
+    free_send(CONTAINER_OF(write, struct queued_send, write));
+    finish_send(stream, status == 0);
+}
+
+static enum stream_outcome hold(struct stream *stream, struct slice head, struct buffer *body)
+{
+    buffer_reserve(&stream->held, head.size + body->size);
+    buffer_append(&stream->held, head);
+    buffer_append(&stream->held, buffer_slice(body));
+    buffer_free(body);
+    return STREAM_HELD;
+}
+
 static enum stream_outcome queue_rest(struct stream *stream, struct slice head, struct buffer *body,
                                       size_t sent_bytes)
 {
+    if (stream->held.size > 0)
+        return hold(stream, head, body);
     size_t sent_of_head = MIN(sent_bytes, head.size);
     struct queued_send *send = g_new0(struct queued_send, 1);
     buffer_append(&send->head, slice_after(head, sent_of_head));
@@ -83,6 +102,8 @@ static enum stream_outcome queue_rest(struct stream *stream, struct slice head, 
 
 static enum stream_outcome send_bytes(struct stream *stream, struct slice head, struct buffer *body)
 {
+    if (stream->held.size > 0)
+        return hold(stream, head, body);
     uv_buf_t pieces[] = {piece_of(head), piece_of(buffer_slice(body))};
     int result = UV_EBADF;
     if (stream_is_open(stream))
@@ -114,6 +135,44 @@ static bool encode(struct stream *stream, struct slice *head, struct buffer *bod
 enum stream_outcome stream_send(struct stream *stream, struct slice head, struct buffer *body)
 {
     return encode(stream, &head, body) ? send_bytes(stream, head, body) : STREAM_FAILED;
+}
+
+static void begin_batched_send(struct socket_task *task, struct transfer *transfer)
+{
+    struct stream *stream = CONTAINER_OF(task, struct stream, batched_send);
+    transfer->descriptor = descriptor_of(stream);
+    transfer->data = stream->held.data;
+    transfer->size = stream->held.size;
+}
+
+static void end_batched_send(struct socket_task *task, const struct transfer *transfer)
+{
+    struct stream *stream = CONTAINER_OF(task, struct stream, batched_send);
+    struct buffer bytes = buffer_take(&stream->held);
+    size_t sent_bytes = (size_t)MAX(transfer->result, 0);
+    bool failed = transfer->result < 0 && transfer->result != -EAGAIN;
+    if (failed || sent_bytes == bytes.size) {
+        buffer_free(&bytes);
+        finish_send(stream, !failed);
+        return;
+    }
+    stream->queued_sends--;
+    if (queue_rest(stream, SLICE(""), &bytes, sent_bytes) == STREAM_QUEUED)
+        stream->events->stalled(stream);
+    else
+        stream->events->broken(stream);
+}
+
+enum stream_outcome stream_send_soon(struct stream *stream, struct slice head, struct buffer *body)
+{
+    if (!encode(stream, &head, body))
+        return STREAM_FAILED;
+    if (stream->batch == NULL || stream->queued_sends > 0 ||
+        head.size + body->size > MAX_HELD_BYTES)
+        return send_bytes(stream, head, body);
+    stream->queued_sends++;
+    socket_batch_add(stream->batch, TRANSFER_OUT, &stream->batched_send);
+    return hold(stream, head, body);
 }
 
 enum stream_outcome stream_queue(struct stream *stream, struct slice head, struct buffer *body)
@@ -197,13 +256,20 @@ static bool is_shaking_hands(const struct stream *stream)
     return stream->tls != NULL && !tls_session_is_established(stream->tls) && !stream->is_ending;
 }
 
-/* A handshake's input stays with the kernel until its turn. Given no room, libuv reads nothing and
- * reports UV_ENOBUFS. */
+/* A batch reads once a turn, which is too little for a large body. */
+static bool reads_in_batch(const struct stream *stream)
+{
+    return stream->batch != NULL && !stream->is_flooded;
+}
+
+/* Input for a handshake or a batch stays with the kernel until its turn. Given no room, libuv reads
+ * nothing and reports UV_ENOBUFS. */
 static void on_allocate(uv_handle_t *socket, size_t suggested_size, uv_buf_t *room)
 {
     (void)suggested_size;
     struct stream *stream = stream_of(socket);
-    *room = is_shaking_hands(stream) ? uv_buf_init(NULL, 0) : stream->events->room(stream);
+    bool is_put_off = is_shaking_hands(stream) || reads_in_batch(stream);
+    *room = is_put_off ? uv_buf_init(NULL, 0) : stream->events->room(stream);
 }
 
 static void await_handshake_step(struct stream *stream)
@@ -218,31 +284,52 @@ static void break_for(struct stream *stream, int failure)
     stream->events->broken(stream);
 }
 
+/* `result` is that of a read, or the negated errno value, which is also libuv's code. */
+static void finish_read(struct stream *stream, const char *room, size_t room_bytes, ssize_t result)
+{
+    stream->is_flooded = result == (ssize_t)room_bytes;
+    if (result > 0)
+        receive(stream, slice_of(room, (size_t)result));
+    else if (result == 0)
+        end_input(stream);
+    else if (result != -EAGAIN && result != -EINTR)
+        break_for(stream, (int)result);
+}
+
 static void run_handshake_step(struct handshake_step *step)
 {
     struct stream *stream = CONTAINER_OF(step, struct stream, handshake_step);
     stream_set_reading(stream, true);
     uv_buf_t room = stream->events->room(stream);
     ssize_t size = recv(descriptor_of(stream), room.base, room.len, 0);
-    if (size > 0)
-        receive(stream, slice_of(room.base, (size_t)size));
-    else if (size == 0)
-        end_input(stream);
-    else if (errno != EAGAIN && errno != EINTR)
-        break_for(stream, uv_translate_sys_error(errno));
+    finish_read(stream, room.base, room.len, size >= 0 ? size : -errno);
+}
+
+static void begin_batched_read(struct socket_task *task, struct transfer *transfer)
+{
+    struct stream *stream = CONTAINER_OF(task, struct stream, batched_read);
+    size_t wanted_bytes = stream->events->room(stream).len;
+    transfer->descriptor = descriptor_of(stream);
+    transfer->size = MIN(transfer->size, wanted_bytes);
+}
+
+static void end_batched_read(struct socket_task *task, const struct transfer *transfer)
+{
+    finish_read(CONTAINER_OF(task, struct stream, batched_read), transfer->data, transfer->size,
+                transfer->result);
 }
 
 static void on_read(uv_stream_t *socket, ssize_t result, const uv_buf_t *room)
 {
     struct stream *stream = stream_of(socket);
-    if (result > 0)
-        receive(stream, slice_of(room->base, (size_t)result));
-    else if (result == UV_ENOBUFS && is_shaking_hands(stream))
+    if (result == UV_ENOBUFS && is_shaking_hands(stream))
         await_handshake_step(stream);
+    else if (result == UV_ENOBUFS && reads_in_batch(stream))
+        socket_batch_add(stream->batch, TRANSFER_IN, &stream->batched_read);
     else if (result == UV_EOF)
         end_input(stream);
-    else if (result < 0)
-        break_for(stream, (int)result);
+    else /* libuv reports 0 when there was nothing to read */
+        finish_read(stream, room->base, room->len, result != 0 ? result : -EAGAIN);
 }
 
 static void prepare(struct stream *stream, uv_loop_t *loop, const struct tls_context *tls,
@@ -253,6 +340,8 @@ static void prepare(struct stream *stream, uv_loop_t *loop, const struct tls_con
         .tls = tls != NULL ? tls_session_create(tls, events->tls_protocol) : NULL,
         .handshakes = handshakes,
         .handshake_step.run = run_handshake_step,
+        .batched_read = {.begin = begin_batched_read, .end = end_batched_read},
+        .batched_send = {.begin = begin_batched_send, .end = end_batched_send},
     };
     uv_tcp_init(loop, &stream->socket);
 }
@@ -337,7 +426,7 @@ uint64_t stream_unsent_bytes(const struct stream *stream)
 
 size_t stream_queued_bytes(const struct stream *stream)
 {
-    return uv_stream_get_write_queue_size((const uv_stream_t *)&stream->socket);
+    return stream->held.size + uv_stream_get_write_queue_size((const uv_stream_t *)&stream->socket);
 }
 
 size_t stream_unread_bytes(const struct stream *stream)
@@ -367,6 +456,9 @@ void stream_close(struct stream *stream)
     if (stream->queued_sends == 0) /* or what is cut short would look complete */
         send_closing_notice(stream);
     link_remove(&stream->handshake_step.link);
+    link_remove(&stream->batched_read.link);
+    link_remove(&stream->batched_send.link);
+    buffer_free(&stream->held);
     uv_close((uv_handle_t *)&stream->socket, on_closed);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "net/handshake_queue.h"
+#include "net/socket_batch.h"
 #include "net/tls_context.h"
 
 #include <uv.h>
@@ -17,6 +18,9 @@ struct stream_events {
     void (*drained)(struct stream *stream); /* all that was queued has been sent */
     void (*broken)(struct stream *stream);  /* the owner should close it */
     void (*closed)(struct stream *stream);  /* the last event; the owner may free it */
+
+    /* After STREAM_HELD: the kernel had no room for it all, so the rest is now queued. */
+    void (*stalled)(struct stream *stream);
 
     /* With TLS, this comes before `received`, and nothing may be sent until then. After a failure
      * the stream tells the peer, and drops its input until it has `ended`. */
@@ -34,12 +38,17 @@ struct stream {
     struct tls_session *tls; /* NULL for none */
     struct handshake_queue *handshakes;
     struct handshake_step handshake_step;
+    struct socket_batch *batch; /* NULL for none; the owner may set it at any time */
+    struct socket_task batched_read;
+    struct socket_task batched_send;
+    struct buffer held;      /* for `batched_send` */
     uint64_t received_bytes; /* from the wire */
-    uint32_t queued_sends;
-    int failure;    /* libuv's code for why it could not connect or read, or 0 */
-    bool is_ending; /* we will send no more */
+    uint32_t queued_sends;   /* what is held counts as one */
+    int failure;             /* libuv's code for why it could not connect or read, or 0 */
+    bool is_ending;          /* we will send no more */
     bool is_reading;
     bool has_ended;
+    bool is_flooded; /* the last read filled its room */
     char peer_address[INET6_ADDRSTRLEN];
 };
 
@@ -67,12 +76,16 @@ void stream_set_reading(struct stream *stream, bool reading);
 enum stream_outcome {
     STREAM_SENT,
     STREAM_QUEUED, /* `drained` or `broken` will follow, unless the stream is closed first */
+    STREAM_HELD,   /* the same, and in this turn unless `stalled` comes first */
     STREAM_FAILED,
 };
 
 /* Sends `head` and then `body`, in one system call if the kernel has room. Either way `body` is
  * left empty, and `head` need not last. */
 enum stream_outcome stream_send(struct stream *stream, struct slice head, struct buffer *body);
+
+/* Like stream_send, but a small send is held for the stream's batch. */
+enum stream_outcome stream_send_soon(struct stream *stream, struct slice head, struct buffer *body);
 
 /* Like stream_send, but never STREAM_SENT: even if the kernel has room, `drained` comes on a later
  * turn. So a sender that waits for it cannot keep the loop to itself. */

@@ -377,6 +377,7 @@ static bool start(struct node *node, struct error *error)
     open_api(node);
     appoint_steward(node);
     loop_runtime_start_timers(node->runtime);
+    http_server_begin_batching(node->http, node->runtime);
     cluster_release(node->cluster);
     return true;
 }

@@ -94,10 +94,22 @@ static void on_finished(void *context, struct http_request *request, bool sent)
     ++*(sent ? &fixture->sent : &fixture->unsent);
 }
 
-struct fixture *fixture_open_secured(const char *host, struct http_limits limits,
-                                     const struct tls_context *tls)
+static uint64_t steady_us(G_GNUC_UNUSED struct runtime *runtime)
+{
+    return (uint64_t)g_get_monotonic_time();
+}
+
+struct runtime fixture_runtime(const struct logger *logger)
+{
+    static const struct runtime_operations operations = {.steady_us = steady_us};
+    return (struct runtime){.operations = &operations, .logger = logger};
+}
+
+static struct fixture *open_unbatched(const char *host, struct http_limits limits,
+                                      const struct tls_context *tls)
 {
     struct fixture *fixture = g_new0(struct fixture, 1);
+    fixture->runtime = fixture_runtime(&fixture->logger);
     uv_loop_init(&fixture->loop);
     fixture->host = host;
     struct http_server_options options = {
@@ -115,6 +127,20 @@ struct fixture *fixture_open_secured(const char *host, struct http_limits limits
         uv_loop_close(&fixture->loop);
         g_clear_pointer(&fixture, g_free);
     }
+    return fixture;
+}
+
+struct fixture *fixture_open_unbatched(void)
+{
+    return open_unbatched("127.0.0.1", http_default_limits(), NULL);
+}
+
+struct fixture *fixture_open_secured(const char *host, struct http_limits limits,
+                                     const struct tls_context *tls)
+{
+    struct fixture *fixture = open_unbatched(host, limits, tls);
+    if (fixture != NULL)
+        http_server_begin_batching(fixture->server, &fixture->runtime);
     return fixture;
 }
 
@@ -151,6 +177,7 @@ void fixture_close(struct fixture *fixture)
     fixture_stop(fixture);
     AWAIT(fixture, fixture->has_stopped);
     http_server_close(fixture->server);
+    heap_free(&fixture->runtime.timers);
     EXPECT_EQUAL(uv_loop_close(&fixture->loop), 0);
     g_free(fixture);
 }
@@ -163,6 +190,7 @@ void fixture_turn(struct fixture *fixture, int64_t *deadline_us)
         poll(&(struct pollfd){.fd = uv_backend_fd(&fixture->loop), .events = POLLIN}, 1, 1);
     EXPECT(g_get_monotonic_time() < *deadline_us);
     uv_run(&fixture->loop, UV_RUN_NOWAIT);
+    runtime_run_timers(&fixture->runtime);
 }
 
 struct http_statistics fixture_statistics(const struct fixture *fixture)

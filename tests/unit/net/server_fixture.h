@@ -36,6 +36,7 @@ struct client {
 struct fixture {
     uv_loop_t loop;
     struct logger logger;
+    struct runtime runtime;
     struct http_server *server;
     const char *host;
     struct client clients[32];
@@ -51,10 +52,14 @@ struct fixture {
     bool has_stopped;
 };
 
+/* It has timers and nothing else. The caller frees those. */
+struct runtime fixture_runtime(const struct logger *logger);
+
 struct fixture *fixture_open_secured(const char *host, struct http_limits limits,
                                      const struct tls_context *tls);
 struct fixture *fixture_open_on(const char *host, struct http_limits limits);
 struct fixture *fixture_open(void);
+struct fixture *fixture_open_unbatched(void); /* as a node's server is while it starts */
 void fixture_stop(struct fixture *fixture);
 void fixture_close(struct fixture *fixture);
 
