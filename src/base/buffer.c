@@ -48,6 +48,13 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
     buffer_append(buffer, slice_of_string(text));
 }
 
+void buffer_recycle(struct buffer *buffer, size_t kept_bytes)
+{
+    if (buffer->capacity > kept_bytes)
+        buffer_free(buffer);
+    buffer->size = 0;
+}
+
 void buffer_free(struct buffer *buffer)
 {
     g_free(buffer_take(buffer).data);

@@ -61,5 +61,8 @@ static inline struct buffer buffer_take(struct buffer *buffer)
     return taken;
 }
 
+/* Empties `buffer`, and keeps its memory for the next use unless that is over `kept_bytes`. */
+void buffer_recycle(struct buffer *buffer, size_t kept_bytes);
+
 /* Frees the memory and leaves `buffer` empty. */
 void buffer_free(struct buffer *buffer);

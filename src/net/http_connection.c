@@ -55,6 +55,7 @@ static void free_if_unused(struct http_connection *connection)
     struct http_server *server = connection->server;
     link_remove(&connection->link);
     free_ahead(connection);
+    http_parser_free(&connection->parser);
     g_free(connection);
     http_server_finish_stopping(server);
 }

@@ -93,6 +93,11 @@ void http_parser_clear(struct http_parser *parser)
 {
     if (parser->fields.size > 0) /* they may hold a password */
         explicit_bzero(parser->fields.data, parser->fields.size);
+    buffer_recycle(&parser->fields, USUAL_HEAD_BYTES);
+}
+
+void http_parser_free(struct http_parser *parser)
+{
     buffer_free(&parser->fields);
 }
 

@@ -34,8 +34,11 @@ struct http_framing {
 /* Gets a zeroed or cleared parser ready for a request. */
 void http_parser_begin(struct http_parser *parser);
 
-/* Frees the head. The body may still be read. */
+/* Wipes the head, and keeps room for a usual one. The body may still be read. */
 void http_parser_clear(struct http_parser *parser);
+
+/* For a parser that is zeroed or cleared. */
+void http_parser_free(struct http_parser *parser);
 
 /* These two take what they use from the front of `input`, and fail with ERROR_INVALID. */
 enum http_parse_step http_parser_read_head(struct http_parser *parser, struct slice *input,

@@ -13,6 +13,8 @@
 #define MAX_HELD_BYTES (16 * KIB)
 
 enum {
+    KEPT_ROOM_BYTES = 256, /* enough for an answer without a body */
+
     /* A peer that keeps asking TLS itself for replies, and reads none, is cut off. */
     MAX_QUEUED_SENDS = 16,
 };
@@ -148,14 +150,14 @@ static void begin_batched_send(struct socket_task *task, struct transfer *transf
 static void end_batched_send(struct socket_task *task, const struct transfer *transfer)
 {
     struct stream *stream = CONTAINER_OF(task, struct stream, batched_send);
-    struct buffer bytes = buffer_take(&stream->held);
     size_t sent_bytes = (size_t)MAX(transfer->result, 0);
     bool failed = transfer->result < 0 && transfer->result != -EAGAIN;
-    if (failed || sent_bytes == bytes.size) {
-        buffer_free(&bytes);
+    if (failed || sent_bytes == stream->held.size) {
+        buffer_recycle(&stream->held, KEPT_ROOM_BYTES);
         finish_send(stream, !failed);
         return;
     }
+    struct buffer bytes = buffer_take(&stream->held);
     stream->queued_sends--;
     if (queue_rest(stream, SLICE(""), &bytes, sent_bytes) == STREAM_QUEUED)
         stream->events->stalled(stream);
