@@ -57,9 +57,10 @@ static struct socket_batch *create_batch(struct runtime *runtime, bool has_uring
 {
     struct rlimit usual;
     getrlimit(RLIMIT_NOFILE, &usual);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){has_uring ? usual.rlim_cur : 0, usual.rlim_max});
+    struct rlimit limit = {has_uring ? usual.rlim_cur : 0, usual.rlim_max};
+    EXPECT_EQUAL(setrlimit(RLIMIT_NOFILE, &limit), 0);
     struct socket_batch *batch = socket_batch_create(runtime);
-    setrlimit(RLIMIT_NOFILE, &usual);
+    EXPECT_EQUAL(setrlimit(RLIMIT_NOFILE, &usual), 0);
     return batch;
 }
 
