@@ -44,6 +44,8 @@ struct unsettled {
     bool was_rejected;   /* the same */
     bool is_independent; /* its last lease was: see consumer.h */
     bool was_renewed;    /* since its last delivery */
+
+    guint slot; /* its place in the set, which alone uses this */
 };
 
 /* When its lease or its backoff ends; 0 if it has neither. */
