@@ -4,7 +4,7 @@
 #include "broker/node.h"
 #include "broker/retention.h"
 #include "broker/scan.h"
-#include "broker/stamping.h"
+#include "store/stamp.h"
 
 #define PAUSE_MS SECOND_MS /* between passes */
 #define MAX_SURVEYED_BYTES (4 * MIB)

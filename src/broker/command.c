@@ -1,4 +1,5 @@
 /* The life of a command, whatever its kind. */
+#include "broker/consume.h"
 #include "broker/node.h"
 #include "broker/polls.h"
 #include "broker/rights.h"

@@ -6,8 +6,7 @@
 #include "broker/reading.h"
 
 /* Under SQS's rules, for a consume that is about to lease a message behind the cursor. If its
- * deliveries are used up, moves it, or leaves that to the chore for want of room, and returns true.
- */
+ * deliveries are used up, returns true and moves it; for want of room, the chore does that. */
 bool dead_letters_intercept(struct reading *reading, const struct message *message);
 
 /* Moves a slice of the reading's exhausted messages. The status is as for chore_follow_up. */

@@ -3,7 +3,6 @@
 #include "broker/intake.h"
 #include "broker/node.h"
 #include "broker/partition_state.h"
-#include "broker/stamping.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,6 @@
 #include "broker/leases.h"
 
+#include "broker/consume.h"
 #include "broker/dead_letters.h"
 #include "broker/node.h"
 #include "broker/polls.h"

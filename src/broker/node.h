@@ -106,12 +106,6 @@ void tail_wake_all(struct timer *timer);
 /* Gathers what `reader` gives, until the command has `max` deliveries; that is READ_DONE. */
 enum read_status browse_gather(struct command *command, struct log_reader *reader, uint32_t max);
 
-/* Gives back the leases that a consume has gathered. */
-void consume_undo(struct command *command);
-
-/* Comes before any lapse, so that a lease which never reached a client is no failed delivery. */
-void consume_give_back_stale(struct local_consumer *consumer);
-
 /* Like broker_submit, for a part of another node's command, or of one of this node's. */
 void command_submit_part(struct broker *broker, struct command *command, uint64_t topic_id,
                          uint64_t sender);

@@ -65,7 +65,7 @@ static bool take_from(struct command *command, struct reading *reading)
 static bool keeps_to(const struct command *command, uint32_t partition)
 {
     return command_delivery_count(command) == 0 ||
-           g_array_index(command->deliveries, struct delivery, 0).receipt.partition == partition;
+           consume_receipt(command, 0).partition == partition;
 }
 
 bool repeats_take_here(struct command *command, struct local_consumer *consumer)

@@ -12,7 +12,6 @@
 #include "broker/remote_sink.h"
 #include "broker/retention.h"
 #include "broker/rights.h"
-#include "broker/stamping.h"
 
 /* Consumers */
 

@@ -102,8 +102,7 @@ void call_fail_malformed(struct incoming_call *incoming);
 /* Whether the node is linked and has said that it serves. This one is, while it serves. */
 bool calls_can_reach(const struct broker *broker, uint64_t node);
 
-/* Whether this node has the lowest id of those, and so is the one to do work that needs only one.
- */
+/* Whether this node has the lowest id of those, and so does the work that needs only one. */
 bool calls_is_first_reachable(const struct broker *broker);
 
 /* The members that cannot be reached. */

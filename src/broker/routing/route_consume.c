@@ -48,7 +48,7 @@ static void release_late_leases(struct broker *broker, struct part *part)
     guint count = command_delivery_count(&part->command);
     struct receipt *receipts = g_new(struct receipt, count);
     for (guint i = 0; i < count; i++)
-        receipts[i] = g_array_index(part->command.deliveries, struct delivery, i).receipt;
+        receipts[i] = consume_receipt(&part->command, i);
     broker_release(broker, part->command.topic, receipts, count);
     g_free(receipts);
 }
