@@ -37,6 +37,32 @@ static void append_escaped(struct buffer *out, uint8_t byte)
     }
 }
 
+/* Takes whole words while they are printable ASCII, and returns the rest. Text that is itself JSON
+ * has a quote every few bytes, where a branch for each would mostly be mispredicted. */
+static struct slice append_printable_words(struct buffer *out, struct slice bytes)
+{
+    for (; bytes.size >= WORD_BYTES; bytes = slice_after(bytes, WORD_BYTES)) {
+        uint64_t word = wire_load_u64(bytes.data);
+        if ((word_mark_high(word) | word_mark_below(word, ' ')) != 0)
+            break;
+        if ((word_mark_equal(word, '"') | word_mark_equal(word, '\\')) == 0) {
+            buffer_append(out, slice_of(bytes.data, WORD_BYTES));
+            continue;
+        }
+        char *room = buffer_reserve(out, 2 * WORD_BYTES);
+        size_t size = 0;
+#pragma GCC unroll 8
+        for (size_t i = 0; i < WORD_BYTES; i++) {
+            char byte = bytes.data[i];
+            room[size] = '\\';
+            size += short_escapes[(uint8_t)byte] != 0;
+            room[size++] = byte;
+        }
+        out->size += size;
+    }
+    return bytes;
+}
+
 void json_write_string(struct buffer *out, struct slice bytes)
 {
     buffer_append_byte(out, '"');
@@ -45,7 +71,7 @@ void json_write_string(struct buffer *out, struct slice bytes)
         buffer_append(out, slice_of(bytes.data, size));
         if (size < bytes.size)
             append_escaped(out, (uint8_t)bytes.data[size++]);
-        bytes = slice_after(bytes, size);
+        bytes = append_printable_words(out, slice_after(bytes, size));
     }
     buffer_append_byte(out, '"');
 }

@@ -115,7 +115,13 @@ static void write_label(struct buffer *out, struct sqs_place place)
         buffer_append_byte(out, ',');
     if (place.level->kind == SQS_LEVEL_LIST)
         return;
-    json_write_string(out, place.label);
+    if (place.level->kind == SQS_LEVEL_MAP) {
+        json_write_string(out, place.label);
+    } else { /* a member's name is ours, and needs no escape */
+        buffer_append_byte(out, '"');
+        buffer_append(out, place.label);
+        buffer_append_byte(out, '"');
+    }
     buffer_append_byte(out, ':');
 }
 

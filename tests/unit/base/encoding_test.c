@@ -49,6 +49,28 @@ TEST(a_json_string_escapes_only_what_it_must)
     buffer_free(&json);
 }
 
+TEST(a_json_string_is_right_for_every_pattern_of_quotes_and_backslashes_in_a_word)
+{
+    for (unsigned pattern = 0; pattern < 1U << 16; pattern++) {
+        char bytes[] = "\"........";
+        struct buffer expected = {0};
+        buffer_append(&expected, SLICE("\"\\\""));
+        for (unsigned i = 0; i < 8; i++) {
+            unsigned choice = pattern >> 2 * i & 3;
+            bytes[i + 1] = "a\"\\\n"[choice];
+            const char *escapes[] = {"a", "\\\"", "\\\\", "\\n"};
+            buffer_append(&expected, slice_of_string(escapes[choice]));
+        }
+        buffer_append_byte(&expected, '"');
+
+        struct buffer json = {0};
+        json_write_string(&json, slice_of_string(bytes));
+        EXPECT(slice_equal(buffer_slice(&json), buffer_slice(&expected)));
+        buffer_free(&json);
+        buffer_free(&expected);
+    }
+}
+
 static bool is_whole_characters(struct slice bytes)
 {
     while (utf8_character_size(bytes) > 0)
