@@ -76,7 +76,7 @@ void outbox_append(struct partition *partition, struct message *message, uint64_
     message->offset = outbox->end;
     message->time_ms = MAX(now_ms, outbox->log.last_time_ms);
     struct record_draft draft = outbox_begin_record(outbox, RECORD_OUTBOX_APPEND);
-    message_encode(message, outbox->log.identity.salt, draft.out);
+    message_encode_unsealed(message, draft.out);
     outbox_end_record(outbox, &draft);
     drain_await_commit(outbox);
 }
@@ -85,6 +85,14 @@ bool outbox_is_empty(const struct partition *partition)
 {
     const struct outbox *outbox = outbox_of(partition);
     return outbox == NULL || outbox->confirmed == outbox->end;
+}
+
+uint64_t outbox_held_bytes(const struct partition *partition)
+{
+    if (outbox_is_empty(partition))
+        return 0;
+    const struct outbox *outbox = outbox_of(partition);
+    return message_log_held_bytes(&outbox->log) + outbox_records_in_memory(outbox).size;
 }
 
 enum owner_room outbox_owner_room(const struct partition *partition)
@@ -101,14 +109,10 @@ bool outbox_is_stuck(const struct partition *partition)
 
 bool outbox_holds_back(const struct partition *partition, struct waiter *waiter)
 {
-    if (outbox_is_empty(partition))
-        return false;
-    struct outbox *outbox = outbox_of(partition);
     uint64_t scale_bytes = partition->topic->broker->options.store.write_buffer_bytes;
-    uint64_t bytes = message_log_held_bytes(&outbox->log) + outbox_records_in_memory(outbox).size;
-    if (bytes <= scale_bytes / FAR_BEHIND_DIVISOR)
+    if (outbox_held_bytes(partition) <= scale_bytes / FAR_BEHIND_DIVISOR)
         return false;
-    list_append(&outbox->held_back, &waiter->link);
+    list_append(&outbox_of(partition)->held_back, &waiter->link);
     return true;
 }
 

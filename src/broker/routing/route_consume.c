@@ -84,8 +84,7 @@ static void ask(struct command *command, struct source *source)
                   .window_id = window_counts_id(whole->window),
                   .only_repeats = is_only_seeking(command, source->consumer)},
     };
-    source_note_question(source, part);
-    part_send(part, PART_TIMEOUT_MS);
+    source_send_question(source, part);
     consume_note_wait(command, source->consumer);
 }
 
