@@ -15,9 +15,13 @@ static inline bool slice_contains(struct slice text, char byte)
 static inline struct slice slice_take_until(struct slice *text, char separator)
 {
     const char *found = text->size > 0 ? memchr(text->data, separator, text->size) : NULL;
-    struct slice taken = found == NULL ? *text : slice_of(text->data, (size_t)(found - text->data));
-    *text = slice_after(*text, taken.size + (found != NULL));
-    return taken;
+    struct slice whole = *text;
+    if (found == NULL) {
+        *text = slice_after(whole, whole.size);
+        return whole;
+    }
+    *text = slice_of(found + 1, (size_t)(whole.data + whole.size - (found + 1)));
+    return slice_of(whole.data, (size_t)(found - whole.data));
 }
 
 /* Drops `prefix` from the front of `text`, if it is there. */

@@ -69,6 +69,22 @@ bool sqs_api_claims(const struct http_request *request)
             (is_root_or_queue(path) || slice_take_prefix(&authorization, SLICE("AWS4-"))));
 }
 
+static const struct sqs_codec *codec_of(const struct http_request *request)
+{
+    return http_header(request, SQS_TARGET_HEADER).size > 0 ? &sqs_json_codec : &sqs_query_codec;
+}
+
+void sqs_turn_away(struct http_request *request, const char *reason)
+{
+    struct sqs_fault fault;
+    sqs_fault_set(&fault, SQS_SERVICE_UNAVAILABLE, "%s", reason);
+    g_autofree char *request_id = g_uuid_string_random();
+    const struct sqs_codec *codec = codec_of(request);
+    http_add_header(request, "x-amzn-RequestId", slice_of_string(request_id));
+    codec->write_fault(request, &fault, request_id);
+    http_answer(request, sqs_fault_names(fault.type).status, codec->content_type);
+}
+
 /* The head */
 
 static struct uuid_text new_request_id(struct runtime *runtime)
@@ -90,8 +106,7 @@ static struct sqs_call *begin_call(struct sqs_api *api, struct http_request *req
     call->digests = api->digests;
     call->request = request;
     call->input = &exchange->input.root;
-    bool is_json = http_header(request, SQS_TARGET_HEADER).size > 0;
-    call->output.codec = is_json ? &sqs_json_codec : &sqs_query_codec;
+    call->output.codec = codec_of(request);
     call->output.bytes = &request->answer;
     return call;
 }

@@ -55,6 +55,7 @@ TEST(a_recovering_node_is_alive_but_serves_nothing_until_its_gate_opens)
     expect_answer(&loop, port, "/healthz", "HTTP/1.1 200");
     expect_answer(&loop, port, "/readyz", "HTTP/1.1 503");
     expect_answer(&loop, port, "/v1/topics", "Retry-After: 1");
+    expect_answer(&loop, port, "/?Action=ListQueues", "<Code>ServiceUnavailable</Code>");
 
     int finished = 0;
     gate_open(&gate, (struct http_handler){.context = &finished,
