@@ -8,6 +8,8 @@
 /* In an outbox, the due time of a message that waits only for earlier ones of its key. */
 #define ALREADY_DUE_MS UINT64_C(1)
 
+#define OUTBOX_TURN_MS UINT64_C(20)
+
 #define FNV_BASIS UINT32_C(2166136261)
 #define FNV_PRIME UINT32_C(16777619)
 
@@ -85,18 +87,21 @@ static bool can_keep_turn(const struct partition *partition)
     return is_live(partition) && outbox_owner_room(partition) == OWNER_HAS_ROOM;
 }
 
-/* An outbox keeps its turn for a whole batch of the journal. That batch then costs one delivery
- * and one owner's sync, however many partitions there are. A bound message may go straight to
- * its owner, and then ends no batch here. */
+/* An outbox keeps its turn for OUTBOX_TURN_MS, and to the end of the journal's batch. A stream of
+ * messages then keeps one owner busy at a time, whose deliveries, leases and acks share their
+ * writes and syncs. A bound message may go straight to its owner, and then ends no batch here. */
 static uint32_t choose_partition(struct local_topic *topic, const struct new_message *message)
 {
     if (topic->serving_count > 0 || intake_is_bound(topic, message))
         return take_turn(topic);
+    struct runtime *runtime = topic->broker->runtime;
     uint64_t batch = journal_batch_sequence(store_journal(topic->broker->store));
-    if (topic->turn_batch == batch &&
-        can_keep_turn(local_topic_partition(topic, topic->produce_turn)))
-        return topic->produce_turn;
+    bool has_turn =
+        topic->turn_batch == batch || runtime_steady_ms(runtime) < topic->turn_until_steady_ms;
     topic->turn_batch = batch;
+    if (has_turn && can_keep_turn(local_topic_partition(topic, topic->produce_turn)))
+        return topic->produce_turn;
+    topic->turn_until_steady_ms = runtime_steady_ms(runtime) + OUTBOX_TURN_MS;
     return take_turn(topic);
 }
 

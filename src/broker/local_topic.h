@@ -39,8 +39,11 @@ struct local_topic {
 
     struct topic_totals totals;
     uint32_t produce_turn; /* where the last keyless message went */
-    uint64_t turn_batch;   /* the journal's open batch as it took that turn, if to an outbox */
     struct claim claim;    /* by the produce that is being checked */
+
+    /* An outbox keeps that turn until this batch of the journal and this time are both over. */
+    uint64_t turn_batch;
+    uint64_t turn_until_steady_ms;
 
     uint32_t schema_version;         /* the catalog's; 0 for none */
     struct compiled_schema compiled; /* the latest that a payload has needed */

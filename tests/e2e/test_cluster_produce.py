@@ -14,6 +14,7 @@ from observe import await_copies
 from wire import KIB, MIB, SETTLED, payloads, settlement
 
 BROKER_FLAGS = ("--checkpoint-interval", "1s")
+OUTBOX_TURN_S = 0.02
 
 
 @pytest.fixture
@@ -114,6 +115,7 @@ def test_keyless_batches_for_other_nodes_stay_whole_and_take_turns(cluster, crea
     topic = through_a_node_without(cluster, create(partitions=2))
     for first in range(0, 12, 3):
         topic.produce_batch(range(first, first + 3))
+        time.sleep(OUTBOX_TURN_S)
 
     cluster.await_empty_outboxes()
     shares = sorted(contents(topic, index) for index in range(2))
