@@ -72,8 +72,7 @@ static void ask(struct command *command, struct source *source)
                   .held_bytes = command->progress.gathered.size,
                   .window_id = window_counts_id(whole->window)},
     };
-    source_note_question(source, part);
-    part_send(part, PART_TIMEOUT_MS);
+    source_send_question(source, part);
     consume_note_wait(command, source->consumer);
 }
 

@@ -148,13 +148,17 @@ bool source_is_promising(struct source *source)
            check_reachable(source);
 }
 
-void source_note_question(struct source *source, struct part *part)
+/* If it may take all that is left, the next watch goes behind it, in the same write. */
+void source_send_question(struct source *source, struct part *part)
 {
     struct consume *consume = &part->command.consume;
     consume->share.asked_steady_ms = runtime_steady_ms(part->broker->runtime);
     if (source->parts_out++ == 0)
         source->silent_since_steady_ms = consume->share.asked_steady_ms;
     source->wanted += consume->max;
+    part_send(part, PART_TIMEOUT_MS);
+    if (source->wanted >= source->ready)
+        watch(source);
 }
 
 /* NULL if its consumer has gone. A default one that has been made again has the same id, so the

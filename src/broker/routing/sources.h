@@ -39,6 +39,6 @@ bool source_is_promising(struct source *source);
 /* How much longer a consume with other places to look should wait for it; 0 if it seems hung. */
 uint64_t source_patience_ms(const struct source *source);
 
-/* Each part that is sent is noted twice: when it goes, and when it has come back. */
-void source_note_question(struct source *source, struct part *part);
+/* Each part that is sent this way must be noted when it has come back. */
+void source_send_question(struct source *source, struct part *part);
 void sources_note_answer(const struct part *part);
