@@ -105,7 +105,7 @@ static void put_fields(struct buffer *out, const struct message *message)
     }
 }
 
-void message_encode(const struct message *message, uint64_t salt, struct buffer *out)
+void message_encode_unsealed(const struct message *message, struct buffer *out)
 {
     size_t start = out->size;
     buffer_extend(out, FIXED_BYTES);
@@ -115,12 +115,24 @@ void message_encode(const struct message *message, uint64_t salt, struct buffer 
 
     char *record = out->data + start;
     size_t size = out->size - start;
+    wire_store_u32(record, 0);
     wire_store_u32(record + 4, (uint32_t)size);
     wire_store_u64(record + 8, message->offset);
     wire_store_u64(record + 16, message->time_ms);
     record[FLAGS_POSITION] =
         (char)((message->is_json ? FLAG_JSON : 0) | (message->checks_id ? FLAG_CHECKS_ID : 0));
+}
+
+void message_seal(char *record, size_t size, uint64_t salt)
+{
     wire_store_u32(record, checksum(slice_of(record, size), salt));
+}
+
+void message_encode(const struct message *message, uint64_t salt, struct buffer *out)
+{
+    size_t start = out->size;
+    message_encode_unsealed(message, out);
+    message_seal(out->data + start, out->size - start, salt);
 }
 
 /* False for a tag that this release does not know. */

@@ -62,6 +62,11 @@ size_t message_record_size(const struct message *message);
 
 void message_encode(const struct message *message, uint64_t salt, struct buffer *out);
 
+/* The same in two steps, for a record that may never reach a segment. The first leaves 0 for the
+ * checksum. */
+void message_encode_unsealed(const struct message *message, struct buffer *out);
+void message_seal(char *record, size_t size, uint64_t salt);
+
 /* `message` points into `record`. Does not look at the checksum. */
 bool message_decode(struct slice record, struct message *message, struct error *error);
 

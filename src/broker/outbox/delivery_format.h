@@ -1,8 +1,8 @@
 /* delivery_format.h: the question of a CALL_DELIVER.
  *
  * It is the topic's id and the run (senders.h) in 8 bytes each, the partition, and then message
- * records (store/message.h). The answer is an enum owner_room. One with no messages only asks that.
- */
+ * records (store/message.h) without their checksums. The answer is an enum owner_room. One with no
+ * messages only asks that. */
 #pragma once
 
 #include "catalog/member.h"

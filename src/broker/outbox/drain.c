@@ -153,7 +153,7 @@ static bool gather_from_log(struct outbox *outbox, uint64_t end, struct buffer *
     struct error ignored; /* the store logs it */
     enum read_status status;
     while ((status = log_reader_next(&reader, &message, &ignored)) == READ_DONE) {
-        message_encode(&message, outbox->log.identity.salt, question);
+        message_encode_unsealed(&message, question);
         outbox->sent_count++;
         if (!has_room_for_more(outbox, question->size))
             break;

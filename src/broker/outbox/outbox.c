@@ -76,7 +76,7 @@ void outbox_append(struct partition *partition, struct message *message, uint64_
     message->offset = outbox->end;
     message->time_ms = MAX(now_ms, outbox->log.last_time_ms);
     struct record_draft draft = outbox_begin_record(outbox, RECORD_OUTBOX_APPEND);
-    message_encode(message, outbox->log.identity.salt, draft.out);
+    message_encode_unsealed(message, draft.out);
     outbox_end_record(outbox, &draft);
     drain_await_commit(outbox);
 }

@@ -46,6 +46,7 @@ static void spill(struct outbox *outbox)
     log->end_offset = outbox->first_in_memory; /* past those that never needed it */
     for (struct slice records = outbox_records_in_memory(outbox); records.size > 0;) {
         struct slice record = message_record_take(&records);
+        message_seal((char *)record.data, record.size, log->identity.salt);
         bool starts_segment = message_log_needs_segment(log, record.size, segment_bytes);
         struct error error;
         if (!message_log_append(log, record, starts_segment, &error))

@@ -3,7 +3,8 @@
  * Most messages are confirmed within milliseconds, so they wait in memory, with the journal as
  * their durable copy. They spill into the outbox's log only when there are too many, or when a
  * checkpoint is about to free the journal. A spill takes no record, as it changes nothing that a
- * replay would not bring back.
+ * replay would not bring back. Only then does a message get its own checksum: until then the
+ * journal's frame guards it, and TLS on its way to the owner.
  *
  * STATE_OUTBOX is the log's own numbers; the revision, the sequence, the end, the confirmed and the
  * recorded offset; and then for each run its number in 8 bytes and its first offset. */
