@@ -6,7 +6,7 @@
 
 bool calls_can_reach(const struct broker *broker, uint64_t node)
 {
-    const struct peer *peer = g_hash_table_lookup(broker->switchboard.peers, &node);
+    const struct peer *peer = switchboard_find_peer(broker, node);
     return peer != NULL && peer->is_serving;
 }
 

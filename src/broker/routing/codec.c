@@ -42,7 +42,7 @@ void codec_error(struct codec *codec, const struct error **error)
 void codec_message(struct codec *codec, struct message *message)
 {
     codec_u64(codec, &message->offset, UINT64_MAX);
-    codec_u64(codec, &message->time_ms, UINT64_MAX);
+    codec_wide(codec, &message->time_ms);
     codec_slice(codec, &message->payload, COMMAND_MAX_PRODUCE_BYTES);
     codec_slice(codec, &message->key, COMMAND_MAX_PRODUCE_BYTES);
     codec_slice(codec, &message->id, MESSAGE_MAX_ID_BYTES);

@@ -38,6 +38,15 @@ static inline void codec_u64(struct codec *codec, uint64_t *number, uint64_t max
     *number = codec_number(codec, *number, max);
 }
 
+/* For a number that is nearly always large, as a varint would take it a byte at a time. */
+static inline void codec_wide(struct codec *codec, uint64_t *number)
+{
+    if (codec_is_reading(codec))
+        *number = wire_get_u64(&codec->in);
+    else
+        wire_put_u64(codec->out, *number);
+}
+
 static inline void codec_u32(struct codec *codec, uint32_t *number, uint32_t max)
 {
     *number = (uint32_t)codec_number(codec, *number, max);

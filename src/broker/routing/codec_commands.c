@@ -14,7 +14,7 @@ static void code_receipt(struct codec *codec, struct receipt *receipt)
 {
     codec_u32(codec, &receipt->partition, UINT32_MAX);
     codec_u64(codec, &receipt->offset, UINT64_MAX);
-    codec_u64(codec, &receipt->nonce, UINT64_MAX);
+    codec_wide(codec, &receipt->nonce);
     codec_u64(codec, &receipt->consumer_id, UINT64_MAX);
 }
 
@@ -179,7 +179,7 @@ static void code_deliveries(struct codec *codec, struct command *command)
         codec_message(codec, &delivery->message);
         code_receipt(codec, &delivery->receipt);
         codec_u32(codec, &delivery->deliveries, UINT32_MAX);
-        codec_u64(codec, &delivery->lease_expires_at_ms, UINT64_MAX);
+        codec_wide(codec, &delivery->lease_expires_at_ms);
         delivery->state =
             (enum unsettled_state)codec_number(codec, delivery->state, UNSETTLED_EXHAUSTED);
         codec_u64(codec, &delivery->next_attempt_at_ms, UINT64_MAX);

@@ -6,6 +6,10 @@
 #define MOVE_POLL_MS UINT64_C(10)
 #define MOVE_PATIENCE_MS (10 * SECOND_MS)
 
+enum {
+    DELIVERY_OVERHEAD_BYTES = 64, /* about what an answer adds to each message's content */
+};
+
 static struct part *part_of(struct link *link)
 {
     return CONTAINER_OF(link, struct part, in_whole);
@@ -146,8 +150,15 @@ void part_detach(struct part *part, void (*done)(struct broker *broker, struct p
 
 void part_gather(struct command *whole, const struct part *part)
 {
-    for (guint i = 0; i < command_delivery_count(&part->command); i++)
-        command_gather(whole, &g_array_index(part->command.deliveries, struct delivery, i));
+    guint count = command_delivery_count(&part->command);
+    const GArray *deliveries = part->command.deliveries;
+    size_t bytes = 0;
+    for (guint i = 0; i < count; i++)
+        bytes += message_content_size(&g_array_index(deliveries, struct delivery, i).message);
+    if (bytes > 0)
+        buffer_reserve(&whole->progress.gathered, bytes);
+    for (guint i = 0; i < count; i++)
+        command_gather(whole, &g_array_index(deliveries, struct delivery, i));
 }
 
 static void on_move_poll(struct timer *timer)
@@ -195,6 +206,8 @@ static void send_answer(struct command *command)
 {
     struct served_part *served = CONTAINER_OF(command, struct served_part, command);
     struct buffer answer = {0};
+    buffer_reserve(&answer, command->progress.gathered.size +
+                                (size_t)command_delivery_count(command) * DELIVERY_OVERHEAD_BYTES);
     struct codec codec = {.out = &answer};
     const struct error *error = command->error.code != ERROR_NONE ? &command->error : NULL;
     codec_error(&codec, &error);

@@ -2,9 +2,19 @@
 
 #include <inttypes.h>
 
+struct peer *switchboard_find_peer(const struct broker *broker, uint64_t node)
+{
+    for (guint i = 0; i < broker->switchboard.peers->len; i++) {
+        struct peer *peer = g_ptr_array_index(broker->switchboard.peers, i);
+        if (peer->node == node)
+            return peer;
+    }
+    return NULL;
+}
+
 struct peer *switchboard_peer(struct broker *broker, uint64_t node)
 {
-    struct peer *peer = g_hash_table_lookup(broker->switchboard.peers, &node);
+    struct peer *peer = switchboard_find_peer(broker, node);
     if (peer != NULL)
         return peer;
     peer = g_new0(struct peer, 1);
@@ -13,7 +23,7 @@ struct peer *switchboard_peer(struct broker *broker, uint64_t node)
     list_init(&peer->calls);
     list_init(&peer->reach_waiters);
     list_init(&peer->turn_waiters);
-    g_hash_table_insert(broker->switchboard.peers, &peer->node, peer);
+    g_ptr_array_add(broker->switchboard.peers, peer);
     return peer;
 }
 
@@ -59,9 +69,8 @@ static void send_presence(struct broker *broker, uint64_t node)
 void switchboard_note_phase(struct broker *broker)
 {
     switchboard_peer(broker, broker->options.node_id)->is_serving = broker->phase == BROKER_SERVING;
-    g_autoptr(GList) peers = g_hash_table_get_values(broker->switchboard.peers);
-    for (GList *item = peers; item != NULL; item = item->next) {
-        const struct peer *peer = item->data;
+    for (guint i = 0; i < broker->switchboard.peers->len; i++) {
+        const struct peer *peer = g_ptr_array_index(broker->switchboard.peers, i);
         if (peer->is_linked && peer->node != broker->options.node_id)
             send_presence(broker, peer->node);
     }
@@ -127,7 +136,7 @@ static void on_unlinked(void *context, uint64_t node)
 void switchboard_init(struct broker *broker)
 {
     struct switchboard *board = &broker->switchboard;
-    board->peers = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_peer);
+    board->peers = g_ptr_array_new_with_free_func(free_peer);
     board->calls = g_hash_table_new(g_int64_hash, g_int64_equal);
     board->own_timer.fire = receive_own_frames;
     list_init(&board->held);
@@ -147,7 +156,7 @@ void switchboard_clear(struct broker *broker)
     struct switchboard *board = &broker->switchboard;
     incoming_calls_clear(broker);
     timer_stop(broker->runtime, &board->own_timer);
-    g_hash_table_unref(board->peers);
+    g_ptr_array_unref(board->peers);
     g_hash_table_unref(board->calls);
     buffer_free(&board->head);
     buffer_free(&board->own_frames);

@@ -37,7 +37,7 @@ struct peer {
 };
 
 struct switchboard {
-    GHashTable *peers; /* by node; this node is one */
+    GPtrArray *peers;  /* this node is one */
     GHashTable *calls; /* by id */
     uint64_t last_id;
     struct buffer head; /* of the frame that is being sent */
@@ -61,6 +61,9 @@ void switchboard_clear(struct broker *broker);
 
 /* Tells the peers that the broker has begun to serve, or to stop. */
 void switchboard_note_phase(struct broker *broker);
+
+/* NULL if it has never been heard of. There are few, and this is asked for each message. */
+struct peer *switchboard_find_peer(const struct broker *broker, uint64_t node);
 
 struct peer *switchboard_peer(struct broker *broker, uint64_t node);
 
