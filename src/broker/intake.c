@@ -9,6 +9,7 @@
 #define ALREADY_DUE_MS UINT64_C(1)
 
 #define OUTBOX_TURN_MS UINT64_C(20)
+#define OUTBOX_TURN_BYTES (512 * KIB)
 
 #define FNV_BASIS UINT32_C(2166136261)
 #define FNV_PRIME UINT32_C(16777619)
@@ -87,21 +88,27 @@ static bool can_keep_turn(const struct partition *partition)
     return is_live(partition) && outbox_owner_room(partition) == OWNER_HAS_ROOM;
 }
 
-/* An outbox keeps its turn for OUTBOX_TURN_MS, and to the end of the journal's batch. A stream of
- * messages then keeps one owner busy at a time, whose deliveries, leases and acks share their
- * writes and syncs. A bound message may go straight to its owner, and then ends no batch here. */
+/* With one owner busy at a time, its deliveries, leases and acks share their writes and syncs. But
+ * once it falls behind, the others should be working too. */
+static bool can_prolong_turn(const struct local_topic *topic)
+{
+    return runtime_steady_ms(topic->broker->runtime) < topic->turn_until_steady_ms &&
+           outbox_held_bytes(local_topic_partition(topic, topic->produce_turn)) < OUTBOX_TURN_BYTES;
+}
+
+/* An outbox keeps its turn for whole batches of the journal. A batch then costs one delivery and
+ * one owner's sync, however many partitions there are. A bound message may go straight to its
+ * owner, and then ends no batch here. */
 static uint32_t choose_partition(struct local_topic *topic, const struct new_message *message)
 {
     if (topic->serving_count > 0 || intake_is_bound(topic, message))
         return take_turn(topic);
-    struct runtime *runtime = topic->broker->runtime;
     uint64_t batch = journal_batch_sequence(store_journal(topic->broker->store));
-    bool has_turn =
-        topic->turn_batch == batch || runtime_steady_ms(runtime) < topic->turn_until_steady_ms;
+    bool has_turn = topic->turn_batch == batch || can_prolong_turn(topic);
     topic->turn_batch = batch;
     if (has_turn && can_keep_turn(local_topic_partition(topic, topic->produce_turn)))
         return topic->produce_turn;
-    topic->turn_until_steady_ms = runtime_steady_ms(runtime) + OUTBOX_TURN_MS;
+    topic->turn_until_steady_ms = runtime_steady_ms(topic->broker->runtime) + OUTBOX_TURN_MS;
     return take_turn(topic);
 }
 

@@ -41,7 +41,8 @@ struct local_topic {
     uint32_t produce_turn; /* where the last keyless message went */
     struct claim claim;    /* by the produce that is being checked */
 
-    /* An outbox keeps that turn until this batch of the journal and this time are both over. */
+    /* An outbox keeps that turn to the end of this batch of the journal, and may until this time.
+     */
     uint64_t turn_batch;
     uint64_t turn_until_steady_ms;
 

@@ -87,6 +87,14 @@ bool outbox_is_empty(const struct partition *partition)
     return outbox == NULL || outbox->confirmed == outbox->end;
 }
 
+uint64_t outbox_held_bytes(const struct partition *partition)
+{
+    if (outbox_is_empty(partition))
+        return 0;
+    const struct outbox *outbox = outbox_of(partition);
+    return message_log_held_bytes(&outbox->log) + outbox_records_in_memory(outbox).size;
+}
+
 enum owner_room outbox_owner_room(const struct partition *partition)
 {
     const struct outbox *outbox = outbox_of(partition);
@@ -101,14 +109,10 @@ bool outbox_is_stuck(const struct partition *partition)
 
 bool outbox_holds_back(const struct partition *partition, struct waiter *waiter)
 {
-    if (outbox_is_empty(partition))
-        return false;
-    struct outbox *outbox = outbox_of(partition);
     uint64_t scale_bytes = partition->topic->broker->options.store.write_buffer_bytes;
-    uint64_t bytes = message_log_held_bytes(&outbox->log) + outbox_records_in_memory(outbox).size;
-    if (bytes <= scale_bytes / FAR_BEHIND_DIVISOR)
+    if (outbox_held_bytes(partition) <= scale_bytes / FAR_BEHIND_DIVISOR)
         return false;
-    list_append(&outbox->held_back, &waiter->link);
+    list_append(&outbox_of(partition)->held_back, &waiter->link);
     return true;
 }
 

@@ -34,6 +34,7 @@ void outboxes_clear(struct broker *broker);
 void outbox_append(struct partition *partition, struct message *message, uint64_t now_ms);
 
 bool outbox_is_empty(const struct partition *partition);
+uint64_t outbox_held_bytes(const struct partition *partition);
 enum owner_room outbox_owner_room(const struct partition *partition);
 
 /* Whether the owner has been turning deliveries down for a while, though it can be reached. */
