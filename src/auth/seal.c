@@ -117,9 +117,9 @@ bool seal_open(struct slice seal, const struct sealing_key *key, struct slice bi
                size_t capacity)
 {
     memset(text, 0, capacity);
-    g_autofree char *room = g_malloc(seal.size + 1);
+    char room[2 * (NONCE_BYTES + SEAL_MAX_TEXT_BYTES + TAG_BYTES)];
     struct slice box;
-    if (!sealing_key_exists(key) || !base64_decode(seal, room, &box) ||
+    if (!sealing_key_exists(key) || seal.size > sizeof room || !base64_decode(seal, room, &box) ||
         box.size <= NONCE_BYTES + TAG_BYTES || box.size >= NONCE_BYTES + capacity + TAG_BYTES)
         return false;
     return open_box(key, binding, (uint8_t *)room, (int)box.size - NONCE_BYTES - TAG_BYTES,
