@@ -169,7 +169,9 @@ struct settlement {
     uint64_t delay_ms;   /* at most TOPIC_MAX_DELAY_MS */
     struct slice reason; /* for a nack or a reject; UTF-8 of at most COMMAND_MAX_REASON_BYTES */
 
-    bool gives_back; /* the broker's own, for a release of a lease that no client has seen */
+    /* The broker's own. */
+    bool gives_back;       /* for a release of a lease that no client has seen */
+    uint64_t committed_ms; /* of a late receipt's message; 0 until that has been read */
 
     /* For an ack: messages that are stored with it, both or neither. A count of 0 for none. */
     struct produce hand_off;

@@ -132,7 +132,7 @@ static void lease_or_block(struct visit *visit, const struct message *message)
     if (local_topic_has_sqs_rules(reading->partition->topic)) {
         if (divert(visit, message, event.key))
             return;
-        event.nonce = late_receipts_nonce(reading, event.offset, event.nonce);
+        event.nonce = late_receipts_nonce(reading, message, event.nonce);
         event.attempt = repeats_attempt_id(visit->command, reading);
         event.is_independent = true;
     }

@@ -33,11 +33,8 @@ struct lease leases_find(const struct local_topic *topic, struct receipt receipt
 bool leases_is_gone(const struct local_topic *topic, struct receipt receipt)
 {
     const struct reading *reading = leases_reading(topic, receipt);
-    if (reading == NULL)
-        return true;
-    const struct unsettled *entry = unsettled_find(&reading->state.unsettled, receipt.offset);
-    return entry != NULL ? entry->state == UNSETTLED_EXHAUSTED
-                         : receipt.offset < reading->state.cursor;
+    return reading != NULL && receipt.offset < reading->state.cursor &&
+           unsettled_find(&reading->state.unsettled, receipt.offset) == NULL;
 }
 
 void leases_deliver(struct command *command, struct lease lease, const struct message *message)

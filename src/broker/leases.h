@@ -17,7 +17,7 @@ struct reading *leases_reading(const struct local_topic *topic, struct receipt r
 
 struct lease leases_find(const struct local_topic *topic, struct receipt receipt, uint64_t now_ms);
 
-/* Whether the consumer is done with the receipt's message, or has given up on it. */
+/* Whether the consumer is known to be done with the receipt's message, so that it cannot return. */
 bool leases_is_gone(const struct local_topic *topic, struct receipt receipt);
 
 /* Adds the message of a live lease to a consume's deliveries. */

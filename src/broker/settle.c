@@ -186,7 +186,7 @@ void settle_run(struct command *command, struct local_topic *topic)
     if (!command->progress.has_decided) {
         struct error no_room;
         no_room.code = ERROR_NONE;
-        if (!admit(command, &no_room))
+        if (!late_receipts_prepare(command, topic) || !admit(command, &no_room))
             return;
         uint64_t now_ms = runtime_wall_ms(topic->broker->runtime);
         for (size_t i = 0; i < command->settle.count; i++)

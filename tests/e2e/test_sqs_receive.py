@@ -4,6 +4,7 @@ import json
 from contextlib import closing
 
 import pytest
+from cluster_harness import back_up, restore
 from harness import eventually, now_ms
 from observe import await_polls
 from sqs_receiving import (
@@ -460,6 +461,27 @@ def test_handles_runs_and_attempts_survive_a_restart(start_broker, how):
         change(sqs, fifo, run[0], 0)
         assert bodies(receive(sqs, fifo)) == ["a0"]
         delete(sqs, fifo, run[1])
+
+
+@pytest.mark.parametrize("is_in_flight", [False, True])
+def test_after_a_restore_an_old_handle_spares_the_new_message_at_its_offset(
+    start_broker, is_in_flight
+):
+    broker = start_broker()
+    broker.client().create_topic("lone", partitions=1, delivery_rules="sqs")
+    back_up(broker)
+    with closing(sqs_client(broker)) as sqs:
+        send(sqs, "lone", "lost with the disk")
+        old = receive_one(sqs, "lone")
+    broker.stop()
+    restore(broker)
+    with closing(sqs_client(broker)) as sqs:
+        send(sqs, "lone", "new")
+        if is_in_flight:
+            receive_one(sqs, "lone")
+        with refused(IPV, saying="expired"):
+            delete(sqs, "lone", old)
+        assert counts(sqs, "lone") == ((0, 1) if is_in_flight else (1, 0))
 
 
 @pytest.fixture

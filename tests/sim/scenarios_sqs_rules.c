@@ -33,6 +33,45 @@ SCENARIO(a_receipt_acks_even_if_a_crash_has_lost_its_lease)
     EXPECT_EQUAL(ack_all(world, "parcels"), 2);
 }
 
+/* The first message has used up its deliveries, and waits for the room that a dead letter needs.
+ * Returns its last receipt. */
+static struct receipt exhaust_on_a_full_disk(struct world *world, bool is_ordered)
+{
+    world->options.store.min_free_bytes = 256 * KIB;
+    start_with_queue(world, is_ordered);
+    struct catalog_change change = {
+        .action = CATALOG_ALTER_TOPIC,
+        .retry_given = RETRY_MAX_DELIVERIES | RETRY_ON_EXHAUSTED,
+        .retry = {.policy.max_deliveries = 1, .on_exhausted = EXHAUSTED_DROP},
+    };
+    request_expect(request_administer(world, "parcels", change));
+    struct receipt receipt = consume_one(world, "parcels");
+    sim_disk_leave_free(&world->disk, 64 * KIB);
+    world_run_ms(world, LEASE_MS + SECOND_MS);
+    EXPECT(consume_one(world, "parcels").offset != receipt.offset);
+    return receipt;
+}
+
+static const struct settlement *try_ack(struct world *world, struct receipt receipt)
+{
+    struct settlement ack = {.receipt = receipt, .action = SETTLE_ACK};
+    return request_expect(request_settle(world, "parcels", &ack, 1))->command.settle.items;
+}
+
+SCENARIO(a_late_ack_takes_a_message_that_has_yet_to_become_a_dead_letter)
+{
+    EXPECT(try_ack(world, exhaust_on_a_full_disk(world, false))->settled);
+    sim_disk_heal(&world->disk);
+}
+
+/* A change of its consumer's settings would deliver it again. */
+SCENARIO(a_message_that_has_yet_to_become_a_dead_letter_is_not_called_gone)
+{
+    const struct settlement *ack = try_ack(world, exhaust_on_a_full_disk(world, true));
+    EXPECT(!ack->settled && !ack->is_gone);
+    sim_disk_heal(&world->disk);
+}
+
 SCENARIO(an_attempt_can_be_repeated_for_five_minutes)
 {
     start_with_queue(world, true);

@@ -29,7 +29,7 @@ static void find_leases(const struct reading *reading, uint64_t ticket, GArray *
         struct receipt receipt = {reading->partition->index, entry->offset, entry->nonce,
                                   reading->consumer->id};
         uint64_t drawn = ticket_nonce(ticket, receipt.partition, receipt.offset);
-        if (receipt.nonce == late_receipts_nonce(reading, receipt.offset, drawn))
+        if (late_receipts_is_from(reading, receipt.nonce, drawn))
             g_array_append_val(receipts, receipt);
     }
 }
