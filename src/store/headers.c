@@ -71,7 +71,9 @@ size_t headers_size_as_attributes(struct slice headers)
     struct wire_reader reader = {.rest = headers};
     for (struct header header; headers_next(&reader, &header);) {
         struct slice type = header.type.size > 0 ? header.type : HEADER_PLAIN_TYPE;
-        if (!slice_equal(header.name, HEADER_TRACE_NAME))
+        bool is_free = slice_equal(header.name, HEADER_TRACE_NAME) &&
+                       header.value.size <= HEADER_MAX_TRACE_BYTES;
+        if (!is_free)
             size += header.name.size + type.size + header.value.size;
     }
     return size;

@@ -16,6 +16,7 @@
 enum {
     HEADERS_MAX_COUNT = 64,
     HEADER_MAX_TYPE_BYTES = 256,
+    HEADER_MAX_TRACE_BYTES = 4096,
 };
 
 struct header {
@@ -44,7 +45,7 @@ bool headers_next(struct wire_reader *headers, struct header *header);
 bool headers_have(struct slice headers, struct slice name);
 
 /* Of names, types and values together. The second counts as SQS does: plain text's type has its
- * name, and the trace header is free. */
+ * name, and a trace header that SQS would take is free. */
 size_t headers_size(struct slice headers);
 size_t headers_size_as_attributes(struct slice headers);
 

@@ -184,6 +184,15 @@ def test_the_size_is_that_of_the_body_and_the_attributes_but_not_the_trace(sqs, 
         sqs.send_message(QueueUrl=url, MessageBody="x" * (room + 1), **fields)
 
 
+@one_encoding
+def test_a_native_trace_header_counts_once_it_is_longer_than_sqs_allows(make_queue, client):
+    topic = client.topic(name_of(make_queue(MaximumMessageSize=1024)))
+    topic.produce_batch([1], headers={"aws.trace-header": "t" * 4096})
+    message = {"payload": 1, "headers": {"aws.trace-header": "t" * 4097}}
+    refusal = topic.post("produce/batch", {"messages": [message]})
+    assert "max_message_bytes" in refusal.error(413)
+
+
 def test_a_body_or_an_attribute_may_take_the_whole_mebibyte(sqs, make_queue):
     url = make_queue()
     attributes = {"a": binary(b"\xff" * (MIB - 8))}

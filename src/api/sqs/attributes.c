@@ -9,7 +9,6 @@
 enum {
     MAX_SENT_ATTRIBUTES = 10,
     MAX_NAME_BYTES = 256,
-    MAX_TRACE_BYTES = 4096,
     MAX_TOKEN_BYTES = 128,
 
     /* What the MD5 has before a value. */
@@ -204,7 +203,8 @@ bool sqs_take_system_attributes(struct sqs_digests *digests, const struct sqs_va
                           "is no system attribute that a sender may set: only AWSTraceHeader is");
         if (!read_attribute(given, trace, fault))
             return false;
-        if (!slice_equal(trace->type, HEADER_PLAIN_TYPE) || trace->value.size > MAX_TRACE_BYTES)
+        if (!slice_equal(trace->type, HEADER_PLAIN_TYPE) ||
+            trace->value.size > HEADER_MAX_TRACE_BYTES)
             return refuse(fault, given->name, "must be a String of at most 4096 bytes");
         headers_put(headers, &(struct header){.name = HEADER_TRACE_NAME, .value = trace->value});
         *md5 = hash(digests, &attributes);
