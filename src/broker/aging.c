@@ -207,6 +207,11 @@ static enum read_status continue_pass(struct partition *partition)
     return aging->step == AGING_IDLE ? READ_END : READ_DONE;
 }
 
+static bool is_empty(const struct partition *partition)
+{
+    return message_log_is_empty(&partition->log) && partition->schedule.count == 0;
+}
+
 void aging_drop_old(struct chore *chore)
 {
     struct partition *partition = CONTAINER_OF(chore, struct partition, aging.chore);
@@ -225,6 +230,8 @@ void aging_drop_old(struct chore *chore)
     enum read_status status = aging->step == AGING_IDLE ? READ_END : READ_DONE;
     for (int i = 0; i < CHORE_SLICE && status == READ_DONE; i++)
         status = continue_pass(partition);
+    if (status == READ_END && is_empty(partition))
+        aging->oldest_ms = NEVER; /* so that an idle queue keeps no timer */
     if (status == READ_END && aging->oldest_ms != NEVER)
         chore_at(chore, now_ms + PAUSE_MS);
     chore_follow_up(chore, status);
