@@ -152,6 +152,7 @@
     EVENT(TICKET, "deliveries")                                                                    \
     EVENT(TICKET_LIVE, "receipts that had to work")                                                \
     EVENT(TICKET_STALE, "receipts that had to fail")                                               \
+    EVENT(TICKET_LATE, "receipts that worked after their lease")                                   \
     EVENT(TICKET_MOVED, "receipts that worked after a move")                                       \
     EVENT(STREAMED, "deliveries through a window")                                                 \
     EVENT(FOLLOWED, "messages tailed")                                                             \

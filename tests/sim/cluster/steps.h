@@ -11,7 +11,7 @@
 struct topic_plan {
     uint32_t partitions;
     bool is_ordered;
-    bool has_sqs_rules; /* only if it is ordered: the tracker knows no late receipts */
+    bool has_sqs_rules;
     bool keeps_until_acked;
     uint64_t delay_ms;
     const char *parent;

@@ -90,6 +90,7 @@ struct ticket {
     uint64_t closed_tick;    /* when any settle but an extend was confirmed */
     uint64_t retry_ms;       /* after a delayed nack */
     uint64_t ended_by;       /* the tick of the ack or the reject that is known to have worked */
+    uint64_t end_seen_tick;  /* when that became known */
     bool is_acked;
     bool is_nacked;
 };
@@ -190,6 +191,11 @@ static inline bool parcel_is_excused(const struct tracker *tracker, const struct
 static inline bool tracked_is_ordered(const struct tracked_topic *topic)
 {
     return topic->settings.values[TOPIC_ORDERED] != 0;
+}
+
+static inline bool tracked_has_sqs_rules(const struct tracked_topic *topic)
+{
+    return topic->settings.values[TOPIC_DELIVERY_RULES] == DELIVERY_RULES_SQS;
 }
 
 static inline uint32_t tracked_partitions(const struct tracked_topic *topic)

@@ -245,7 +245,7 @@ struct spot *tracker_sight(struct tracker *tracker, struct tracked_topic *topic,
     struct parcel *parcel = tracker_identify(tracker, &delivery->message);
     struct spot *spot = find_or_add_spot(tracker, parcel, topic, delivery->receipt.partition,
                                          delivery->message.offset);
-    if (topic->settings.values[TOPIC_DELIVERY_RULES] == DELIVERY_RULES_SQS)
+    if (tracked_has_sqs_rules(topic) && tracked_is_ordered(topic))
         check_sequence(tracker, spot, &delivery->message);
     if (topic->letters_from != NULL)
         trace_letter_back(tracker, spot, &delivery->message);

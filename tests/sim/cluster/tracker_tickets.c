@@ -16,11 +16,28 @@ static bool is_excused(const struct tracker *tracker, const struct ticket *ticke
     return parcel_is_excused(tracker, ticket->spot->parcel);
 }
 
+static bool outlives_its_lease(const struct ticket *ticket)
+{
+    return tracked_has_sqs_rules(ticket->spot->topic) && !tracked_is_ordered(ticket->spot->topic);
+}
+
+/* By a settle with another receipt for its message. */
+static bool may_be_disturbed(const struct ticket *ticket)
+{
+    if (!outlives_its_lease(ticket))
+        return false;
+    FOR_EACH (const struct ticket, other, ticket->spot->tickets) {
+        if (other != ticket && other->reader == ticket->reader && other->tries > 0)
+            return true;
+    }
+    return false;
+}
+
 /* Only its own time can have ended it. */
 static bool is_untouched(const struct tracker *tracker, const struct ticket *ticket, uint32_t tries)
 {
     return ticket->tries == tries && ticket->crashes == tracker->crashes &&
-           !ticket->may_be_in_run && !ticket->spot->topic->is_deleted;
+           !ticket->may_be_in_run && !ticket->spot->topic->is_deleted && !may_be_disturbed(ticket);
 }
 
 static bool is_in_time(const struct tracker *tracker, const struct ticket *ticket)
@@ -50,9 +67,12 @@ void ticket_end(const struct tracker *tracker, struct ticket *ticket, uint64_t t
             continue;
         CHECK(other->ended_by == 0 || (other == ticket && other->ended_by == tick),
               "%s has acked or rejected parcel %u twice", reader_of(ticket), number_of(ticket));
-        CHECK(!supersedes(tracker, other, ticket), "%s was given parcel %u after its ack or reject",
-              reader_of(ticket), number_of(ticket));
+        CHECK(outlives_its_lease(ticket) || !supersedes(tracker, other, ticket),
+              "%s was given parcel %u after its ack or reject", reader_of(ticket),
+              number_of(ticket));
     }
+    if (ticket->ended_by == 0)
+        ticket->end_seen_tick = tracker->tick;
     ticket->ended_by = tick;
     ticket->is_acked = is_ack;
 }
@@ -62,7 +82,8 @@ void ticket_end(const struct tracker *tracker, struct ticket *ticket, uint64_t t
 /* Whether its end is sure to count as a failure: it was nacked, or left to lapse. */
 static bool has_failed(const struct tracker *tracker, const struct ticket *ticket)
 {
-    return (ticket->is_nacked && !ticket->may_be_in_run) || is_untouched(tracker, ticket, 0);
+    return (ticket->is_nacked && !ticket->may_be_in_run && !outlives_its_lease(ticket)) ||
+           is_untouched(tracker, ticket, 0);
 }
 
 static void check_against(const struct tracker *tracker, const struct ticket *given,
@@ -70,9 +91,10 @@ static void check_against(const struct tracker *tracker, const struct ticket *gi
 {
     uint64_t skew_ms = tracker->skew_ms;
     if (supersedes(tracker, given, known)) {
-        CHECK(known->ended_by == 0, "%s was given parcel %u after its ack or reject",
-              reader_of(given), number_of(given));
-        CHECK(given->granted_ms + skew_ms >= known->retry_ms,
+        bool may_have_raced = outlives_its_lease(known) && given->asked_tick < known->end_seen_tick;
+        CHECK(known->ended_by == 0 || may_have_raced,
+              "%s was given parcel %u after its ack or reject", reader_of(given), number_of(given));
+        CHECK(outlives_its_lease(known) || given->granted_ms + skew_ms >= known->retry_ms,
               "%s was given parcel %u before its nack's delay was over", reader_of(given),
               number_of(given));
         CHECK(!has_failed(tracker, known) || given->deliveries > known->deliveries,
@@ -164,19 +186,22 @@ void tickets_send(struct tracker *tracker, const struct exchange *exchange)
     }
 }
 
-static bool has_to_fail(const struct tracker *tracker, const struct ticket *ticket, uint64_t tick)
+static bool is_stale(const struct tracker *tracker, const struct ticket *ticket, uint64_t tick)
 {
-    bool is_stale = ticket->closed_tick != 0 && ticket->closed_tick < tick;
+    bool is_over = ticket->closed_tick != 0 && ticket->closed_tick < tick;
     FOR_EACH (const struct ticket, other, ticket->spot->tickets)
-        is_stale |= other->given_tick < tick && supersedes(tracker, other, ticket);
-    return is_stale && !is_excused(tracker, ticket);
+        is_over |= other->given_tick < tick && supersedes(tracker, other, ticket);
+    return is_over && !is_excused(tracker, ticket);
 }
 
 static void note_success(struct tracker *tracker, const struct exchange *exchange,
                          struct ticket *ticket, const struct settlement *item)
 {
-    CHECK(!has_to_fail(tracker, ticket, exchange->tick), "a stale receipt for parcel %u worked",
-          number_of(ticket));
+    if (is_stale(tracker, ticket, exchange->tick)) {
+        CHECK(outlives_its_lease(ticket), "a stale receipt for parcel %u worked",
+              number_of(ticket));
+        sim_count(tracker->sim, TALLY_TICKET_LATE);
+    }
     if (ticket->epoch != epoch_of(tracker, ticket->spot))
         sim_count(tracker->sim, TALLY_TICKET_MOVED);
     if (is_untouched(tracker, ticket, 1) && is_in_time(tracker, ticket))
@@ -198,7 +223,7 @@ static void note_gone(struct tracker *tracker, const struct exchange *exchange,
               exchange->topic != ticket->spot->topic ||
               ticket->receipt.partition >= exchange->known_partitions,
           "a live receipt for parcel %u did not work", number_of(ticket));
-    if (has_to_fail(tracker, ticket, exchange->tick))
+    if (is_stale(tracker, ticket, exchange->tick))
         sim_count(tracker->sim, TALLY_TICKET_STALE);
 }
 

@@ -22,6 +22,7 @@ static struct topic_plan draw_plan(struct sim *sim)
 {
     struct topic_plan plan = {.partitions = sim_between(sim, 1, MAX_PARTITIONS - 1)};
     plan.keeps_until_acked = sim_chance(sim, 50);
+    plan.has_sqs_rules = sim_chance(sim, 30);
     return plan;
 }
 
@@ -47,7 +48,6 @@ static struct tracked_topic *create_ordered(struct traffic *traffic, const char 
 {
     struct topic_plan plan = draw_plan(traffic->sim);
     plan.is_ordered = true;
-    plan.has_sqs_rules = sim_chance(traffic->sim, 30);
     plan.parent = parent;
     plan.delay_ms = sim_chance(traffic->sim, 80) ? 0 : sim_magnitude(traffic->sim, 1, 500);
     return create_topic(traffic->fleet, name, plan);
