@@ -3,6 +3,7 @@
  * A task's handle is its source's id and its own, as 16 hex digits each. */
 #include "api/sqs/actions.h"
 #include "api/sqs/names.h"
+#include "api/sqs/queue.h"
 
 #include <inttypes.h>
 
@@ -74,11 +75,8 @@ static void on_described(struct command *command)
     task->ends = g_new(uint64_t, task->end_count);
     for (uint32_t i = 0; i < task->end_count; i++)
         task->ends[i] = source->partitions[i].next_offset;
-    if (source->consumers != NULL && source->consumers->len > 0) {
-        struct consumer_counts counts =
-            g_array_index(source->consumers, struct consumer_report, 0).counts;
-        task->to_move = counts.ready + counts.blocked;
-    }
+    struct consumer_counts counts = sqs_queue_counts(source);
+    task->to_move = counts.ready + counts.blocked;
     submit(call, CATALOG_START_TASK, source->topic.id, task, answer_started);
 }
 
@@ -94,7 +92,7 @@ static bool read_destination(const struct sqs_call *call, char **to, struct sqs_
         return sqs_fault_set(fault, SQS_INVALID_PARAMETER_VALUE,
                              "DestinationArn must be like arn:aws:sqs:REGION:ACCOUNT:QUEUE");
     struct error ignored;
-    if (!catalog_check_name(name, "name", &ignored) || name.size > TOPIC_MAX_NAME_BYTES)
+    if (!topic_check_name(name, &ignored))
         return sqs_fault_set(fault, SQS_RESOURCE_NOT_FOUND, "the destination does not exist");
     *to = g_strndup(name.data, name.size);
     return true;
@@ -202,8 +200,7 @@ static void run_cancel(struct sqs_call *call)
         submit(call, CATALOG_CANCEL_TASK, topic_id, &task, answer_cancelled);
     } else {
         task_not_found(&error);
-        sqs_fault_from_error(&fault, &error);
-        sqs_call_fail(call, &fault);
+        sqs_call_fail_with_error(call, &error);
     }
 }
 

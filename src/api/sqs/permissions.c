@@ -40,7 +40,7 @@ static size_t find_statement(const json_t *statements, struct slice label)
     size_t index = 0;
     for (; index < json_array_size(statements); index++) {
         const json_t *sid = json_object_get(json_array_get(statements, index), "Sid");
-        if (slice_equal(label, slice_of(json_string_value(sid), json_string_length(sid))))
+        if (slice_equal(label, sqs_text_of(sid)))
             break;
     }
     return index;

@@ -37,12 +37,6 @@ static bool refuse_document(const char *attribute, struct sqs_fault *fault)
                          attribute, SQS_MAX_POLICY_BYTES);
 }
 
-/* Empty unless it is a string. */
-static struct slice text_of(const json_t *value)
-{
-    return slice_of(json_string_value(value), json_string_length(value));
-}
-
 static bool arn_names(struct slice arn, const char *queue)
 {
     struct slice name;
@@ -68,7 +62,7 @@ static bool are_source_arns(const json_t *list)
     size_t count = json_array_size(list);
     struct slice name;
     for (size_t i = 0; i < count; i++) {
-        if (!sqs_queue_of_arn(text_of(json_array_get(list, i)), &name))
+        if (!sqs_queue_of_arn(sqs_text_of(json_array_get(list, i)), &name))
             return false;
     }
     return count > 0 && count <= MAX_ALLOWED_SOURCES;
@@ -114,10 +108,11 @@ static bool allows_source(const struct catalog_topic *target, const char *source
     json_auto_t *policy = sqs_policy_parse(slice_of_string(text));
     const json_t *sources = json_object_get(policy, "sourceQueueArns");
     for (size_t i = 0; i < json_array_size(sources); i++) {
-        if (arn_names(text_of(json_array_get(sources, i)), source))
+        if (arn_names(sqs_text_of(json_array_get(sources, i)), source))
             return true;
     }
-    return slice_equal(text_of(json_object_get(policy, "redrivePermission")), SLICE("allowAll"));
+    return slice_equal(sqs_text_of(json_object_get(policy, "redrivePermission")),
+                       SLICE("allowAll"));
 }
 
 /* RedrivePolicy */
@@ -130,7 +125,7 @@ struct redrive_policy {
 static bool read_max_receives(const json_t *value, uint64_t *count)
 {
     *count = value != NULL ? (uint64_t)json_integer_value(value) : DEFAULT_RECEIVES;
-    return (!json_is_string(value) || decimal_parse(text_of(value), count)) && *count >= 1 &&
+    return (!json_is_string(value) || decimal_parse(sqs_text_of(value), count)) && *count >= 1 &&
            *count <= MAX_RECEIVES;
 }
 

@@ -18,3 +18,10 @@ uint64_t sqs_queue_wait_ms(const struct catalog_topic *topic)
     const char *seconds = sqs_queue_annexed(topic, "ReceiveMessageWaitTimeSeconds");
     return seconds != NULL ? g_ascii_strtoull(seconds, NULL, 10) * SECOND_MS : 0;
 }
+
+struct consumer_counts sqs_queue_counts(const struct describe *report)
+{
+    return report->consumers->len > 0
+               ? g_array_index(report->consumers, struct consumer_report, 0).counts
+               : (struct consumer_counts){0};
+}

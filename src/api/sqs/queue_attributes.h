@@ -1,4 +1,4 @@
-/* queue_attributes.h: a queue's attributes, read from its topic and written to a draft. */
+/* queue_attributes.h: the attributes that a request names, set in a draft or read from a queue. */
 #pragma once
 
 #include "api/sqs/draft.h"
@@ -12,9 +12,6 @@ const char *sqs_queue_attributes_difference(const struct sqs_call *call,
                                             const struct catalog_topic *left,
                                             const struct catalog_topic *right,
                                             const struct sqs_value *given);
-
-/* Whether the map has FifoQueue, and that is true. */
-bool sqs_queue_attributes_ask_for_fifo(const struct sqs_value *given);
 
 struct sqs_attribute_choice {
     uint32_t rows; /* of the table, a bit for each */

@@ -3,6 +3,7 @@
 #include "api/sqs/names.h"
 #include "api/sqs/policies.h"
 #include "api/sqs/queue.h"
+#include "api/sqs/queue_attribute_table.h"
 #include "api/sqs/queue_attributes.h"
 #include "api/sqs/tags.h"
 
@@ -87,7 +88,7 @@ static bool draft_queue(struct sqs_call *call, const struct catalog_topic *exist
     if (!sqs_read_map(call->input, "Attributes", SQS_TEXT, &attributes, fault) ||
         !sqs_read_map(call->input, "tags", SQS_TEXT, &tags, fault))
         return false;
-    bool is_fifo = sqs_queue_attributes_ask_for_fifo(attributes);
+    bool is_fifo = sqs_attribute_rules_ask_for_fifo(attributes);
     if (!check_name(call->queue, is_fifo, fault))
         return false;
 

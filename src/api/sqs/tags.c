@@ -86,8 +86,7 @@ static void run_list(struct sqs_call *call)
     const json_t *value;
     sqs_begin_map(&call->output, "Tags", "Tag", "Key");
     json_object_foreach (tags, key, value)
-        sqs_write_entry(&call->output, slice_of_string(key),
-                        slice_of(json_string_value(value), json_string_length(value)));
+        sqs_write_entry(&call->output, slice_of_string(key), sqs_text_of(value));
     sqs_end(&call->output);
     sqs_call_answer(call);
 }
