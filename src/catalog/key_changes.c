@@ -7,16 +7,23 @@ static bool check_sealed(const char *sealed, struct error *error)
            error_set(error, ERROR_INVALID, "the key's secret was not sealed as it should be");
 }
 
+static bool check_holder(const struct catalog *catalog, const struct catalog_user *user,
+                         struct caller caller, struct error *error)
+{
+    if (user == NULL)
+        return user_not_found(error);
+    return !user->is_root || user_has_power_of_root(catalog, caller) ||
+           error_set(error, ERROR_FORBIDDEN,
+                     "forbidden: only the root user may make or delete its own access keys");
+}
+
 bool key_check_create(const struct catalog *catalog, G_GNUC_UNUSED const struct held_topic *held,
                       const struct catalog_change *change, struct error *error)
 {
     const struct catalog_user *user = catalog_find_user_id(catalog, change->user.id);
     struct slice id = change->user.key_id;
-    if (user == NULL)
-        return user_not_found(error);
-    if (user->is_root && !user_has_power_of_root(catalog, change->caller))
-        return error_set(error, ERROR_FORBIDDEN,
-                         "forbidden: only the root user may make access keys for itself");
+    if (!check_holder(catalog, user, change->caller, error))
+        return false;
     if (user->key_count == USER_MAX_ACCESS_KEYS)
         return error_set(error, ERROR_CONFLICT,
                          "a user may have %d access keys: delete one of \"%s\"'s first",
@@ -31,8 +38,8 @@ bool key_check_delete(const struct catalog *catalog, G_GNUC_UNUSED const struct 
                       const struct catalog_change *change, struct error *error)
 {
     const struct catalog_user *user = catalog_find_user_id(catalog, change->user.id);
-    if (user == NULL)
-        return user_not_found(error);
+    if (!check_holder(catalog, user, change->caller, error))
+        return false;
     return user_find_key(user, change->user.key_id) != NULL ||
            error_set(error, ERROR_NOT_FOUND, "access key not found: \"%s\" has none with that id",
                      user->name);

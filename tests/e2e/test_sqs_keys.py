@@ -67,7 +67,10 @@ def test_only_its_user_and_admins_reach_a_key(broker, client):
     other.delete(f"{keys_of(stranger)}/{key.id}").error(404)
     assert works(broker, key)
 
+    roots = f"{keys_of(ROOT)}/{new_access_key(broker).id}"
     assert "only the root" in broker.client_as(admin).post(keys_of(ROOT)).error(403)
+    assert "only the root" in broker.client_as(admin).delete(roots).error(403)
+    client.delete(roots).expect(204)
     broker.client_as(admin).delete(f"{keys_of(owner)}/{key.id}").expect(204)
     client.post("/v1/users/nobody/access-keys").error(404)
     client.get("/v1/users/nobody/access-keys").error(404)
