@@ -26,8 +26,8 @@ bool produce_check_target(const struct local_topic *topic, struct error *error)
                      entry->name);
 }
 
-static bool check_size(const struct message *content, const struct local_topic *topic,
-                       struct error *error)
+bool produce_check_size(const struct message *content, const struct local_topic *topic,
+                        struct error *error)
 {
     uint64_t limit = local_topic_setting(topic, TOPIC_MAX_MESSAGE_BYTES);
     if (limit == 0)
@@ -65,7 +65,7 @@ static bool check_content(const struct message *content, const struct local_topi
         return error_set(error, ERROR_TOO_LARGE,
                          "the message alone is over the topic's retention_bytes of %" PRIu64,
                          local_topic_setting(topic, TOPIC_RETENTION_BYTES));
-    return check_size(content, topic, error) &&
+    return produce_check_size(content, topic, error) &&
            (content->headers.size == 0 ||
             headers_check(content->headers, max_header_bytes(topic), error));
 }

@@ -30,3 +30,7 @@ uint64_t produce_content_bytes(const struct produce *produce);
 
 /* Whether clients may put messages into the topic. */
 bool produce_check_target(const struct local_topic *topic, struct error *error);
+
+/* Whether it is within the topic's max_message_bytes. */
+bool produce_check_size(const struct message *content, const struct local_topic *topic,
+                        struct error *error);

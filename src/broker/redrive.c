@@ -83,12 +83,18 @@ static enum read_status check_letter(struct command *command, const struct messa
                                                                               : READ_END;
 }
 
-static enum read_status leave_oversized(struct command *command, const struct local_topic *target)
+/* A task fails at a letter that is too large, and a redrive passes it. One that goes back was
+ * within max_message_bytes once already. */
+static bool check_size(struct command *command, const struct local_topic *target,
+                       const struct message *content)
 {
-    if (command->redrive.as_new)
-        error_set(&command->error, ERROR_TOO_LARGE,
-                  "a message is larger than all that \"%s\" may hold", local_topic_name(target));
-    return READ_END;
+    struct error ignored;
+    struct error *error = command->redrive.as_new ? &command->error : &ignored;
+    if (!intake_can_ever_fit(target, content))
+        return error_set(error, ERROR_TOO_LARGE,
+                         "a message is larger than all that \"%s\" may hold",
+                         local_topic_name(target));
+    return command->redrive.to.size == 0 || produce_check_size(content, target, error);
 }
 
 /* READ_END if the letter stays, and READ_FAILED if its target is full for now. */
@@ -101,8 +107,8 @@ static enum read_status move_letter(struct command *command, struct scan *scan,
         return status;
     struct buffer headers = {0};
     struct new_message moved = revive(command, scan, letter, target, &headers);
-    if (!intake_can_ever_fit(target, &moved.content))
-        status = leave_oversized(command, target);
+    if (!check_size(command, target, &moved.content))
+        status = READ_END;
     else if (!intake_check_room(target, &moved, scan->now_ms, &command->error))
         status = READ_FAILED;
 

@@ -33,6 +33,13 @@ def test_max_message_bytes_counts_the_payload_and_the_headers(make_topic):
     assert "max_message_bytes" in str(topic.post("produce/batch", over).expect(413))
 
 
+def test_a_redrive_to_a_topic_leaves_what_is_over_its_max_message_bytes(make_topic):
+    dead, to = make_topic(partitions=1), make_topic(max_message_bytes=4)
+    dead.produce_batch([12345, 1234])
+    assert dead.post("redrive", {"to": to.name}).expect(200) == {"moved": 1, "remaining": 1}
+    assert payloads(to.drain()) == [1234]
+
+
 def test_only_sqs_rules_let_headers_fill_max_message_bytes(make_topic):
     headers = {"a": "v" * 50_000}
     queue = make_topic(max_message_bytes=65536, delivery_rules="sqs")
