@@ -1,5 +1,10 @@
 #include "server/gate.h"
 
+#include "api/sqs/api.h"
+
+#define REASON                                                                                     \
+    "the node is recovering its data, or waiting to catch up with its cluster: try again shortly"
+
 /* A request that the gate answers has the gate as its state, and never gets behind it. */
 static bool passes(const struct gate *gate, const struct http_request *request)
 {
@@ -17,10 +22,13 @@ static void answer(struct gate *gate, struct http_request *request, llhttp_statu
 static void turn_away(struct gate *gate, struct http_request *request)
 {
     http_add_header(request, "Retry-After", SLICE("1"));
-    answer(gate, request, HTTP_STATUS_SERVICE_UNAVAILABLE,
-           SLICE("{\"error\":\"the node is recovering its data, or waiting to catch up with its "
-                 "cluster: try again shortly\","
-                 "\"code\":\"unavailable\"}\n"));
+    if (sqs_api_claims(request)) {
+        request->state = gate;
+        sqs_api_turn_away(request, REASON);
+    } else {
+        answer(gate, request, HTTP_STATUS_SERVICE_UNAVAILABLE,
+               SLICE("{\"error\":\"" REASON "\",\"code\":\"unavailable\"}\n"));
+    }
 }
 
 static void on_head(void *context, struct http_request *request)

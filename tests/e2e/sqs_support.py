@@ -5,6 +5,7 @@ parameters on the client's side and no retries. It now speaks only JSON to SQS, 
 encoding it is given a description of the service like the one that it used to have.
 """
 
+import json
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -17,7 +18,7 @@ import pytest
 from botocore.config import Config
 from botocore.exceptions import ClientError
 from harness import ROOT, Broker
-from wire import PATIENCE_S, Json
+from wire import PATIENCE_S, Client, Json, Response
 
 Sqs = Any  # botocore makes the class as it runs
 
@@ -139,6 +140,57 @@ def name_of(url: str) -> str:
 
 def arn_of(url: str) -> str:
     return f"arn:aws:sqs:us-east-1:000000000000:{name_of(url)}"
+
+
+def requests_about(url: str) -> dict[str, Json]:
+    """A well-formed request for each action, with most of its members. The last deletes."""
+    queue = {"QueueUrl": url}
+    page = {"MaxResults": 1, "NextToken": "after-a"}
+    attributes = {"Attributes": {"DelaySeconds": "0", "Policy": "{}", "RedrivePolicy": ""}}
+    message = {
+        "MessageBody": "a",
+        "DelaySeconds": 0,
+        "MessageGroupId": "g",
+        "MessageAttributes": {"b": {"DataType": "Binary", "BinaryValue": "aGk="}},
+        "MessageSystemAttributes": {"AWSTraceHeader": {"DataType": "String", "StringValue": "c"}},
+    }
+    receipt = {"ReceiptHandle": "invented", "VisibilityTimeout": 0}
+    names = {"AttributeNames": ["All"], "MessageAttributeNames": ["b.*"]}
+    source = {"SourceArn": arn_of(url)}
+    return {
+        "CreateQueue": {"QueueName": name_of(url), "tags": {"a": "b"}} | attributes,
+        "GetQueueUrl": {"QueueName": name_of(url)},
+        "ListQueues": {"QueueNamePrefix": "q"} | page,
+        "ListDeadLetterSourceQueues": queue | page,
+        "GetQueueAttributes": queue | {"AttributeNames": ["All"]},
+        "SetQueueAttributes": queue | attributes,
+        "TagQueue": queue | {"Tags": {"a": "b"}},
+        "ListQueueTags": queue,
+        "UntagQueue": queue | {"TagKeys": ["a"]},
+        "AddPermission": queue | {"Label": "a", "AWSAccountIds": ["1" * 12], "Actions": ["*"]},
+        "RemovePermission": queue | {"Label": "a"},
+        "SendMessage": queue | message,
+        "SendMessageBatch": queue | {"Entries": [{"Id": "a"} | message]},
+        "ReceiveMessage": queue | names | {"VisibilityTimeout": 0, "ReceiveRequestAttemptId": "a"},
+        "DeleteMessage": queue | {"ReceiptHandle": "invented"},
+        "DeleteMessageBatch": queue | {"Entries": [{"Id": "a", "ReceiptHandle": "invented"}]},
+        "ChangeMessageVisibility": queue | receipt,
+        "ChangeMessageVisibilityBatch": queue | {"Entries": [{"Id": "a"} | receipt]},
+        "StartMessageMoveTask": source | {"DestinationArn": arn_of("/missing")},
+        "ListMessageMoveTasks": source | {"MaxResults": 1},
+        "CancelMessageMoveTask": {"TaskHandle": "0" * 32},
+        "PurgeQueue": queue,
+        "DeleteQueue": queue,
+    }
+
+
+def post_json(
+    client: Client, action: str, body: Json | bytes, path: str = "/", **headers: str
+) -> Response:
+    """With no SDK in between, and no signature."""
+    headers |= {"Content-Type": "application/x-amz-json-1.0", "X-Amz-Target": f"AmazonSQS.{action}"}
+    data = body if isinstance(body, bytes) else json.dumps(body).encode()
+    return client.post(path, data, headers=headers)
 
 
 @pytest.fixture(params=ENCODINGS)

@@ -7,7 +7,9 @@ from xml.etree import ElementTree
 
 import pytest
 from harness import run_dray
-from sqs_support import create_queue, name_of, refused, sqs_client
+from observe import await_polls
+from sqs_support import create_queue, name_of, post_json, refused, requests_about, sqs_client
+from wire import request_bytes
 
 NAMESPACE = "{http://queue.amazonaws.com/doc/2012-11-05/}"
 FORM = {"Content-Type": "application/x-www-form-urlencoded; charset=utf-8", "X-Dray-Client": None}
@@ -21,12 +23,6 @@ def sqs(broker):
 @pytest.fixture
 def url(make_queue):
     return make_queue()
-
-
-def post_json(client, action, body, path="/", **headers):
-    headers |= {"Content-Type": "application/x-amz-json-1.0", "X-Amz-Target": f"AmazonSQS.{action}"}
-    data = body if isinstance(body, bytes) else json.dumps(body).encode()
-    return client.post(path, data, headers=headers)
 
 
 def post_form(client, form, path="/"):
@@ -221,6 +217,42 @@ def test_no_damage_to_a_request_gets_anything_but_a_well_formed_answer(client, u
         answer = post_form(client, damage(urlencode(form).encode()))
         assert answer.status in {200, 400, 404}
         assert len(texts(answer, "RequestId")) == 1
+
+
+def with_one_part_replaced(value, odd):
+    """Each way of putting `odd` in the place of one member, item or name within `value`."""
+    if isinstance(value, list):
+        yield from ([item] for item in (odd, *with_one_part_replaced(value[0], odd)))
+    elif isinstance(value, dict):
+        for name, member in value.items():
+            yield from (value | {name: new} for new in (odd, *with_one_part_replaced(member, odd)))
+            if isinstance(odd, str):
+                yield {odd if key == name else key: kept for key, kept in value.items()}
+
+
+def test_no_odd_value_in_any_action_gets_anything_but_a_success_or_the_senders_fault(client, url):
+    for action, request in requests_about(url).items():
+        for odd in (None, -1, "", "a\0\ud800", "é" * 300, [], [[]], {"": {}}):
+            for body in with_one_part_replaced(request, odd):
+                answer = post_json(client, action, body)
+                assert answer.status in {200, 400, 404}, (action, body)
+                assert ("__type" in answer.json()) == (answer.status != 200)
+
+
+def test_a_host_that_no_name_could_be_is_not_repeated_in_urls(client, url):
+    longest = "a" * 243 + ".localhost:65535"
+    listed = post_json(client, "ListQueues", {"QueueNamePrefix": name_of(url)}, Host=longest)
+    assert urlsplit(listed.expect(200)["QueueUrls"][0]).netloc == longest
+    code, message = json_fault(post_json(client, "ListQueues", {}, Host="a" + longest))
+    assert (code, "Host" in message) == ("InvalidParameterValue;Sender", True)
+
+
+def test_what_a_waiting_request_was_decoded_into_counts_as_its_memory(broker, client, url):
+    body = json.dumps({"QueueUrl": url, "WaitTimeSeconds": 20, "padding": [1] * 8000}).encode()
+    with broker.raw() as poll:
+        poll.send(request_bytes("POST", "/", body, {"X-Amz-Target": "AmazonSQS.ReceiveMessage"}))
+        await_polls(client.topic(name_of(url)), 1)
+        assert client.metric("dray_http_memory_bytes") > 16 * len(body)
 
 
 def test_a_page_on_another_site_cannot_use_the_api(client, url):

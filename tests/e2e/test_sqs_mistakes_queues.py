@@ -2,7 +2,29 @@
 
 import json
 
-from sqs_support import name_of
+from harness import eventually
+from sqs_support import ENCODINGS, name_of, post_json, refused, sqs_client
+
+
+def test_a_json_error_has_the_header_with_its_code(client):
+    answer = post_json(client, "GetQueueUrl", {"QueueName": "missing"})
+
+    assert answer.headers["x-amzn-query-error"] == "AWS.SimpleQueueService.NonExistentQueue;Sender"
+
+
+def test_a_node_that_is_still_starting_refuses_in_the_encoding_that_it_is_asked_in(start_cluster):
+    first, second = start_cluster(2).nodes
+    second.stop()
+    first.stop()
+    first.launch()
+    eventually(lambda: "cannot be reached yet" in first.log)
+
+    for encoding in ENCODINGS:
+        with refused("ServiceUnavailable", 503, "catch up"):
+            sqs_client(first, encoding).list_queues()
+    answer = post_json(first.client(), "ListQueues", {})
+    assert answer.headers["x-amzn-query-error"] == "ServiceUnavailable;Receiver"
+    assert answer.headers["x-amzn-RequestId"]
 
 
 def test_an_empty_tag_value_is_kept(sqs, make_queue):

@@ -200,6 +200,31 @@ def test_a_letter_that_cannot_be_moved_fails_the_task_and_stays(sqs, make_queue)
 
 
 @one_encoding
+def test_a_task_waits_for_a_full_destination_and_loses_nothing(sqs, client, make_queue):
+    (_, dead), to = pair(make_queue), make_queue()
+    client.topic(name_of(to)).alter(retention_bytes=1000)
+    fill(sqs, dead, 50)
+    start(sqs, dead, to)
+    eventually(lambda: tasks(sqs, dead)[0][MOVED] > 0)
+    assert (tasks(sqs, dead)[0]["Status"], depth(sqs, to) < 50) == ("RUNNING", True)
+    client.topic(name_of(to)).alter(retention_bytes=0)
+    assert ended(sqs, dead)[MOVED] == 50
+    assert bodies(drain(sqs, to, 50)) == sorted(map(str, range(50)))
+
+
+@one_encoding
+def test_a_message_that_is_too_large_for_the_destination_stays(sqs, make_queue):
+    (_, dead), to = pair(make_queue), make_queue(MaximumMessageSize=1024)
+    sqs.send_message(QueueUrl=dead, MessageBody="x" * 1024)
+    start(sqs, dead, to)
+    assert ended(sqs, dead)[MOVED] == 1
+    sqs.send_message(QueueUrl=dead, MessageBody="x" * 1025)
+    start(sqs, dead, to)
+    assert "max_message_bytes" in ended(sqs, dead, "FAILED")["FailureReason"]
+    assert (depth(sqs, dead), depth(sqs, to)) == (1, 1)
+
+
+@one_encoding
 def test_a_task_fails_when_its_destination_is_deleted_even_if_a_namesake_follows(sqs, make_queue):
     (_, dead), to = pair(make_queue), make_queue()
     fill(sqs, dead, 50)
@@ -274,6 +299,8 @@ def test_a_task_has_its_starters_rights_as_they_are_now(start_broker):
     reader = sqs_client(broker, key=new_access_key(broker, broker.add_user(produce=["*"]).name))
     with refused("AccessDenied", 403, "no consume grant"):
         reader.cancel_message_move_task(TaskHandle=handle)
+    with refused(*NOT_FOUND):
+        reader.cancel_message_move_task(TaskHandle="invented")
     root.delete(f"/v1/users/{name}/access-keys/{key.id}").expect(204)
     moved = depth(sqs, source)
     eventually(lambda: depth(sqs, source) > moved)
@@ -284,6 +311,7 @@ def test_a_task_has_its_starters_rights_as_they_are_now(start_broker):
         ("start_task", name_of(dead), "ok"),
         ("start_task", name_of(dead), "ok"),
         ("cancel_task", name_of(dead), "forbidden"),
+        ("cancel_task", "", "not_found"),
     ]
 
 

@@ -69,6 +69,22 @@ bool sqs_api_claims(const struct http_request *request)
             (is_root_or_queue(path) || slice_take_prefix(&authorization, SLICE("AWS4-"))));
 }
 
+static const struct sqs_codec *codec_of(const struct http_request *request)
+{
+    return http_header(request, SQS_TARGET_HEADER).size > 0 ? &sqs_json_codec : &sqs_query_codec;
+}
+
+void sqs_api_turn_away(struct http_request *request, const char *reason)
+{
+    const struct sqs_codec *codec = codec_of(request);
+    g_autofree char *request_id = g_uuid_string_random();
+    struct sqs_fault fault;
+    sqs_fault_set(&fault, SQS_SERVICE_UNAVAILABLE, "%s", reason);
+    codec->write_fault(request, &fault, request_id);
+    http_add_header(request, SQS_REQUEST_ID_HEADER, slice_of_string(request_id));
+    http_answer(request, sqs_fault_names(fault.type).status, codec->content_type);
+}
+
 /* The head */
 
 static struct uuid_text new_request_id(struct runtime *runtime)
@@ -90,8 +106,7 @@ static struct sqs_call *begin_call(struct sqs_api *api, struct http_request *req
     call->digests = api->digests;
     call->request = request;
     call->input = &exchange->input.root;
-    bool is_json = http_header(request, SQS_TARGET_HEADER).size > 0;
-    call->output.codec = is_json ? &sqs_json_codec : &sqs_query_codec;
+    call->output.codec = codec_of(request);
     call->output.bytes = &request->answer;
     return call;
 }
@@ -109,7 +124,7 @@ static void on_head(void *api, struct http_request *request)
 {
     struct sqs_call *call = begin_call(api, request);
     struct sqs_fault fault;
-    if (check_guards(call, &fault) &&
+    if (check_guards(call, &fault) && sqs_check_host(request, &fault) &&
         (!call->options->is_secured || sqs_login_check_head(call->api->logins, request, &fault)))
         http_accept_body(request, MAX_BODY_BYTES);
     else
@@ -131,8 +146,13 @@ static bool log_in(struct sqs_call *call, struct sqs_fault *fault)
 static bool decode(struct sqs_call *call, struct sqs_fault *fault)
 {
     struct slice name = {0};
-    if (!call->output.codec->decode(call->request, &name, &sqs_exchange_of(call)->input, fault))
+    struct sqs_input *input = &sqs_exchange_of(call)->input;
+    struct error error;
+    if (!call->output.codec->decode(call->request, &name, input, fault))
         return false;
+    /* The tree may be many times the size of its text, and lasts as long as a poll does. */
+    if (!http_take_memory(call->request, input->value_count * sizeof(struct sqs_value), &error))
+        return sqs_fault_from_error(fault, &error);
     call->action = sqs_action_named(name);
     if (call->action == NULL)
         return sqs_fault_set(fault, SQS_INVALID_ACTION, "SQS has no action %.*s",

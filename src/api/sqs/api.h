@@ -41,6 +41,9 @@ struct sqs_api *sqs_api_create(const struct sqs_options *options);
 /* Whether a request is meant for this API, by its head alone. */
 bool sqs_api_claims(const struct http_request *request);
 
+/* Answers such a request with ServiceUnavailable, for a node that has no API yet. */
+void sqs_api_turn_away(struct http_request *request, const char *reason);
+
 struct http_handler sqs_api_handler(struct sqs_api *api);
 
 void sqs_api_append_metrics(const struct sqs_api *api, struct buffer *out);

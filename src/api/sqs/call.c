@@ -80,7 +80,8 @@ static void send_answer(struct sqs_call *call, llhttp_status_t status)
     struct sqs_exchange *exchange = sqs_exchange_of(call);
     histogram_record(&statistics_of(call)->latency,
                      runtime_steady_us(call->options->runtime) - exchange->started_us);
-    http_add_header(call->request, "x-amzn-RequestId", slice_of_string(exchange->request_id.text));
+    http_add_header(call->request, SQS_REQUEST_ID_HEADER,
+                    slice_of_string(exchange->request_id.text));
 
     /* A slow reader keeps the call alive, and must not keep the messages twice over. */
     command_clear(&call->command);
@@ -113,20 +114,11 @@ void sqs_call_answer(struct sqs_call *call)
     send_answer(call, HTTP_STATUS_OK);
 }
 
-static void audit_refusal(const struct sqs_call *call, enum sqs_fault_type type)
-{
-    enum error_code code = type == SQS_ACCESS_DENIED          ? ERROR_FORBIDDEN
-                           : type == SQS_QUEUE_DOES_NOT_EXIST ? ERROR_TOPIC_NOT_FOUND
-                           : type == SQS_QUEUE_NAME_EXISTS    ? ERROR_TOPIC_EXISTS
-                                                              : ERROR_INVALID;
-    broker_audit_refusal(call->options->broker, call->caller, call->action->change, call->queue,
-                         code);
-}
-
 void sqs_call_fail(struct sqs_call *call, const struct sqs_fault *fault)
 {
     if (call->audits_refusal)
-        audit_refusal(call, fault->type);
+        broker_audit_refusal(call->options->broker, call->caller, call->action->change, call->queue,
+                             fault->cause);
     if (fault->type == SQS_INTERNAL_ERROR)
         log_write(call->options->runtime->logger, LOG_ERROR, "an SQS request failed: %s",
                   fault->message);

@@ -6,6 +6,8 @@
 #include "api/sqs/codec.h"
 #include "base/histogram.h"
 
+#define SQS_REQUEST_ID_HEADER "x-amzn-RequestId"
+
 struct sqs_action_statistics {
     struct histogram latency;
     uint64_t successes;

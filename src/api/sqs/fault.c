@@ -55,11 +55,31 @@ struct sqs_fault_names sqs_fault_names(enum sqs_fault_type type)
     return names[type];
 }
 
+/* For a fault that the adapter has found itself. */
+static enum error_code cause_of(enum sqs_fault_type type)
+{
+    switch (type) {
+    case SQS_ACCESS_DENIED:
+        return ERROR_FORBIDDEN;
+    case SQS_QUEUE_DOES_NOT_EXIST:
+        return ERROR_TOPIC_NOT_FOUND;
+    case SQS_QUEUE_NAME_EXISTS:
+        return ERROR_TOPIC_EXISTS;
+    case SQS_RESOURCE_NOT_FOUND:
+        return ERROR_NOT_FOUND;
+    case SQS_UNSUPPORTED_OPERATION:
+        return ERROR_CONFLICT;
+    default:
+        return ERROR_INVALID;
+    }
+}
+
 bool sqs_fault_set(struct sqs_fault *fault, enum sqs_fault_type type, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     fault->type = type;
+    fault->cause = cause_of(type);
     g_vsnprintf(fault->message, sizeof fault->message, format, arguments);
     va_end(arguments);
     return false;
@@ -124,7 +144,9 @@ bool sqs_fault_from_error(struct sqs_fault *fault, const struct error *error)
 {
     if (error->code == ERROR_TOPIC_NOT_FOUND)
         return sqs_fault_no_queue(fault);
-    return sqs_fault_set(fault, type_of(error->code), "%s", error->message);
+    sqs_fault_set(fault, type_of(error->code), "%s", error->message);
+    fault->cause = error->code;
+    return false;
 }
 
 /* Some clients match this text rather than the code. */

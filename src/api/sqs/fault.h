@@ -38,7 +38,8 @@ enum sqs_fault_type {
 
 struct sqs_fault {
     enum sqs_fault_type type;
-    char message[512]; /* may be cut short, and may quote any bytes of a request */
+    enum error_code cause; /* the same in Dray's own words, for the audit trail */
+    char message[512];     /* may be cut short, and may quote any bytes of a request */
 };
 
 /* How clients know a type. */

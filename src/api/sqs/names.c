@@ -6,7 +6,15 @@
 enum {
     ACCOUNT_DIGITS = 12,
     MAX_REGION_BYTES = 64,
+    MAX_HOST_BYTES = 259, /* DNS's longest name, and a port */
 };
+
+bool sqs_check_host(const struct http_request *request, struct sqs_fault *fault)
+{
+    return http_header(request, SLICE("Host")).size <= MAX_HOST_BYTES ||
+           sqs_fault_set(fault, SQS_INVALID_PARAMETER_VALUE,
+                         "the Host header must have at most %d bytes", MAX_HOST_BYTES);
+}
 
 static void append_origin(struct buffer *out, const struct sqs_call *call)
 {

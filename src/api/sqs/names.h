@@ -3,6 +3,10 @@
 
 #include "api/sqs/call.h"
 
+/* A listing repeats the Host in each of its URLs, so one that is longer than any name is refused.
+ */
+bool sqs_check_host(const struct http_request *request, struct sqs_fault *fault);
+
 void sqs_append_queue_url(struct buffer *out, const struct sqs_call *call, struct slice queue);
 void sqs_append_queue_arn(struct buffer *out, const struct sqs_settings *settings,
                           struct slice queue);
