@@ -3,9 +3,12 @@
 import base64
 import hashlib
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from botocore import xform_name
+from botocore.exceptions import ClientError
 from cluster_harness import SECRET
 from harness import ROOT, Certificates, eventually, run_dray
 from remote_support import (
@@ -19,6 +22,7 @@ from remote_support import (
     source_environment,
     start_source,
 )
+from sqs_support import refused, requests_about, sqs_client
 from wire import DAY_MS, HOUR_MS, MIB, Login
 
 NEW_SECRET = SECRET.upper()
@@ -544,3 +548,30 @@ def test_the_command_line_runs_a_link_from_start_to_end(source, west, copy, cert
     assert "2 already" in dray("remote reencrypt")
     dray("remote rm west")
     source.client().get("/v1/remotes/west").error(404)
+
+
+def test_sqs_deletes_neither_end_of_a_link(source, root, copy):
+    link = Link(root.create_topic("orders", partitions=1)).attach()
+    with closing(sqs_client(source)) as sqs:
+        for topic in (link.parent, link.stub):
+            with refused("AWS.SimpleQueueService.UnsupportedOperation", saying="detach"):
+                sqs.delete_queue(QueueUrl=topic.name)
+
+    link.await_state("running")
+
+
+def test_no_action_of_sqs_fails_inside_a_stub_or_changes_it(source, root, copy):
+    link = Link(root.create_topic("orders", partitions=1)).attach()
+    served = set()
+    with closing(sqs_client(source)) as sqs:
+        for action, request in requests_about(f"/{link.stub.name}").items():
+            try:
+                answer = getattr(sqs, xform_name(action))(**request)
+            except ClientError as refusal:
+                answer = refusal.response
+            assert answer["ResponseMetadata"]["HTTPStatusCode"] < 500, answer
+            if "Error" not in answer and not answer.get("Failed"):
+                served.add(action)
+
+    assert all(action.startswith(("Get", "List", "Create")) for action in served), served
+    link.await_state("running")
