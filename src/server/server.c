@@ -251,7 +251,8 @@ static void on_broker_stopped(void *context, const struct error *failure)
 static bool open_vault(struct node *node, struct error *error)
 {
     const struct settings *settings = node->settings;
-    node->vault = key_vault_open(settings->data_dir, settings->cluster.secret, settings->cluster.previous_secret, error);
+    node->vault = key_vault_open(settings->data_dir, settings->cluster.secret,
+                                 settings->cluster.previous_secret, error);
     return node->vault != NULL;
 }
 
@@ -373,7 +374,8 @@ static void open_api(struct node *node)
     options.is_secured = !node->settings->dev;
     node->api = api_create(&options);
 
-    struct sqs_options sqs = {.settings = node->settings->sqs, .is_https = node->tls != NULL, .vault = node->vault};
+    struct sqs_options sqs = {
+        .settings = node->settings->sqs, .is_https = node->tls != NULL, .vault = node->vault};
     node->shared_port.native = api_handler(node->api);
     node->shared_port.sqs = sqs_api_handler(api_open_sqs(node->api, sqs));
 }

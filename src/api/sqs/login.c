@@ -13,7 +13,8 @@ enum {
 };
 
 /* Only a right signature puts one in the cache, where it takes the place of any with its hash. It
- * saves the unsealing and the deriving; whether the access key still exists is the catalog's word. */
+ * saves the unsealing and the deriving; whether the access key still exists is the catalog's word.
+ */
 struct signing_key {
     char credential[SQS_MAX_CREDENTIAL_BYTES];
     size_t credential_size;
@@ -74,8 +75,9 @@ static bool find_claimed_key(struct sqs_logins *logins, const struct http_reques
     struct sqs_signature *signature = &logins->signature;
     /* Until then the catalog may lack a key, or have one that has since been deleted. */
     if (!broker_is_ready(options->broker))
-        return sqs_fault_set(fault, SQS_SERVICE_UNAVAILABLE,
-                             "the node is not ready: it is starting or stopping; retry in a moment");
+        return sqs_fault_set(
+            fault, SQS_SERVICE_UNAVAILABLE,
+            "the node is not ready: it is starting or stopping; retry in a moment");
     take_request(logins, request);
     if (!sqs_signature_read(signature, &logins->request, runtime_wall_ms(options->runtime), fault))
         return false;
@@ -91,10 +93,12 @@ static bool derive_key(struct sqs_logins *logins, struct sqs_hash *key, struct s
 {
     struct access_secret secret;
     if (!key_vault_open_key(logins->options->vault, logins->user->id, logins->access_key, &secret))
-        return sqs_fault_set(fault, SQS_SERVICE_UNAVAILABLE,
-                             "the access key is sealed with a secret that this node lacks: an admin "
-                             "must restore that, or replace the key");
-    *key = sqs_signer_derive(logins->signer, slice_of_string(secret.text), logins->signature.signing.scope);
+        return sqs_fault_set(
+            fault, SQS_SERVICE_UNAVAILABLE,
+            "the access key is sealed with a secret that this node lacks: an admin "
+            "must restore that, or replace the key");
+    *key = sqs_signer_derive(logins->signer, slice_of_string(secret.text),
+                             logins->signature.signing.scope);
     access_secret_wipe(&secret);
     return true;
 }
@@ -103,13 +107,15 @@ static bool check_signature(struct sqs_logins *logins, struct sqs_fault *fault)
 {
     const struct sqs_signature *signature = &logins->signature;
     struct slice credential = signature->credential;
-    struct signing_key *cached = &logins->cache[XXH3_64bits(credential.data, credential.size) % CACHED_KEYS];
+    struct signing_key *cached =
+        &logins->cache[XXH3_64bits(credential.data, credential.size) % CACHED_KEYS];
     bool is_cached = slice_equal(credential, slice_of(cached->credential, cached->credential_size));
     struct sqs_hash key = cached->key;
     if (!is_cached && !derive_key(logins, &key, fault))
         return false;
 
-    struct sqs_hash expected = sqs_signer_sign(logins->signer, &key, &logins->request, &signature->signing);
+    struct sqs_hash expected =
+        sqs_signer_sign(logins->signer, &key, &logins->request, &signature->signing);
     bool matches = CRYPTO_memcmp(&expected, &signature->value, sizeof expected) == 0;
     if (matches && !is_cached) {
         *cached = (struct signing_key){.credential_size = credential.size, .key = key};
@@ -127,7 +133,8 @@ static bool refuse(const struct sqs_logins *logins, const struct http_request *r
 {
     struct error ignored;
     if (sqs_fault_is_senders(fault->type))
-        authenticator_refuse(logins->options->authenticator, request->client_address, fault->message, &ignored);
+        authenticator_refuse(logins->options->authenticator, request->client_address,
+                             fault->message, &ignored);
     return false;
 }
 
