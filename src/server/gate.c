@@ -2,7 +2,7 @@
 
 #include "api/sqs/api.h"
 
-#define NOT_READY                                                                                  \
+#define REASON                                                                                     \
     "the node is recovering its data, or waiting to catch up with its cluster: try again shortly"
 
 /* A request that the gate answers has the gate as its state, and never gets behind it. */
@@ -24,11 +24,11 @@ static void turn_away(struct gate *gate, struct http_request *request)
     http_add_header(request, "Retry-After", SLICE("1"));
     if (sqs_api_claims(request)) {
         request->state = gate;
-        sqs_turn_away(request, NOT_READY);
-        return;
+        sqs_api_turn_away(request, REASON);
+    } else {
+        answer(gate, request, HTTP_STATUS_SERVICE_UNAVAILABLE,
+               SLICE("{\"error\":\"" REASON "\",\"code\":\"unavailable\"}\n"));
     }
-    answer(gate, request, HTTP_STATUS_SERVICE_UNAVAILABLE,
-           SLICE("{\"error\":\"" NOT_READY "\",\"code\":\"unavailable\"}\n"));
 }
 
 static void on_head(void *context, struct http_request *request)
