@@ -94,7 +94,7 @@ enum stream_outcome stream_queue(struct stream *stream, struct slice head, struc
 /* What the peer has yet to receive, the kernel's part included. */
 uint64_t stream_unsent_bytes(const struct stream *stream);
 
-/* The part of that which the kernel has had no room for. It costs no system call. */
+/* The part of that which the kernel has not been given yet. It costs no system call. */
 size_t stream_queued_bytes(const struct stream *stream);
 
 /* What has arrived and waits to be read. */
