@@ -18,12 +18,24 @@ struct socket_ring {
     bool has_uring;
 };
 
+/* Returns 0 or the negated errno value. A sandbox may let a ring be made, and forbid its use. */
+static int open_uring(struct io_uring *uring)
+{
+    /* These spare the kernel its locks. */
+    unsigned flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN;
+    int status = io_uring_queue_init(SOCKET_RING_TRANSFERS, uring, flags);
+    if (status != 0)
+        return status;
+    status = io_uring_get_events(uring);
+    if (status != 0)
+        io_uring_queue_exit(uring);
+    return status;
+}
+
 struct socket_ring *socket_ring_create(const struct logger *logger)
 {
     struct socket_ring *ring = g_new0(struct socket_ring, 1);
-    /* These spare the kernel its locks. */
-    unsigned flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN;
-    int status = io_uring_queue_init(SOCKET_RING_TRANSFERS, &ring->uring, flags);
+    int status = open_uring(&ring->uring);
     ring->has_uring = status == 0;
     if (!ring->has_uring)
         log_write(logger, LOG_INFO,
