@@ -105,6 +105,14 @@ struct runtime fixture_runtime(const struct logger *logger)
     return (struct runtime){.operations = &operations, .logger = logger};
 }
 
+rlim_t fixture_limit_descriptors(rlim_t count)
+{
+    struct rlimit before;
+    getrlimit(RLIMIT_NOFILE, &before);
+    EXPECT_EQUAL(setrlimit(RLIMIT_NOFILE, &(struct rlimit){count, before.rlim_max}), 0);
+    return before.rlim_cur;
+}
+
 static struct fixture *open_unbatched(const char *host, struct http_limits limits,
                                       const struct tls_context *tls)
 {

@@ -16,6 +16,8 @@
 #include "net/http_server.h"
 #include "unit/test.h"
 
+#include <sys/resource.h>
+
 #define FIXTURE_MAX_BODY_BYTES MIB
 
 /* More than loopback's socket buffers hold. */
@@ -54,6 +56,9 @@ struct fixture {
 
 /* It has timers and nothing else. The caller frees those. */
 struct runtime fixture_runtime(const struct logger *logger);
+
+/* Returns the limit that held before. At 0, io_uring is refused as it is in a sandbox. */
+rlim_t fixture_limit_descriptors(rlim_t count);
 
 struct fixture *fixture_open_secured(const char *host, struct http_limits limits,
                                      const struct tls_context *tls);

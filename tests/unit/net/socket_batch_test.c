@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <glib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -52,15 +51,13 @@ static void end(struct socket_task *task, const struct transfer *transfer)
         link_remove(&pair->cancels->task.link);
 }
 
-/* With no descriptor to be had, io_uring is refused as it is in a sandbox. */
 static struct socket_batch *create_batch(struct runtime *runtime, bool has_uring)
 {
-    struct rlimit usual;
-    getrlimit(RLIMIT_NOFILE, &usual);
-    struct rlimit limit = {has_uring ? usual.rlim_cur : 0, usual.rlim_max};
-    EXPECT_EQUAL(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    if (has_uring)
+        return socket_batch_create(runtime);
+    rlim_t usual = fixture_limit_descriptors(0);
     struct socket_batch *batch = socket_batch_create(runtime);
-    EXPECT_EQUAL(setrlimit(RLIMIT_NOFILE, &usual), 0);
+    fixture_limit_descriptors(usual);
     return batch;
 }
 
