@@ -84,7 +84,8 @@ void http_return_memory(struct http_request *request, uint64_t bytes);
 void http_add_header(struct http_request *request, const char *name, struct slice value);
 
 /* Sends `request->answer`; `content_type` may be NULL if that is empty. `finished` may run inside
- * this call, so the caller must not touch the request afterwards. */
+ * this call or well after it, so the caller must not touch the request afterwards, nor leave a
+ * timer or a command that would. */
 void http_answer(struct http_request *request, llhttp_status_t status, const char *content_type);
 
 /* An answer of unknown length goes out in parts: chunked, or for HTTP/1.0 until the connection
