@@ -86,8 +86,9 @@ struct new_message {
     uint32_t partition;     /* or ANY_PARTITION, which the broker replaces with its choice */
     enum timing timing;
     uint64_t timing_ms;
-    uint64_t ttl_ms;   /* 0 for the topic's */
-    bool is_duplicate; /* result: its id had been seen, so it was not stored again */
+    uint64_t ttl_ms;     /* 0 for the topic's */
+    struct slice digest; /* text for its stamp, if it gets one; empty for none */
+    bool is_duplicate;   /* result: its id had been seen, so it was not stored again */
 
     /* Results, if the produce `reports_stamps`. A duplicate has those of the first. */
     uint8_t uuid[STAMP_UUID_BYTES];

@@ -21,6 +21,7 @@ struct stamp stamping_begin(const struct local_topic *topic, const struct new_me
         return stamp;
     stamp = (struct stamp){.sent_ms = now_ms, .sender_id = message->notes.sender_id};
     choose_uuid(&stamp, topic->broker->runtime);
+    stamp_set_digest(&stamp, message->digest);
     return stamp;
 }
 

@@ -26,6 +26,16 @@ void stamp_derive_uuid(struct stamp *stamp, uint64_t topic_id, uint32_t partitio
     stamp_set_uuid(stamp, hash.high64, hash.low64);
 }
 
+bool stamp_set_digest(struct stamp *stamp, struct slice digest)
+{
+    if (digest.size > STAMP_MAX_DIGEST_BYTES)
+        return false;
+    if (digest.size > 0)
+        memcpy(stamp->digest, digest.data, digest.size);
+    stamp->digest[digest.size] = '\0';
+    return true;
+}
+
 void stamp_encode(const struct stamp *stamp, struct buffer *out)
 {
     buffer_append(out, slice_of(stamp->uuid, sizeof stamp->uuid));
@@ -34,11 +44,13 @@ void stamp_encode(const struct stamp *stamp, struct buffer *out)
     wire_put_varint(out, stamp->sequence);
     wire_put_varint(out, stamp->earlier_deliveries);
     wire_put_varint(out, stamp->first_delivered_ms);
+    wire_put_bytes(out, slice_of_string(stamp->digest));
 }
 
 struct slice stamp_encode_in(const struct stamp *stamp, char room[static STAMP_MAX_BYTES])
 {
-    static_assert(STAMP_UUID_BYTES + 5 * WIRE_MAX_VARINT_BYTES <= STAMP_MAX_BYTES,
+    static_assert(STAMP_UUID_BYTES + 6 * WIRE_MAX_VARINT_BYTES + STAMP_MAX_DIGEST_BYTES <=
+                      STAMP_MAX_BYTES,
                   "the buffer must never grow");
     struct buffer out = {.capacity = STAMP_MAX_BYTES};
     out.data = room;
@@ -58,7 +70,7 @@ bool stamp_decode(struct slice bytes, struct stamp *stamp)
     stamp->sequence = wire_get_varint(&reader);
     stamp->earlier_deliveries = wire_get_varint32(&reader);
     stamp->first_delivered_ms = wire_get_varint(&reader);
-    return !reader.failed;
+    return stamp_set_digest(stamp, wire_get_bytes(&reader)) && !reader.failed;
 }
 
 struct stamp stamp_of(const struct message *message, uint64_t topic_id, uint32_t partition)

@@ -312,7 +312,7 @@ void sqs_write_md5(struct sqs_output *out, const char *name, const struct sqs_md
         sqs_write_text(out, name, slice_of(md5->text, sizeof md5->text - 1));
 }
 
-void sqs_write_content(struct sqs_call *call, const struct message *message,
+void sqs_write_content(struct sqs_call *call, const struct message *message, const char *sent_md5,
                        const struct sqs_value *names)
 {
     struct attributes attributes;
@@ -322,13 +322,15 @@ void sqs_write_content(struct sqs_call *call, const struct message *message,
 
     struct buffer scratch = {0};
     struct slice body = message->payload;
-    if (!sqs_is_message_text(body)) {
+    bool came_through_sqs = sent_md5[0] != '\0';
+    if (!came_through_sqs && !sqs_is_message_text(body)) {
         body = as_base64(&scratch, body);
         insert(&attributes, &(struct header){SLICE("dray-payload-encoding"), HEADER_PLAIN_TYPE,
                                              SLICE("base64")});
     }
-    struct sqs_md5 md5 = sqs_md5(call->digests, body);
-    sqs_write_md5(&call->output, "MD5OfBody", &md5);
+    struct sqs_md5 md5 = came_through_sqs ? (struct sqs_md5){0} : sqs_md5(call->digests, body);
+    sqs_write_text(&call->output, "MD5OfBody",
+                   slice_of_string(came_through_sqs ? sent_md5 : md5.text));
     sqs_write_text(&call->output, "Body", body);
     if (attributes.count > 0)
         write_attributes(call, &attributes, &scratch);

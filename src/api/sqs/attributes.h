@@ -26,8 +26,8 @@ bool sqs_read_token(const struct sqs_value *map, const char *name, struct slice 
 void sqs_write_md5(struct sqs_output *out, const char *name, const struct sqs_md5 *md5);
 
 /* Writes a received message's Body and MessageAttributes, with the MD5 of each. `names` is the
- * request's MessageAttributeNames, a list of text, or NULL. */
-void sqs_write_content(struct sqs_call *call, const struct message *message,
+ * request's MessageAttributeNames, a list of text, or NULL. `sent_md5` is its stamp's digest. */
+void sqs_write_content(struct sqs_call *call, const struct message *message, const char *sent_md5,
                        const struct sqs_value *names);
 
 /* The system attribute AWSTraceHeader; empty for none. */

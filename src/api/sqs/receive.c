@@ -87,7 +87,7 @@ static void write_message(struct sqs_call *call, const struct delivery *delivery
         scratch, &(struct sqs_handle){receive->topic_id, delivery->receipt, delivery->leased_ms});
     sqs_write_text(out, "ReceiptHandle", buffer_slice(scratch));
 
-    sqs_write_content(call, &delivery->message, receive->attribute_names);
+    sqs_write_content(call, &delivery->message, received.stamp.digest, receive->attribute_names);
     sqs_write_system_attributes(call, &received, receive->system_attributes, scratch);
     sqs_end(out);
 }

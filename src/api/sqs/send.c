@@ -27,6 +27,7 @@ struct entry {
     bool has_delay;
     uint64_t delay_seconds;
 
+    struct sqs_md5 body_md5;
     struct sqs_md5 attributes_md5;
     struct sqs_md5 system_attributes_md5;
     size_t place; /* in the latest produce, unless it has failed */
@@ -129,8 +130,11 @@ static bool read_attributes(const struct sqs_call *call, struct entry *entry,
 
 static bool read_entry(const struct sqs_call *call, struct entry *entry, struct sqs_fault *fault)
 {
-    return read_body(entry, fault) && read_delay(call->state, entry, fault) &&
-           read_ids(call, entry, fault) && read_attributes(call, entry, fault);
+    if (!read_body(entry, fault) || !read_delay(call->state, entry, fault) ||
+        !read_ids(call, entry, fault) || !read_attributes(call, entry, fault))
+        return false;
+    entry->body_md5 = sqs_md5(call->digests, entry->body);
+    return true;
 }
 
 static bool read_queue(const struct sqs_call *call, struct sqs_fault *fault)
@@ -175,9 +179,8 @@ static void write_result(struct sqs_call *call, const struct entry *entry)
     const struct new_message *message = &send->messages[entry->place];
     struct sqs_output *out = &call->output;
     struct uuid_text id = uuid_text(message->uuid);
-    struct sqs_md5 body_md5 = sqs_md5(call->digests, entry->body);
     sqs_write_text(out, "MessageId", slice_of_string(id.text));
-    sqs_write_md5(out, "MD5OfMessageBody", &body_md5);
+    sqs_write_md5(out, "MD5OfMessageBody", &entry->body_md5);
     sqs_write_md5(out, "MD5OfMessageAttributes", &entry->attributes_md5);
     sqs_write_md5(out, "MD5OfMessageSystemAttributes", &entry->system_attributes_md5);
     if (!send->is_fifo)
@@ -238,6 +241,7 @@ static void produce(struct sqs_call *call)
             .partition = ANY_PARTITION,
             .timing = entry->has_delay ? TIMING_DELAY : TIMING_TOPIC,
             .timing_ms = entry->delay_seconds * SECOND_MS,
+            .digest = slice_of_string(entry->body_md5.text),
         };
     }
     if (count == 0) {

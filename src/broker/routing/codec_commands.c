@@ -29,6 +29,7 @@ static void code_new_message(struct codec *codec, struct new_message *message)
     codec_u64(codec, &message->timing_ms,
               message->timing == TIMING_DELAY ? TOPIC_MAX_DELAY_MS : UINT64_MAX);
     codec_u64(codec, &message->ttl_ms, TOPIC_MAX_TTL_MS);
+    codec_slice(codec, &message->digest, STAMP_MAX_DIGEST_BYTES);
 
     /* A payload that has passed here is not validated again against the same version. */
     struct schema_verdict passed =

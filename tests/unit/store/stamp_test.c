@@ -7,7 +7,8 @@ TEST(a_stamp_comes_back_from_its_record_whole)
                           .sender_id = UINT64_MAX - 1,
                           .sequence = UINT64_MAX - 2,
                           .earlier_deliveries = UINT32_MAX,
-                          .first_delivered_ms = UINT64_MAX - 3};
+                          .first_delivered_ms = UINT64_MAX - 3,
+                          .digest = "0123456789abcdef0123456789abcdef"};
     stamp_set_uuid(&stamp, 1, 2);
     char room[STAMP_MAX_BYTES];
     struct message message = {.payload = SLICE("x"), .stamp = stamp_encode_in(&stamp, room)};
@@ -22,6 +23,7 @@ TEST(a_stamp_comes_back_from_its_record_whole)
     EXPECT(read.sent_ms == stamp.sent_ms && read.sender_id == stamp.sender_id &&
            read.sequence == stamp.sequence && read.earlier_deliveries == stamp.earlier_deliveries &&
            read.first_delivered_ms == stamp.first_delivered_ms);
+    assert_string_equal(read.digest, stamp.digest);
     for (size_t size = 0; size < message.stamp.size; size++)
         EXPECT(!stamp_decode(slice_of(message.stamp.data, size), &read));
     buffer_free(&record);
