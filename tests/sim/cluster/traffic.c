@@ -377,8 +377,10 @@ static void act(void *context)
     traffic->is_scheduled = false;
     if (!traffic->is_running)
         return;
+    /* A node that is starting or stopping refuses commands, and a calm run allows no refusal. */
+    bool must_be_ready = sim_chance(sim, 95) || traffic->fleet->tracker.expects_calm;
     struct host *host =
-        fleet_draw_host(traffic->fleet, sim_chance(sim, 95) ? host_is_ready : host_is_awake);
+        fleet_draw_host(traffic->fleet, must_be_ready ? host_is_ready : host_is_awake);
     if (host != NULL && count_errands(host) >= MAX_OPEN_ERRANDS)
         cancel_one(traffic, host);
     else if (host != NULL)
