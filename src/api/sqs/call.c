@@ -1,5 +1,9 @@
 #include "api/sqs/exchange.h"
 
+enum {
+    USUAL_ANSWER_BYTES = 1024, /* the results of a batch */
+};
+
 /* An action that names its queue by an ARN has another word for one that is missing. */
 static struct sqs_fault in_words_of_action(const struct sqs_call *call, struct sqs_fault fault)
 {
@@ -66,6 +70,7 @@ static struct sqs_envelope envelope_of(struct sqs_call *call)
 void sqs_call_begin_answer(struct sqs_call *call)
 {
     struct sqs_envelope envelope = envelope_of(call);
+    buffer_reserve(call->output.bytes, USUAL_ANSWER_BYTES);
     call->output.codec->begin_answer(call->output.bytes, &envelope);
 }
 

@@ -11,6 +11,7 @@
 enum {
     MAX_MESSAGES = 10,
     MAX_WAIT_SECONDS = 20,
+    USUAL_FRAME_BYTES = 288, /* all of a message but its body, and some escapes */
 };
 
 struct receive {
@@ -94,6 +95,11 @@ static void write_message(struct sqs_call *call, const struct delivery *delivery
 
 static void write_messages(struct sqs_call *call, const GArray *deliveries)
 {
+    size_t expected_bytes = (size_t)deliveries->len * USUAL_FRAME_BYTES;
+    for (guint i = 0; i < deliveries->len; i++)
+        expected_bytes += g_array_index(deliveries, struct delivery, i).message.payload.size;
+    buffer_reserve(call->output.bytes, expected_bytes);
+
     struct buffer scratch = {0};
     sqs_begin_list(&call->output, "Messages", "Message");
     for (guint i = 0; i < deliveries->len; i++)
