@@ -172,6 +172,7 @@ struct settlement {
 
     /* The broker's own. */
     bool gives_back;       /* for a release of a lease that no client has seen */
+    bool read_failed;      /* so a late receipt cannot be judged */
     uint64_t committed_ms; /* of a late receipt's message; 0 until that has been read */
 
     /* For an ack: messages that are stored with it, both or neither. A count of 0 for none. */

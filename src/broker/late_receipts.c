@@ -82,6 +82,7 @@ static enum read_status read_commit_time(const struct reading *reading, struct s
     struct message message;
     struct error ignored; /* the store logs it */
     enum read_status status = log_reader_fetch(&reader, item->receipt.offset, &message, &ignored);
+    item->read_failed = status == READ_FAILED;
     if (status != READ_PENDING)
         item->committed_ms = status == READ_DONE ? message.time_ms : NEVER;
     return status;

@@ -77,6 +77,13 @@ static void settle_one(struct command *command, struct local_topic *topic, struc
         return;
     }
     struct lease lease = find_lease(topic, item, now_ms);
+    if (lease.entry == NULL && item->read_failed) {
+        error_set(&refusal, ERROR_UNAVAILABLE,
+                  "the message could not be read to check that receipt, so it was not settled; "
+                  "try again");
+        refuse(command, item, &refusal);
+        return;
+    }
     if (lease.entry == NULL) {
         item->is_gone = leases_is_gone(topic, item->receipt);
         return;

@@ -120,7 +120,7 @@ static void check_verdict(const struct ledger *ledger, const struct ledger_call 
     if (item->refusal == NULL)
         return;
     CHECK(!item->settled && item->refusal->code != ERROR_INVALID &&
-              (item->action == SETTLE_REJECT || item->hand_off.count > 0),
+              (item->action == SETTLE_REJECT || item->hand_off.count > 0 || item->read_failed),
           "the settle of parcel %u was wrongly refused: %s", number, item->refusal->message);
     sim_count(ledger->sim, TALLY_SETTLE_REFUSED);
 }
