@@ -23,7 +23,8 @@ endef
 
 .PHONY: all run cluster install test test-release test-sanitize test-scripts bench lint lint-format \
 	lint-tidy lint-python lint-shell lint-clients lint-includes format clean help \
-	test-clients set-up-build set-up-run set-up-test set-up-lint configure-release
+	test-clients test-libraries lint-libraries \
+	set-up-build set-up-run set-up-test set-up-lint configure-release
 
 # Ninja and the test runners use every core by themselves, and apt takes one caller at a time.
 .NOTPARALLEL:
@@ -40,7 +41,7 @@ cluster: all set-up-run ## Build, and start three nodes on this machine (ARGS ad
 install: all ## Install dray under PREFIX (/usr/local), within DESTDIR
 	DESTDIR="$(DESTDIR)" cmake --install build --prefix "$(PREFIX)"
 
-test: test-scripts test-release test-sanitize ## Run every test, optimised and under sanitizers
+test: test-scripts test-release test-libraries test-sanitize ## Run every test
 
 test-release: set-up-build set-up-test test-clients $(VENV)/ready ## Test the optimised build alone
 	@$(call configure,build,-DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=ON)
@@ -59,11 +60,17 @@ test-scripts: $(VENV)/ready
 test-clients: set-up-build ## Install or build the gRPC and SQS clients that the tests run
 	@scripts/test-clients build
 
+test-libraries: all set-up-test $(VENV)/ready ## Test the client libraries alone
+	scripts/test-libraries build
+	scripts/test-libraries test
+	DRAY_BINARY="$(CURDIR)/build/dray" $(VENV)/bin/python -m pytest tests/clients \
+		-n 3 --dist worksteal $(PYTEST_ARGS)
+
 bench: configure-release $(VENV)/ready ## Race Dray against its peers (BENCH_ARGS adds flags)
 	@cmake --build build
 	$(VENV)/bin/python bench/run.py $(BENCH_ARGS)
 
-lint: lint-format lint-includes lint-python lint-shell lint-clients lint-tidy ## Check all code
+lint: lint-format lint-includes lint-python lint-shell lint-clients lint-libraries lint-tidy ## Check all code
 
 lint-format: set-up-lint
 	@echo clang-format
@@ -82,6 +89,9 @@ lint-shell: set-up-lint
 
 lint-clients: set-up-build
 	scripts/test-clients lint
+
+lint-libraries: $(VENV)/ready
+	scripts/test-libraries lint
 
 lint-tidy: set-up-build set-up-lint
 	@$(call configure,build/lint,-DCMAKE_BUILD_TYPE=Debug)
@@ -105,7 +115,8 @@ set-up-build set-up-run set-up-test set-up-lint: set-up-%:
 configure-release: set-up-build
 	@$(call configure,build,-DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF)
 
-$(VENV)/ready: scripts/requirements.txt tests/requirements.txt scripts/set-up
+$(VENV)/ready: scripts/requirements.txt tests/requirements.txt clients/python/requirements-dev.txt \
+		scripts/set-up
 	@scripts/set-up python
 	@echo "Installing Python tools into $(VENV)"
 	@python3 -m venv $(VENV)
