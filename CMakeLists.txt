@@ -8,6 +8,7 @@ option(DRAY_WERROR "Make warnings in src/ errors" OFF)
 include(GNUInstallDirs)
 include(cmake/flags.cmake)
 include(cmake/libraries.cmake)
+include(cmake/openapi.cmake)
 include(cmake/protocols.cmake)
 enable_testing()
 
@@ -41,7 +42,7 @@ dray_folder(net base llhttp PkgConfig::libcurl PkgConfig::libnghttp2 PkgConfig::
 dray_folder(broker queue store schema catalog)
 dray_folder(cluster broker net libraft)
 dray_folder(remote auth broker net)
-dray_folder(api remote protocols)
+dray_folder(api remote openapi protocols)
 dray_folder(server api cluster)
 dray_folder(cli server)
 

@@ -28,6 +28,7 @@ pytest.register_assert_rewrite(
     "cluster_load",
     "grpc_wire",
     "harness",
+    "openapi_support",
     "remote_support",
     "sqs_support",
     "wire",

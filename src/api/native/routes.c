@@ -3,7 +3,7 @@
 #define NEEDS(right) .access = ACCESS_##right
 #define AUDITED_AS(change) .changes_catalog = true, .action = CATALOG_##change
 
-/* The busiest come first. */
+/* The busiest come first. Each is also described in openapi/paths/. */
 const struct route routes[] = {
     {HTTP_POST, "/v1/topics/{topic}/produce", &produce_operation, NEEDS(PRODUCE)},
     {HTTP_GET, "/v1/topics/{topic}/consume", &consume_operation, NEEDS(CONSUME)},
@@ -108,6 +108,7 @@ const struct route routes[] = {
      AUDITED_AS(SKIP_RECORD)},
 
     {HTTP_GET, "/metrics", &metrics_operation, NEEDS(USER)},
+    {HTTP_GET, "/openapi.json", &openapi_operation, NEEDS(USER)},
     {HTTP_GET, "/healthz", &liveness_operation, .is_probe = true},
     {HTTP_GET, "/readyz", &readiness_operation, .is_probe = true},
 };

@@ -128,7 +128,8 @@ extern const struct operation forget_operation;
 extern const struct operation start_move_operation;
 extern const struct operation abort_move_operation;
 
-/* health.c, metrics.c */
+/* health.c, metrics.c, openapi.c */
 extern const struct operation liveness_operation;
 extern const struct operation readiness_operation;
 extern const struct operation metrics_operation;
+extern const struct operation openapi_operation;
