@@ -1,0 +1,3 @@
+module dray.example/dray/clients/go
+
+go 1.24
