@@ -1,0 +1,15 @@
+export type { Client, Receipt, ReceiveOptions, ReplayOptions } from "./client.js";
+export { connect } from "./client.js";
+export type { Consumer, ConsumerSettings, Consumers, NewConsumer, Position } from "./consumers.js";
+export type { ErrorCode } from "./errors.js";
+export { ConnectionError, DrayError, isDrayError, OutcomeUnknownError } from "./errors.js";
+export type { Message, ScheduledMessage, StoredMessage } from "./message.js";
+export type { HandOffMessage, NackOptions, Outcome } from "./outcome.js";
+export { handOff, reject, retry } from "./outcome.js";
+export type { ConsumeOptions, Handler } from "./pool.js";
+export type * from "./priority.js";
+export type { BatchResult, MessageOptions, NewMessage } from "./produce.js";
+export type * from "./scheduled.js";
+export type * from "./topics.js";
+export type { CallOptions, ConnectOptions } from "./transport.js";
+export type { Payload } from "./wire.js";
