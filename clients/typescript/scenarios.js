@@ -388,6 +388,44 @@ const scenarios = {
   },
 };
 
+const PAYLOAD = Buffer.alloc(256, "x");
+const BATCH = Array(100).fill({ payload: PAYLOAD });
+const PRODUCERS = 8;
+
+async function countCalls(ms, call) {
+  const end = performance.now() + ms;
+  let calls = 0;
+  await together(PRODUCERS, async () => {
+    for (; performance.now() < end; calls++) await call();
+  });
+  return calls;
+}
+
+/** Each returns how many messages it got through. A consume also ends with the backlog. */
+const workloads = {
+  produce: (ms) => countCalls(ms, () => dray.produce(topic, PAYLOAD)),
+  batch: async (ms) => BATCH.length * (await countCalls(ms, () => dray.produceBatch(topic, BATCH))),
+  async consume(ms, backlog) {
+    const stop = new AbortController();
+    setTimeout(() => stop.abort(), ms).unref();
+    let handled = 0;
+    const handler = () => {
+      if (++handled === backlog) stop.abort();
+    };
+    await dray.consume(topic, handler, { signal: stop.signal });
+    return handled;
+  },
+};
+
+async function rate(workload, seconds) {
+  await dray.topics.ensure(topic);
+  const { counts } = await dray.topics.describe(topic);
+  const start = performance.now();
+  const count = await workloads[workload](seconds * 1000, counts.ready);
+  return { rate: (count * 1000) / (performance.now() - start) };
+}
+
+const programs = { ...scenarios, rate };
 const [name, ...rest] = process.argv.slice(2);
-if (!Object.hasOwn(scenarios, name)) throw new Error(`there is no scenario ${name}`);
-console.log(JSON.stringify(await scenarios[name](...rest)));
+if (!Object.hasOwn(programs, name)) throw new Error(`there is no scenario ${name}`);
+console.log(JSON.stringify(await programs[name](...rest)));

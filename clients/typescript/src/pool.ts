@@ -57,7 +57,7 @@ export async function consume(
     signal: options.signal,
   };
   const leaseMs = options.leaseMs ?? (await findLeaseMs(transport, topic, settings));
-  if (leaseMs === undefined || options.signal?.aborted) return;
+  if (options.signal?.aborted) return;
   const path = `${topicPath(topic)}/settle`;
   const route = { transport, path, leaseMs: Math.ceil(atLeast(1, "leaseMs", leaseMs)) };
   await new Pool(route, handler, settings).run();
@@ -66,7 +66,7 @@ export async function consume(
 type Settings = Required<Omit<ConsumeOptions, "leaseMs" | "signal">> &
   Pick<ConsumeOptions, "signal">;
 
-/** A message gives only its lease's end, by the broker's clock. Undefined if the pool is stopped. */
+/** A message gives only its lease's end, by the broker's clock. It is 0 if the pool is stopped. */
 async function findLeaseMs(transport: Transport, topic: string, settings: Settings) {
   const { consumer, signal, onError } = settings;
   const request = { method: "GET", path: consumerPath(topic, consumer), signal } as const;
@@ -82,7 +82,7 @@ async function findLeaseMs(transport: Transport, topic: string, settings: Settin
       await pause(transport.backoffMs(result, tried), signal);
     }
   } catch (error) {
-    if (signal?.aborted && error === signal.reason) return undefined;
+    if (signal?.aborted && error === signal.reason) return 0;
     throw error;
   }
 }

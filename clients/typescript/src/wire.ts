@@ -13,7 +13,10 @@ export const MAX_ITEMS = 1000;
 export const MAX_BODY_BYTES = 16 * 1024 * 1024;
 const MAX_PAYLOAD_BYTES = 1024 * 1024;
 
-/** The bytes of a payload or a key. Bytes that were given are not copied. */
+/**
+ * The bytes of a payload or a key. Bytes that were given are not copied.
+ * @internal A `Buffer` in the declarations would make users install Node's types.
+ */
 export function bytesOf(value: Payload): Buffer {
   if (value instanceof Uint8Array) {
     return Buffer.from(value.buffer, value.byteOffset, value.byteLength);
@@ -25,6 +28,7 @@ export function bytesOf(value: Payload): Buffer {
   return Buffer.from(text);
 }
 
+/** @internal */
 export function payloadBytes(payload: Payload): Buffer {
   const bytes = bytesOf(payload);
   checkSize("a payload", bytes.length, MAX_PAYLOAD_BYTES);
@@ -128,7 +132,7 @@ export function queryString(query: Query = {}): string {
   for (const [name, value] of Object.entries(query)) {
     if (value === undefined) continue;
     text += `${text ? "&" : "?"}${name}=`;
-    text += typeof value === "number" ? value : percentEncoded(value);
+    text += percentEncoded(typeof value === "number" ? String(value) : value);
   }
   return text;
 }

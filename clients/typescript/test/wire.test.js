@@ -53,6 +53,12 @@ test("names and options are percent-encoded, and times made whole", async (t) =>
   assert.equal(Buffer.from(requests[0].headers["x-dray-meta-to"], "latin1").toString(), "é");
 });
 
+test("the sign of an exponent survives in a query", async (t) => {
+  const { dray, requests } = await connectTo(t, () => ok({ messages: [] }));
+  await dray.priorityQueue("feeds").peek({ maxScore: 1e21 });
+  assert.equal(requests[0].query.max_score, "1e+21");
+});
+
 test("what cannot be sent faithfully is refused before any request", async (t) => {
   const { dray, requests } = await connectTo(t, () => ok());
   const mebibyte = { payload: new Uint8Array(2 ** 20) };
