@@ -78,7 +78,7 @@ func TestLiveEverySettingComesBack(t *testing.T) {
 func TestLiveEdgesOfAMessageSurviveBothRoutes(t *testing.T) {
 	client, topic := liveTopic(t, TopicSettings{Partitions: 1, Delay: Set(time.Hour)})
 	messages := []Message{
-		{Key: "\xff\x00", Delay: NoDelay},
+		{Payload: []byte{0}, Key: "\xff\x00", Delay: NoDelay},
 		{Payload: make([]byte, maxPayloadBytes), DeliverAt: time.Unix(1, 0), TTL: time.Hour},
 		{Payload: []byte("x"), Delay: NoDelay, Headers: map[string]string{"n": "1"}, HeaderTypes: map[string]string{"n": "Number"}},
 	}
@@ -130,7 +130,7 @@ func TestLiveAReplayAndAConsumerCanStartAtATime(t *testing.T) {
 func TestLiveReleaseRejectAndRedrive(t *testing.T) {
 	ctx := t.Context()
 	client, topic := liveTopic(t, TopicSettings{DeliverySettings: DeliverySettings{MaxDeliveries: Set(5)}})
-	succeeds(t, errorOf(client.Produce(ctx, topic, Message{Key: "\xff"})))
+	succeeds(t, errorOf(client.Produce(ctx, topic, Message{Payload: []byte("x"), Key: "\xff"})))
 	succeeds(t, receiveOne(t, client, topic, "").Release(ctx))
 	delivery := receiveOne(t, client, topic, "")
 	equal(t, delivery.Deliveries, 1)

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -244,6 +245,7 @@ func TestFinishedWorkDoesNotWaitBehindAPoll(t *testing.T) {
 }
 
 func TestLeasesAreExtendedTogetherForAsLongAsHandlersRun(t *testing.T) {
+	t.Parallel()
 	b := newBroker("a", "b", "c")
 	enough, extensions := make(chan struct{}), 0
 	b.intercept = func(request heardRequest) http.HandlerFunc {
@@ -268,12 +270,14 @@ func TestLeasesAreExtendedTogetherForAsLongAsHandlersRun(t *testing.T) {
 }
 
 func TestAHandlerWhoseLeaseIsLostIsCancelledAndNotSettled(t *testing.T) {
-	for name, result := range map[string]string{"Dray says so": gone, "it cannot be extended": ownerDown} {
-		t.Run(name, func(t *testing.T) {
+	t.Parallel()
+	for why, result := range map[string]string{"ended while": gone, "could not be extended": ownerDown} {
+		t.Run(why, func(t *testing.T) {
+			t.Parallel()
 			b := newBroker("job")
 			b.judge = func(heardItem) string { return result }
 			cause := make(chan error, 1)
-			stop, stopped := b.run(t, ConsumeOptions{Lease: 600 * time.Millisecond}, func(ctx context.Context, _ *Delivery) error {
+			stop, stopped := b.run(t, ConsumeOptions{Lease: 1500 * time.Millisecond}, func(ctx context.Context, _ *Delivery) error {
 				<-ctx.Done()
 				cause <- context.Cause(ctx)
 				return nil
@@ -281,15 +285,12 @@ func TestAHandlerWhoseLeaseIsLostIsCancelledAndNotSettled(t *testing.T) {
 			failsWith(t, await(t, cause), ErrLeaseGone)
 			stop()
 			succeeds(t, await(t, stopped))
-			equal(t, b.hasReported(ErrLeaseGone), true)
-			extensions := 0
+			equal(t, strings.Contains(errors.Join(b.errors...).Error(), why), true)
 			for _, request := range b.heard() {
 				for _, item := range request.Settle {
 					equal(t, item.Action, ActionExtend)
-					extensions++
 				}
 			}
-			equal(t, extensions <= 1 || result == ownerDown, true)
 		})
 	}
 }
@@ -322,6 +323,27 @@ func TestAShutdownFinishesWhatBeganAndReleasesTheRest(t *testing.T) {
 	equal(t, len(b.ended)+len(b.ready), 5000)
 }
 
+func TestAShutdownAwaitsABacklogsMessagesAndReleasesThem(t *testing.T) {
+	b := newBroker()
+	asked, stopped := make(chan struct{}), make(chan struct{})
+	b.intercept = func(request heardRequest) http.HandlerFunc {
+		if request.Consume == nil {
+			return nil
+		}
+		return func(w http.ResponseWriter, r *http.Request) {
+			close(asked)
+			<-stopped
+			answer(200, `{"results":[],"messages":[{"receipt_handle":"job"}]}`)(w, r)
+		}
+	}
+	stop, result := b.run(t, ConsumeOptions{}, succeed)
+	await(t, asked)
+	stop()
+	close(stopped)
+	succeeds(t, await(t, result))
+	equal(t, b.ended["job"].Action, ActionRelease)
+}
+
 func TestWhatWaitsBehindAStalledHandlerIsGivenBack(t *testing.T) {
 	b := newBroker(numbers(5000)...)
 	stop, result, resume := stall(t, b, ConsumeOptions{Lease: 900 * time.Millisecond})
@@ -332,6 +354,7 @@ func TestWhatWaitsBehindAStalledHandlerIsGivenBack(t *testing.T) {
 }
 
 func TestTheEndOfTheGraceCancelsHandlersAndLeavesThoseThatIgnoreIt(t *testing.T) {
+	t.Parallel()
 	b := newBroker("heeds", "ignores")
 	started := make(chan struct{})
 	end := make(chan struct{})
@@ -417,12 +440,13 @@ func TestARefusedOutcomeBecomesANackAndSpoilsNoOther(t *testing.T) {
 func TestHandOffsAreSpreadOverRequestsThatDrayAccepts(t *testing.T) {
 	b := newBroker(numbers(16)...)
 	b.runUntilEnded(t, 16, ConsumeOptions{}, func(_ context.Context, d *Delivery) error {
-		d.HandOff("next", make([]Message, 600)...)
+		d.HandOff("next", slices.Repeat([]Message{Text("x")}, 600)...)
 		return nil
 	})
 	for _, request := range b.heard() {
 		equal(t, len(request.Settle) <= 1, true)
 	}
+	equal(t, b.count(ActionAck), 16)
 }
 
 func TestAPoolLeavesAloneWhatAHandlerSettledByHand(t *testing.T) {

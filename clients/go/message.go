@@ -14,7 +14,7 @@ import (
 // Any negative duration does the same.
 const NoDelay time.Duration = -1
 
-// A Message is what a producer sends. Only its Payload is needed.
+// A Message is what a producer sends. Only its Payload is needed, which has 1 byte to 1 MiB.
 type Message struct {
 	Payload []byte
 	// Key chooses the partition, and is what filters match and ordered topics keep in order.
@@ -62,9 +62,6 @@ func (m Message) wire() (wireMessage, error) {
 		Headers: m.Headers, HeaderTypes: m.HeaderTypes, Partition: m.Partition,
 		Delay: delayOf(m.Delay), TTLMS: milliseconds(m.TTL),
 	}
-	if w.Payload == nil {
-		w.Payload = []byte{} // or it would be written as null
-	}
 	if m.Key != "" {
 		w.Key, w.KeyEncoding = []byte(m.Key), "base64"
 	}
@@ -72,6 +69,8 @@ func (m Message) wire() (wireMessage, error) {
 		w.DeliverAtMS = Set(max(m.DeliverAt.UnixMilli(), 0))
 	}
 	switch {
+	case len(m.Payload) == 0:
+		return w, refuse(ErrInvalidRequest, "the payload is empty, and Dray stores no such message")
 	case len(m.Payload) > maxPayloadBytes:
 		return w, refuse(ErrTooLarge, "the payload has %d bytes, over the limit of %d",
 			len(m.Payload), maxPayloadBytes)

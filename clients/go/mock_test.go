@@ -90,6 +90,8 @@ func refusal(status int, code Code, headers ...string) http.HandlerFunc {
 	return answer(status, fmt.Sprintf(`{"error":"as scripted","code":%q}`, string(code)), headers...)
 }
 
+var payload = []byte("x")
+
 var accepted = answer(202, "")
 
 func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }

@@ -56,8 +56,9 @@ type pool struct {
 	busyWorkers int
 	usualWork   time.Duration // a moving average of the handler's time; 0 until there is one
 
-	settles       int // requests in flight with outcomes
-	requested     int // messages that requests in flight may bring
+	settles       int  // requests in flight with outcomes
+	requested     int  // messages that requests in flight may bring
+	isCaughtUp    bool // the last fetch got less than it asked for
 	isFetchPaused bool
 	fetchFailures int
 

@@ -109,19 +109,25 @@ func (p *pool) pauseAfter(fault error, failures int) time.Duration {
 	return pause
 }
 
-// poll waits for messages, unless a request that may bring some is under way.
+// poll asks for messages, unless a request that may bring some is under way.
 func (p *pool) poll() {
 	if p.requested > 0 {
 		return
 	}
-	next := p.reserve(pollWait)
+	// A shutdown must cut a wait short, which strands any messages that are on their way. With a
+	// backlog some always are, and there is no need to wait.
+	ctx, wait := p.lifetime, time.Duration(0)
+	if p.isCaughtUp {
+		ctx, wait = p.fetching, pollWait
+	}
+	next := p.reserve(wait)
 	if next == nil {
 		return
 	}
 	go func() {
 		began := time.Now()
-		deliveries, err := p.client.exchange(p.fetching, p.client.nodes.pick(nil), p.topic, nil, next)
-		if err == nil && len(deliveries) == 0 {
+		deliveries, err := p.client.exchange(ctx, p.client.nodes.pick(nil), p.topic, nil, next)
+		if err == nil && wait > 0 && len(deliveries) == 0 {
 			sleep(p.fetching, soon-time.Since(began)) // lest we spin on a node that does not wait
 		}
 		at := time.Now()
@@ -153,7 +159,7 @@ func (p *pool) fetched(asked *ReceiveOptions, deliveries []*Delivery, at time.Ti
 	p.requested -= asked.Max
 	p.admit(deliveries, at)
 	if err == nil {
-		p.fetchFailures = 0
+		p.fetchFailures, p.isCaughtUp = 0, len(deliveries) < asked.Max
 	} else if judge(err).isPassing && !p.isFetchPaused {
 		p.fetchFailures++
 		p.isFetchPaused = true

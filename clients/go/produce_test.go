@@ -25,7 +25,8 @@ func TestAnAutomaticIDIsKeptOnceATryMayHaveStoredIt(t *testing.T) {
 
 func TestOnlyAnAutomaticIDThatChoseADeadOwnerIsDrawnAgain(t *testing.T) {
 	client, mock := newScript(t, 2, Config{}, refusal(503, ErrOwnerDown), answer(202, `{"accepted":4,"duplicates":[1]}`))
-	messages := []Message{{}, {ID: "mine"}, {Key: "k"}, {Partition: Set(0)}}
+	messages := slices.Repeat([]Message{Text("x")}, 4)
+	messages[1].ID, messages[2].Key, messages[3].Partition = "mine", "k", Set(0)
 	produced, err := client.ProduceBatch(t.Context(), "t", messages)
 	succeeds(t, err)
 
@@ -41,7 +42,7 @@ func TestOnlyAnAutomaticIDThatChoseADeadOwnerIsDrawnAgain(t *testing.T) {
 func TestAutomaticIDsCanBeTurnedOff(t *testing.T) {
 	client, mock := newScript(t, 1, Config{NoAutoIDs: true}, accepted, hangUp, accepted)
 	succeeds(t, errorOf(client.Produce(t.Context(), "t", Text("x"))))
-	succeeds(t, errorOf(client.Produce(t.Context(), "t", Message{ID: "mine"})))
+	succeeds(t, errorOf(client.Produce(t.Context(), "t", Message{Payload: payload, ID: "mine"})))
 	equal(t, mock.ids(), []string{"", "mine", "mine"})
 }
 
@@ -51,16 +52,17 @@ func TestWhatDrayWouldRefuseOrAlterIsNotSent(t *testing.T) {
 	batchOf := func(count int, message Message) error {
 		return errorOf(client.ProduceBatch(ctx, "t", slices.Repeat([]Message{message}, count)))
 	}
+	failsWith(t, batchOf(1, Message{}), ErrInvalidRequest)
 	failsWith(t, batchOf(1001, Text("x")), ErrTooLarge)
 	failsWith(t, batchOf(1, Message{Payload: make([]byte, 1<<20+1)}), ErrTooLarge)
 	failsWith(t, batchOf(12, Message{Payload: make([]byte, 1<<20)}), ErrTooLarge)
-	failsWith(t, batchOf(1, Message{ID: "\xff"}), ErrInvalidRequest)
-	failsWith(t, batchOf(1, Message{Headers: map[string]string{"a": "\xff"}}), ErrInvalidRequest)
+	failsWith(t, batchOf(1, Message{Payload: payload, ID: "\xff"}), ErrInvalidRequest)
+	failsWith(t, batchOf(1, Message{Payload: payload, Headers: map[string]string{"a": "\xff"}}), ErrInvalidRequest)
 	for name, value := range map[string]string{"Upper": "x", "a b": "x", "line": "x\r\ny: z", "padded": " x"} {
-		message := Message{ID: "a", Headers: map[string]string{name: value}}
+		message := Message{Payload: payload, ID: "a", Headers: map[string]string{name: value}}
 		failsWith(t, client.Schedule(ctx, "t", message), ErrInvalidRequest)
 	}
-	failsWith(t, errorOf(client.PriorityQueue("q").Add(ctx, PriorityMessage{ID: "\xff"})), ErrInvalidRequest)
+	failsWith(t, errorOf(client.PriorityQueue("q").Add(ctx, PriorityMessage{Payload: payload, ID: "\xff"})), ErrInvalidRequest)
 	failsWith(t, errorOf(client.PriorityQueue("q").Remove(ctx, make([]string, 10_001)...)), ErrTooLarge)
 	failsWith(t, client.Settle(ctx, "t", make([]Settlement, 1001)...)[1000], ErrTooLarge)
 	equal(t, len(mock.seen()), 0)

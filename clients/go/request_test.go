@@ -107,7 +107,9 @@ func TestWhatMayHaveTakenEffectIsNotRepeatedUnlessThatIsSafe(t *testing.T) {
 	ctx := t.Context()
 	calls := map[string]func(*Client) error{
 		"produce": func(c *Client) error { return errorOf(c.Produce(ctx, "t", Text("x"))) },
-		"batch":   func(c *Client) error { return errorOf(c.ProduceBatch(ctx, "t", []Message{{ID: "a"}, {}})) },
+		"batch": func(c *Client) error {
+			return errorOf(c.ProduceBatch(ctx, "t", []Message{{Payload: payload, ID: "a"}, Text("x")}))
+		},
 		"redrive": func(c *Client) error { return errorOf(c.Redrive(ctx, "t", RedriveOptions{})) },
 		"purge":   func(c *Client) error { return c.PurgeTopic(ctx, "t") },
 		"seek":    func(c *Client) error { return c.Seek(ctx, "t", "c", Latest) },
