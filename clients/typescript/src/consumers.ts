@@ -106,7 +106,9 @@ export class Consumers {
   ): Promise<void> {
     const path = `${consumerPath(topic, name)}/seek`;
     const body = snakeCased({ start });
-    await this.#transport.call({ method: "POST", path, body, signal, effect: "idempotent" });
+    // A repeat could pass over newer messages.
+    const effect = start === "latest" ? "once" : "idempotent";
+    await this.#transport.call({ method: "POST", path, body, signal, effect });
   }
 
   async delete(topic: string, name: string, { signal }: CallOptions = {}): Promise<void> {

@@ -148,7 +148,8 @@ export class PriorityQueue {
 
   /** Removes every message, and the limit. */
   async delete({ signal }: CallOptions = {}): Promise<void> {
-    await this.#send("DELETE", "", { signal, effect: "idempotent" });
+    // A repeat could remove newer messages.
+    await this.#send("DELETE", "", { signal, effect: "once" });
   }
 
   async #settle(route: string, messages: readonly PrioritySettlement[], { signal }: CallOptions) {

@@ -146,7 +146,8 @@ export class Topics {
   /** Drops every message, and keeps the topic and its consumers. */
   async purge(name: string, { signal }: CallOptions = {}): Promise<void> {
     const path = `${topicPath(name)}/purge`;
-    await this.#transport.call({ method: "POST", path, signal, effect: "idempotent" });
+    // A repeat could drop newer messages.
+    await this.#transport.call({ method: "POST", path, signal, effect: "once" });
   }
 
   async delete(name: string, { signal }: CallOptions = {}): Promise<void> {

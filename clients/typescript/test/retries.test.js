@@ -75,6 +75,9 @@ test("what is not idempotent is not repeated after an uncertain try", async (t) 
     (dray) => dray.produce("jobs", "x"),
     (dray) => dray.produceBatch("jobs", [{ payload: "x", id: "a" }, { payload: "y" }]),
     (dray) => dray.topics.redrive("jobs.dead"),
+    (dray) => dray.topics.purge("jobs"),
+    (dray) => dray.consumers.seek("jobs", "default", "latest"),
+    (dray) => dray.priorityQueue("feeds").delete(),
     (dray) => dray.priorityQueue("feeds").ack([{ id: "a", lockMs: 5 }]),
   ];
   for (const answer of [HANG_UP, failure(502, "unanswered"), failure(503, "outcome_unknown")]) {
