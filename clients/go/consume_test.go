@@ -247,20 +247,19 @@ func TestFinishedWorkDoesNotWaitBehindAPoll(t *testing.T) {
 func TestLeasesAreExtendedTogetherForAsLongAsHandlersRun(t *testing.T) {
 	t.Parallel()
 	b := newBroker("a", "b", "c")
-	enough, extensions := make(chan struct{}), 0
+	const lease = 1500 * time.Millisecond
+	extensions := 0
 	b.intercept = func(request heardRequest) http.HandlerFunc {
 		if len(request.Settle) == 3 && request.Settle[0].Action == ActionExtend {
 			if extensions++; extensions == 1 {
 				return refusal(503, ErrBusy)
-			} else if extensions == 5 {
-				close(enough)
 			}
 		}
 		return nil
 	}
-	b.runUntilEnded(t, 3, ConsumeOptions{Lease: 1500 * time.Millisecond}, func(ctx context.Context, _ *Delivery) error {
+	b.runUntilEnded(t, 3, ConsumeOptions{Lease: lease}, func(ctx context.Context, _ *Delivery) error {
 		select {
-		case <-enough:
+		case <-time.After(lease * 4 / 3):
 		case <-ctx.Done():
 		}
 		return ctx.Err()
