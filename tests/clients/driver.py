@@ -1,4 +1,4 @@
-"""Runs a library's scenario program, kills a node when it asks, and reads what the cluster holds."""
+"""Runs a library's scenario program, kills a node when it asks, and reads what is stored."""
 
 import json
 import subprocess
@@ -41,7 +41,7 @@ class Stored:
 
 
 class Scenario:
-    """One run of a program. A `suffix` names the topic whose name is the scenario's and then that."""
+    """One run of a program. A `suffix` is added to its topic's name, to name another."""
 
     def __init__(self, program, cluster, login, name, folder):
         self._command = [*program.before, program.path, *program.after]
@@ -67,7 +67,9 @@ class Scenario:
             ) as process,
         ):
             lines = self._attend(process)
-        assert process.returncode == 0, f"it exited with {process.returncode}:\n{errors.read_text()}"
+        assert process.returncode == 0, (
+            f"it exited with {process.returncode}:\n{errors.read_text()}"
+        )
         assert lines.count("kill") == kills
         return json.loads(lines[-1])
 

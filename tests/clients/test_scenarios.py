@@ -8,10 +8,10 @@ exits with 0. The expectations are all here.
 In the steps:
 
 - T is DRAY_TOPIC, a name that is new. Settings that are not given are the defaults.
-- Payloads are text, in UTF-8, unless they are given in hex. "0..9" means "0", "1", and so on to "9".
+- Payloads are text, in UTF-8, unless they are given in hex. "0..9" means "0", "1" and so on.
 - KILL means: print the line `kill`, and read the line `killed` from the input. By then a node has
-  had SIGKILL, and it starts again a second later. Other threads or tasks go on meanwhile. A scenario
-  with a KILL gives its client 30 tries, so as to outlast that.
+  had SIGKILL, and it starts again a second later. Other threads or tasks go on meanwhile. A
+  scenario with a KILL gives its client 30 tries, so as to outlast that.
 - "Take n" means: receive with a wait of 5 s and a max of what is still missing, until there are n.
 - "Stop" means a pool's orderly shutdown. The program waits for the pool to return.
 - "The code of" a call is its typed error's code, or "ok" if it succeeds.
@@ -68,7 +68,7 @@ def test_each_batch_is_stored_once_though_a_node_dies(scenario):
     Create T with 6 partitions. Two threads or tasks produce 0..999 between them, in 20 batches of
     50, with no ids or keys. The one that has just produced the batch with 200 does a KILL.
     Then try a batch of 1,001 messages "x".
-    Print {"accepted": the sum over the 20, "oversized": whether the last was refused with an error}.
+    Print {"accepted": the sum over the 20, "oversized": whether the last was refused}.
     """
     assert scenario.run("batches", kills=1) == {"accepted": 1000, "oversized": True}
     assert Counter(scenario.texts()) == Counter(numbers(1000))
@@ -139,8 +139,8 @@ def test_named_consumers_read_on_their_own(scenario):
 def test_a_pool_handles_everything_though_a_node_dies(scenario):
     """pool
 
-    Create T with 6 partitions and a visibility timeout of 2 s. Produce 0..299 as a batch. Run a pool
-    of 4 workers, whose handler takes 5 ms. The 50th call of the handler does a KILL. Stop once
+    Create T with 6 partitions and a visibility timeout of 2 s. Produce 0..299 as a batch. Run a
+    pool of 4 workers, whose handler takes 5 ms. The 50th call of the handler does a KILL. Stop once
     every payload has been handled, and T's counts are not partial and have nothing ready, leased or
     delayed. (Ask every 100 ms, and pass over errors.)
     Print {"handled": [the distinct payloads], "most_at_once": the most handlers that ran at once}.
@@ -224,8 +224,8 @@ def test_each_hand_off_happens_once_though_a_node_dies(scenario):
 def test_a_replay_reads_without_leasing(scenario):
     """replay
 
-    Create T with 2 partitions. Produce 0..1199 to partition 1, in two batches. Take 5, and ack each.
-    Replay partition 1 from its start, partition 1 from offset 1195, and partition 0, each to its end.
+    Create T with 2 partitions. Produce 0..1199 to partition 1, in two batches. Take 5, and ack
+    each. Replay partition 1 from its start, and from offset 1195, and then partition 0.
     Print {"all": [payloads], "tail": [offsets], "empty": [payloads]}.
     """
     saw = scenario.run("replay")
@@ -271,7 +271,7 @@ def test_a_priority_queue_gives_the_lowest_score_first(scenario):
     3. Ack "low/1" with score 40 and the breakpoint "page=2". Nack "mid" with a lock of an hour.
        Ack "high", which is not pulled.
     4. Get "low/1". Remove "high" and "absent". Describe the queue.
-    Print {"created": from 1, "pulled": [ids], "payload": the first's in hex, "metadata": the first's,
+    Print {"created": from 1, "pulled": [ids], "payload": the first's in hex, "metadata": its own,
            "settled": [the three successes of 3], "score": and "breakpoint": from the get,
            "removed": how many, "waiting": and "locked": from the describe}.
     """
