@@ -13,7 +13,7 @@ def built_package(repository, folder):
 
 
 def git_url(repository, _):
-    return f"dray-client @ git+{repository.as_uri()}#subdirectory=clients/python"
+    return f"git+{repository.as_uri()}#subdirectory=clients/python"
 
 
 @pytest.mark.parametrize("source", [built_package, git_url])
