@@ -16,8 +16,8 @@ import (
 
 // Config says how to reach Dray. Each field that is left out takes its default.
 type Config struct {
-	// Addresses are the nodes, as host:port or as URLs. One string may hold several, with commas
-	// between them. The default is $DRAY_ADDR, or else localhost:7942.
+	// Addresses are the nodes, each a host, host:port or a URL. One string may hold several, with
+	// commas between them. The default is $DRAY_ADDR, or else 127.0.0.1:7942.
 	Addresses []string
 	// User and Password default to $DRAY_USER and $DRAY_PASS.
 	User, Password string
@@ -51,7 +51,7 @@ func Connect(config Config) (*Client, error) {
 		return nil, errors.New("dray: Tries, Timeout and the backoffs cannot be negative")
 	}
 	addresses := strings.Join(config.Addresses, ",")
-	nodes, err := parseNodes(cmp.Or(addresses, os.Getenv("DRAY_ADDR"), "localhost:7942"))
+	nodes, err := parseNodes(cmp.Or(addresses, os.Getenv("DRAY_ADDR"), "127.0.0.1"))
 	if err != nil {
 		return nil, err
 	}

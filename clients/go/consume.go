@@ -15,7 +15,7 @@ import (
 // reason; [RetryIn] and [Reject] make errors that choose otherwise.
 //
 // Its context is cancelled if the lease is lost, with [ErrLeaseGone] as the cause, or if a
-// shutdown's grace runs out, with [ErrGraceOver].
+// shutdown's grace runs out, with [ErrGraceOver]. What it returns is then ignored.
 type Handler func(ctx context.Context, delivery *Delivery) error
 
 // ErrGraceOver says that a handler was still running when a shutdown's grace ran out.

@@ -21,7 +21,12 @@ type heardItem struct {
 	Action  Action
 	Reason  string
 	DelayMS int `json:"delay_ms"`
-	Produce []struct{ Topic string }
+	Produce []heardHandOff
+}
+
+type heardHandOff struct {
+	Topic   string
+	Payload []byte
 }
 
 type heardRequest struct {
@@ -191,7 +196,7 @@ func TestAHandlersResultChoosesTheSettlement(t *testing.T) {
 		{Handle: "exit", Action: ActionNack, Reason: "panic: <nil>"},
 		{Handle: "later", Action: ActionNack, Reason: "wrapped: busy", DelayMS: 60_000},
 		{Handle: "reject", Action: ActionReject, Reason: "the handler chose to reject"},
-		{Handle: "hand off", Action: ActionAck, Produce: []struct{ Topic string }{{"next"}}},
+		{Handle: "hand off", Action: ActionAck, Produce: []heardHandOff{{"next", payload}}},
 		{Handle: "fail after hand off", Action: ActionNack, Reason: "too late"},
 	} {
 		equal(t, b.ended[want.Handle], want)
@@ -344,17 +349,18 @@ func TestAShutdownAwaitsABacklogsMessagesAndReleasesThem(t *testing.T) {
 }
 
 func TestWhatWaitsBehindAStalledHandlerIsGivenBack(t *testing.T) {
+	t.Parallel()
 	b := newBroker(numbers(5000)...)
-	stop, result, resume := stall(t, b, ConsumeOptions{Lease: 900 * time.Millisecond})
+	stop, result, resume := stall(t, b, ConsumeOptions{Lease: 2 * time.Minute})
 	b.await(t, func() bool { return b.count(ActionRelease) > 0 })
 	close(resume)
 	stop()
 	succeeds(t, await(t, result))
 }
 
-func TestTheEndOfTheGraceCancelsHandlersAndLeavesThoseThatIgnoreIt(t *testing.T) {
+func TestTheEndOfTheGraceReleasesWhatRunsWhateverItsHandlerReturns(t *testing.T) {
 	t.Parallel()
-	b := newBroker("heeds", "ignores")
+	b := newBroker("heeds", "ignores", "returns nil")
 	started := make(chan struct{})
 	end := make(chan struct{})
 	defer close(end)
@@ -364,13 +370,69 @@ func TestTheEndOfTheGraceCancelsHandlersAndLeavesThoseThatIgnoreIt(t *testing.T)
 			<-end
 		}
 		<-ctx.Done()
+		if d.Text() == "returns nil" {
+			return nil
+		}
 		return ctx.Err()
 	})
-	await(t, started)
-	await(t, started)
+	for range 3 {
+		await(t, started)
+	}
 	stop()
 	failsWith(t, await(t, result), ErrGraceOver)
-	equal(t, b.ended, map[string]heardItem{"heeds": {Handle: "heeds", Action: ActionRelease}})
+	b.await(t, func() bool { return len(b.ended) == 3 })
+	equal(t, b.count(ActionRelease), 3)
+}
+
+func TestAnAckThatWaitsKeepsItsLease(t *testing.T) {
+	t.Parallel()
+	b := newBroker("ack", "nack")
+	extended := map[string]int{}
+	b.judge = func(item heardItem) string {
+		if item.Action == ActionExtend {
+			extended[item.Handle]++
+		} else if extended["ack"] == 0 {
+			return `{"status":429,"code":"too_many_requests"}`
+		}
+		return done
+	}
+	b.runUntilEnded(t, 2, ConsumeOptions{Lease: 3 * time.Second}, func(_ context.Context, d *Delivery) error {
+		if d.Text() == "nack" {
+			return errors.New("no")
+		}
+		return nil
+	})
+	equal(t, b.ended["ack"].Action, ActionAck)
+	equal(t, extended["nack"], 0)
+}
+
+func TestOutcomesGoAloneOnceAFetchHasBeenRefused(t *testing.T) {
+	b := newBroker("job")
+	b.intercept = func(heardRequest) http.HandlerFunc {
+		if len(b.requests) == 2 {
+			return refusal(429, ErrTooManyRequests)
+		}
+		return nil
+	}
+	b.runUntilEnded(t, 1, ConsumeOptions{}, func(context.Context, *Delivery) error {
+		for len(b.heard()) < 3 {
+			time.Sleep(time.Millisecond)
+		}
+		return nil
+	})
+	equal(t, b.heard()[3], heardRequest{Settle: []heardItem{{Handle: "job"}}})
+}
+
+func TestAHandOffKeepsWhatItsBufferHeldAtTheTime(t *testing.T) {
+	b := newBroker("ab")
+	b.runUntilEnded(t, 1, ConsumeOptions{}, func(_ context.Context, d *Delivery) error {
+		buffer := make([]byte, 1)
+		for _, buffer[0] = range d.Payload {
+			d.HandOff("next", Message{Payload: buffer})
+		}
+		return nil
+	})
+	equal(t, b.ended["ab"].Produce, []heardHandOff{{"next", []byte("a")}, {"next", []byte("b")}})
 }
 
 func TestAPoolOutlastsPassingFaults(t *testing.T) {

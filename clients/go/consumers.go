@@ -75,7 +75,10 @@ func (c *Client) CreateConsumer(ctx context.Context, topic, name string, setting
 
 // EnsureConsumer creates a consumer unless it exists. One that exists keeps the settings that it has.
 func (c *Client) EnsureConsumer(ctx context.Context, topic, name string, settings ConsumerSettings) (Consumer, error) {
-	consumer, err := c.CreateConsumer(ctx, topic, name, settings)
+	consumer, err := c.Consumer(ctx, topic, name)
+	if errors.Is(err, ErrConsumerNotFound) {
+		consumer, err = c.CreateConsumer(ctx, topic, name, settings)
+	}
 	if errors.Is(err, ErrConsumerExists) {
 		return c.Consumer(ctx, topic, name)
 	}

@@ -3,6 +3,7 @@ package dray
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -10,7 +11,10 @@ import (
 	"time"
 )
 
-const benchTime = 2 * time.Second
+const (
+	defaultPort = "7942"
+	benchTime   = 2 * time.Second
+)
 
 type node struct {
 	url          string
@@ -25,29 +29,41 @@ type nodes struct {
 }
 
 func parseNodes(addresses string) (*nodes, error) {
+	// This comes first, as other errors quote an address, and a password may hold a comma.
+	if strings.Contains(addresses, "@") {
+		return nil, errors.New("dray: an address cannot hold a login: set User and Password")
+	}
 	var all []*node
 	for address := range strings.SplitSeq(addresses, ",") {
-		address = strings.TrimSpace(address)
-		if address == "" {
+		if address = strings.TrimSpace(address); address == "" {
 			continue
 		}
-		if strings.Contains(address, "@") {
-			return nil, errors.New("dray: an address cannot hold a login: set User and Password")
+		parsed, err := parseAddress(address)
+		if err != nil {
+			return nil, err
 		}
-		if !strings.Contains(address, "://") {
-			address = "http://" + address
-		}
-		parsed, err := url.Parse(address)
-		if err != nil || parsed.Host == "" || strings.ContainsAny(address, "?#") ||
-			(parsed.Scheme != "http" && parsed.Scheme != "https") {
-			return nil, fmt.Errorf("dray: %q is neither host:port nor an HTTP URL", address)
-		}
-		all = append(all, &node{url: strings.TrimRight(address, "/")})
+		all = append(all, &node{url: parsed})
 	}
 	if len(all) == 0 {
 		return nil, fmt.Errorf("dray: %q holds no address", addresses)
 	}
 	return &nodes{all: all}, nil
+}
+
+func parseAddress(address string) (string, error) {
+	text, hasScheme := address, strings.Contains(address, "://")
+	if !hasScheme {
+		text = "http://" + address
+	}
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Hostname() == "" || strings.ContainsAny(address, "?#") ||
+		(parsed.Scheme != "http" && parsed.Scheme != "https") {
+		return "", fmt.Errorf("dray: %q is not a host, host:port or an HTTP URL", address)
+	}
+	if !hasScheme && parsed.Port() == "" {
+		parsed.Host = net.JoinHostPort(parsed.Hostname(), defaultPort)
+	}
+	return strings.TrimRight(parsed.String(), "/"), nil
 }
 
 // pick prefers a node that is not benched, and among those one that the call has not tried.

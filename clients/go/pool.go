@@ -12,6 +12,8 @@ const (
 	// A pool fetches, beyond its idle workers, what they are likely to start within soon.
 	soon              = 50 * time.Millisecond
 	maxAheadPerWorker = 16
+	// A message that has not started by then goes back, for another pool to take.
+	maxQueued = time.Second
 )
 
 type stage int
@@ -62,8 +64,7 @@ type pool struct {
 	isFetchPaused bool
 	fetchFailures int
 
-	isGraceOver bool
-	err         error
+	err error
 }
 
 func newPool(ctx context.Context, c *Client, topic string, options ConsumeOptions, handler Handler) *pool {
@@ -128,15 +129,16 @@ func (p *pool) fail(err error) {
 	p.endFetch()
 }
 
-// endGrace cancels the handlers, and leaves one try's time to settle those that heed it.
+// endGrace cancels the handlers and gives their messages back, with one try's time for both. A
+// handler that is cut short may well return nil, so none of them is believed.
 func (p *pool) endGrace() {
-	p.isGraceOver = true
 	if p.busyWorkers > 0 {
 		p.fail(ErrGraceOver)
 	}
 	for j := range p.jobs {
 		if j.stage == running {
 			j.cancel(ErrGraceOver)
+			p.releaseUnlessSettled(j)
 		}
 	}
 	p.after(p.client.config.Timeout, func() {
@@ -201,11 +203,9 @@ func (p *pool) handled(j *job, err error, outcome *item, took time.Duration) {
 		p.report(j, err)
 	}
 	switch {
-	case !p.holds(j):
+	case !p.holds(j) || j.stage != running:
 	case j.delivery.isSettled.Load():
 		delete(p.jobs, j)
-	case p.isGraceOver && (errors.Is(err, context.Canceled) || errors.Is(err, ErrGraceOver)):
-		p.release(j) // it is no fault of the message
 	case outcome.err != nil:
 		p.nackInstead(j, outcome.err)
 	default:
@@ -225,6 +225,14 @@ func (p *pool) finish(j *job, outcome *item) {
 
 func (p *pool) release(j *job) {
 	p.finish(j, newItem(Settlement{ReceiptHandle: j.delivery.ReceiptHandle, Action: ActionRelease}))
+}
+
+func (p *pool) releaseUnlessSettled(j *job) {
+	if j.delivery.isSettled.Load() {
+		delete(p.jobs, j)
+	} else {
+		p.release(j)
+	}
 }
 
 // nackInstead is for an outcome that cannot be had, such as a hand-off to a missing topic.

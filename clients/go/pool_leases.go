@@ -16,7 +16,7 @@ func (p *pool) tendLeases(now time.Time) {
 	isDue := func(j *job) bool { return now.Sub(j.renewedAt)+p.tick() > p.Lease/3 }
 
 	// The handlers have slowed since these were fetched. Another process may be idle.
-	for len(p.queue) > 0 && isDue(p.queue[0]) {
+	for len(p.queue) > 0 && (isDue(p.queue[0]) || now.Sub(p.queue[0].renewedAt) > maxQueued) {
 		p.release(p.queue[0])
 		p.queue = p.queue[1:]
 	}
@@ -24,8 +24,8 @@ func (p *pool) tendLeases(now time.Time) {
 	var due []*job
 	for j := range p.jobs {
 		switch {
-		case j.stage != running || j.delivery.isSettled.Load():
-		case now.Sub(j.renewedAt) >= p.Lease:
+		case !j.needsLease():
+		case now.Sub(j.renewedAt) >= p.Lease && j.stage == running:
 			p.lose(j, refuse(ErrLeaseGone, "the lease could not be extended in time"))
 		case isDue(j) && !j.isRenewing:
 			due = append(due, j)
@@ -34,6 +34,15 @@ func (p *pool) tendLeases(now time.Time) {
 	for jobs := range slices.Chunk(due, maxItems) {
 		p.renew(jobs)
 	}
+}
+
+// needsLease reports whether j's lease is to be extended. An ack that waits needs it, or the work
+// is done again. But under SQS's rules, an extend that followed a nack would undo it.
+func (j *job) needsLease() bool {
+	if j.stage == settling {
+		return j.outcome.action == ActionAck
+	}
+	return j.stage == running && !j.delivery.isSettled.Load()
 }
 
 // renew makes one try. If that fails, the next tick makes another.

@@ -22,7 +22,8 @@ func (p *pool) sendFinished() {
 			items[i] = j.outcome
 		}
 		var next *ReceiveOptions
-		if !jobs[0].mustBeOwn {
+		// A fetch that is refused takes the outcomes with it, so one that is failing goes alone.
+		if !jobs[0].mustBeOwn && p.fetchFailures == 0 {
 			next = p.reserve(0)
 		}
 		p.settles++

@@ -175,7 +175,7 @@ func (q PriorityQueue) Remove(ctx context.Context, ids ...string) (int, error) {
 
 func postList[A, T any](ctx context.Context, q PriorityQueue, action string, effect effect, field string, list []T) (answer A, err error) {
 	if len(list) > maxPriorityItems {
-		return answer, refuse(ErrTooLarge, "%d messages are over the limit of %d", len(list), maxPriorityItems)
+		return answer, refuse(ErrInvalidRequest, "%d messages are over the limit of %d", len(list), maxPriorityItems)
 	}
 	if len(list) == 0 {
 		return answer, nil

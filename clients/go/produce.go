@@ -5,9 +5,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	mathrand "math/rand/v2"
 	"net/http"
 	"slices"
 )
+
+// Percent-encoded, a longer key might not fit in a request's head.
+const maxKeyInQuery = 512
 
 // Produced is the answer to a produce.
 type Produced struct {
@@ -25,8 +29,9 @@ func (c *Client) Produce(ctx context.Context, topic string, message Message) (Pr
 		return Produced{}, err
 	}
 	send := c.sendAlone
-	if len(wire.Headers)+len(wire.HeaderTypes) > 0 {
-		send = c.sendBatch // as HTTP headers they would lose their case and their spaces
+	// As HTTP headers, a message's would lose their case and their spaces.
+	if len(wire.Headers)+len(wire.HeaderTypes) > 0 || len(wire.Key) > maxKeyInQuery {
+		send = c.sendBatch
 	}
 	results, err := c.produce(ctx, topic, []wireMessage{wire}, send)
 	if err != nil {
@@ -42,7 +47,7 @@ func (c *Client) ProduceBatch(ctx context.Context, topic string, messages []Mess
 		return nil, nil
 	}
 	if len(messages) > maxItems {
-		return nil, refuse(ErrTooLarge, "the batch has %d messages, over the limit of %d",
+		return nil, refuse(ErrInvalidRequest, "the batch has %d messages, over the limit of %d",
 			len(messages), maxItems)
 	}
 	batch := make([]wireMessage, len(messages))
@@ -61,23 +66,26 @@ type sender func(ctx context.Context, to *node, topic string, batch []wireMessag
 func (c *Client) produce(ctx context.Context, topic string, batch []wireMessage, send sender) ([]Produced, error) {
 	effect := idempotent
 	isAutomatic := make([]bool, len(batch))
+	var movable []*wireMessage // those that nothing but an automatic ID ties to a partition
 	for i := range batch {
 		if batch[i].ID == "" && c.config.NoAutoIDs {
 			effect = onceOnly
 		} else if batch[i].ID == "" {
 			batch[i].ID, isAutomatic[i] = rand.Text(), true
+			if batch[i].Key == nil && !batch[i].Partition.IsSet {
+				movable = append(movable, &batch[i])
+			}
 		}
 	}
 
 	var duplicates []int
 	err := c.retry(ctx, effect, func(to *node, isUncertain bool) (err error) {
 		duplicates, err = send(ctx, to, topic, batch)
-		if errors.Is(err, ErrOwnerDown) && !isUncertain {
-			// Nothing is stored, and another id may lead to a partition whose owner is up.
-			for i := range batch {
-				if isAutomatic[i] && batch[i].Key == nil && !batch[i].Partition.IsSet {
-					batch[i].ID = rand.Text()
-				}
+		// Dray remembers IDs by partition, so a message may move only while nothing can be stored.
+		if errors.Is(err, ErrOwnerDown) && !isUncertain && len(movable) > 0 {
+			partition := c.livePartition(ctx, to, topic)
+			for _, message := range movable {
+				message.ID, message.Partition = rand.Text(), partition
 			}
 		}
 		return err
@@ -91,6 +99,18 @@ func (c *Client) produce(ctx context.Context, topic string, batch []wireMessage,
 		results[i] = Produced{batch[i].ID, !isAutomatic[i] && slices.Contains(duplicates, i)}
 	}
 	return results, nil
+}
+
+// livePartition draws one of those whose owners the node can reach. If it learns of none, new IDs
+// must find one by chance.
+func (c *Client) livePartition(ctx context.Context, ask *node, topic string) Optional[int] {
+	var described Topic
+	err := c.send(ctx, ask, &request{method: http.MethodGet, path: route("/v1/topics/%s", topic), answer: &described})
+	live := slices.DeleteFunc(described.PartitionStats, func(p PartitionStats) bool { return p.Status != "ok" })
+	if err != nil || len(live) == 0 {
+		return Optional[int]{}
+	}
+	return Set(live[mathrand.N(len(live))].Index)
 }
 
 func (c *Client) sendAlone(ctx context.Context, to *node, topic string, batch []wireMessage) ([]int, error) {

@@ -1,7 +1,9 @@
 package dray
 
 import (
+	"bytes"
 	"context"
+	"maps"
 	"sync/atomic"
 	"time"
 )
@@ -44,9 +46,12 @@ type Delivery struct {
 }
 
 // HandOff adds messages for topic to d's ack, whether [Delivery.Ack] or a pool sends it. They and
-// the ack are one write: all of it happens or none. It is not safe for concurrent use.
+// the ack are one write: all of it happens or none. It copies the messages, so their buffers can
+// be used again. It is not safe for concurrent use.
 func (d *Delivery) HandOff(topic string, messages ...Message) {
 	for _, message := range messages {
+		message.Payload = bytes.Clone(message.Payload)
+		message.Headers, message.HeaderTypes = maps.Clone(message.Headers), maps.Clone(message.HeaderTypes)
 		d.handOffs = append(d.handOffs, HandOff{topic, message})
 	}
 }

@@ -60,6 +60,9 @@ func route(pattern string, names ...string) string {
 	segments := make([]any, len(names))
 	for i, name := range names {
 		segments[i] = url.PathEscape(name)
+		if name == "." || name == ".." { // a proxy would resolve these, and reach another route
+			segments[i] = strings.Repeat("%2E", len(name))
+		}
 	}
 	return fmt.Sprintf(pattern, segments...)
 }

@@ -13,11 +13,13 @@ import (
 )
 
 func TestAddressesAndTheLoginComeFromTheEnvironment(t *testing.T) {
-	t.Setenv("DRAY_ADDR", "a.example:1, https://b.example/,")
+	t.Setenv("DRAY_ADDR", "a.example:1, https://b.example/, c.example,[::1],")
 	t.Setenv("DRAY_USER", "worker")
 	t.Setenv("DRAY_PASS", "secret")
 	client := connect(t, Config{})
-	equal(t, client.nodes.all, []*node{{url: "http://a.example:1"}, {url: "https://b.example"}})
+	equal(t, client.nodes.all, []*node{
+		{url: "http://a.example:1"}, {url: "https://b.example"}, {url: "http://c.example:7942"}, {url: "http://[::1]:7942"},
+	})
 
 	client, mock := newScript(t, 1, Config{}, accepted)
 	succeeds(t, errorOf(client.Produce(t.Context(), "t", Text("x"))))
@@ -26,7 +28,9 @@ func TestAddressesAndTheLoginComeFromTheEnvironment(t *testing.T) {
 }
 
 func TestABadAddressIsRefusedWithoutShowingItsPassword(t *testing.T) {
-	for _, address := range []string{",", "ftp://a.example", "a.example:port", "a.example?x", "u:secret@a.example"} {
+	for _, address := range []string{
+		",", "ftp://a.example", "a.example:port", "a.example?x", "u:secret@a.example", "u:secret,1@a.example",
+	} {
 		_, err := Connect(Config{Addresses: []string{address}})
 		if err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s gave %v", address, err)
@@ -44,7 +48,7 @@ func TestCallsRotateAndPassOverANodeThatFailed(t *testing.T) {
 
 func TestANodeIsNotBenchedForAnothersFault(t *testing.T) {
 	client, _ := newScript(t, 2, Config{}, refusal(503, ErrOwnerDown), refusal(502, ErrUnanswered), accepted)
-	succeeds(t, errorOf(client.Produce(t.Context(), "t", Text("x"))))
+	succeeds(t, errorOf(client.Produce(t.Context(), "t", Message{Payload: payload, Key: "k"})))
 	for _, node := range client.nodes.all {
 		equal(t, node.benchedUntil, time.Time{})
 	}
@@ -172,6 +176,20 @@ func TestNamesStayWithinTheirSegmentOfThePath(t *testing.T) {
 	client, mock := newScript(t, 1, Config{}, answer(204, ""))
 	succeeds(t, client.CancelScheduled(t.Context(), "a/b", "c?d#%é", "e&f"))
 	equal(t, mock.seen()[0].RequestURI, "/v1/topics/a%2Fb/scheduled/c%3Fd%23%25%C3%A9?key=e%26f")
+	succeeds(t, client.DeleteConsumer(t.Context(), "t", ".."))
+	equal(t, mock.seen()[1].RequestURI, "/v1/topics/t/consumers/%2E%2E")
+}
+
+func TestToEnsureWhatExistsNeedsNoRightToCreate(t *testing.T) {
+	client, _ := newScript(t, 1, Config{}, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			answer(200, `{"name":"x"}`)(w, r)
+		} else {
+			refusal(403, ErrForbidden)(w, r)
+		}
+	})
+	succeeds(t, errorOf(client.EnsureTopic(t.Context(), "x", TopicSettings{})))
+	succeeds(t, errorOf(client.EnsureConsumer(t.Context(), "t", "x", ConsumerSettings{})))
 }
 
 func TestAListingGoesOnPastAnEmptyPage(t *testing.T) {

@@ -54,7 +54,7 @@ func (c *Client) Settle(ctx context.Context, topic string, settlements ...Settle
 
 	var err error
 	if len(open) > maxItems {
-		err = refuse(ErrTooLarge, "%d settlements are over the limit of %d", len(open), maxItems)
+		err = refuse(ErrInvalidRequest, "%d settlements are over the limit of %d", len(open), maxItems)
 	} else if len(open) > 0 {
 		// Each item keeps its own account of what may have taken effect.
 		err = c.retry(ctx, readOnly, func(to *node, _ bool) error {
@@ -95,7 +95,7 @@ type item struct {
 func newItem(s Settlement) *item {
 	it := &item{action: cmp.Or(s.Action, ActionAck), handOffs: len(s.HandOffs)}
 	if it.handOffs > maxItems {
-		it.err = refuse(ErrTooLarge, "%d hand-offs are over the limit of %d", it.handOffs, maxItems)
+		it.err = refuse(ErrInvalidRequest, "%d hand-offs are over the limit of %d", it.handOffs, maxItems)
 		return it
 	}
 	produce := make([]wireMessage, it.handOffs)

@@ -64,6 +64,7 @@ type PartitionStats struct {
 	HighWatermark int64  `json:"high_watermark"`
 	SizeBytes     int64  `json:"size_bytes"`
 	OwnerNode     string `json:"owner_node"`
+	Status        string `json:"status"` // "ok", or "owner_unavailable" with zeros above
 }
 
 // CreateTopic creates a topic. If the name is taken, that is [ErrTopicExists].
@@ -81,7 +82,11 @@ func (c *Client) CreateTopic(ctx context.Context, name string, settings TopicSet
 
 // EnsureTopic creates a topic unless it exists. One that exists keeps the settings that it has.
 func (c *Client) EnsureTopic(ctx context.Context, name string, settings TopicSettings) (Topic, error) {
-	topic, err := c.CreateTopic(ctx, name, settings)
+	// It looks first, so that a user who may not create can still start up.
+	topic, err := c.Topic(ctx, name)
+	if errors.Is(err, ErrTopicNotFound) {
+		topic, err = c.CreateTopic(ctx, name, settings)
+	}
 	if errors.Is(err, ErrTopicExists) {
 		return c.Topic(ctx, name)
 	}
