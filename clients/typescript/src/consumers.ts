@@ -1,4 +1,4 @@
-import { isDrayError } from "./errors.js";
+import { onCode } from "./errors.js";
 import type { Counts, DeliverySettings } from "./topics.js";
 import type { CallOptions, Transport } from "./transport.js";
 import { segment, snakeCased, topicPath } from "./wire.js";
@@ -63,12 +63,9 @@ export class Consumers {
     name: string,
     settings: NewConsumer & CallOptions = {},
   ): Promise<Consumer> {
-    try {
-      return await this.create(topic, name, settings);
-    } catch (error) {
-      if (!isDrayError(error, "consumer_exists")) throw error;
-      return this.describe(topic, name, settings);
-    }
+    return this.describe(topic, name, settings)
+      .catch(onCode("consumer_not_found", () => this.create(topic, name, settings)))
+      .catch(onCode("consumer_exists", () => this.describe(topic, name, settings)));
   }
 
   async describe(topic: string, name: string, { signal }: CallOptions = {}): Promise<Consumer> {

@@ -80,6 +80,11 @@ export function isDrayError(error: unknown, code?: ErrorCode): error is DrayErro
   return error instanceof DrayError && (code === undefined || error.code === code);
 }
 
+/** For a promise's `catch`: recovers from a failure with `code`, and passes on any other. */
+export function onCode<T>(code: ErrorCode, recover: () => Promise<T>) {
+  return (error: unknown) => (isDrayError(error, code) ? recover() : Promise.reject(error));
+}
+
 export function invalid(message: string): DrayError {
   return new DrayError("invalid_request", message);
 }
@@ -96,5 +101,7 @@ export function isPassing(error: DrayError): boolean {
 /** Whether the try may have taken effect. */
 export function isUncertain(error: DrayError): boolean {
   if (error instanceof ConnectionError) return error.maybeSent;
+  // Only Dray's own 503 promises that nothing happened.
+  if (error.status === 503 && error.code === "unexpected_answer") return true;
   return UNCERTAIN_STATUSES.has(error.status ?? 0) || error.code === "outcome_unknown";
 }

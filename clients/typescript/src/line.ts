@@ -11,6 +11,7 @@ export interface Line {
   /** Of the topic's `/settle`. */
   path: string;
   consumer: string;
+  partition: number | undefined;
   leaseMs: number;
   /** Tells of a fault that the pool outlives. */
   report(error: unknown, message?: Message): void;
@@ -37,11 +38,11 @@ export async function exchange(
   { items = [], max = 0, waitMs = 0, signal }: Exchange,
   tried: Node[],
 ): Promise<SettleAnswer | DrayError> {
-  const { transport, path, consumer, leaseMs } = line;
+  const { transport, path, consumer, partition, leaseMs } = line;
   const fields = items.length > 0 ? [`"settle":[${items.join()}]`] : [];
   if (max > 0) {
-    const consume = { consumer, max, wait_ms: waitMs, lease_ms: leaseMs, encoding: "base64" };
-    fields.push(`"consume":${JSON.stringify(consume)}`);
+    const consume = { consumer, partition, max, wait_ms: waitMs, lease_ms: leaseMs };
+    fields.push(`"consume":${JSON.stringify({ ...consume, encoding: "base64" })}`);
   }
   const body = `{${fields.join()}}`;
   const result = await transport.attempt({ method: "POST", path, body, waitMs, signal }, tried);

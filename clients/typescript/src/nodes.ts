@@ -15,6 +15,10 @@ export class Nodes {
 
   constructor(addresses: string | readonly string[]) {
     const list = typeof addresses === "string" ? addresses.split(",") : addresses;
+    // This comes first, as other errors quote an address, and a password may hold a comma.
+    if (list.some((address) => address.includes("@"))) {
+      throw invalid("give the user and password apart from the address");
+    }
     this.#nodes = list
       .map((address) => address.trim())
       .filter((address) => address !== "")
@@ -49,8 +53,6 @@ function isFit(node: Node): boolean {
 
 /** Takes `HOST`, `HOST:PORT` or a URL, as the `dray` command does. */
 function parseAddress(address: string): string {
-  // The error leaves the address out, so that the password reaches no log.
-  if (address.includes("@")) throw invalid("give the user and password apart from the address");
   let text = address;
   if (!address.includes("://")) {
     text = /:\d|\//.test(address.replace(/^\[.*\]/, ""))

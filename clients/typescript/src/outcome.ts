@@ -1,5 +1,6 @@
 // The ways in which a lease is settled, and what the broker answers to each.
-import { DrayError } from "./errors.js";
+import { types } from "node:util";
+import { DrayError, invalid } from "./errors.js";
 import type { WireMessage } from "./message.js";
 import { messageFields, type NewMessage } from "./produce.js";
 import { encodeAll, MAX_ITEMS, milliseconds } from "./wire.js";
@@ -65,6 +66,16 @@ export function handOff(...messages: HandOffMessage[]): Outcome {
     ...messageFields(message),
   }));
   return new Outcome({ action: "ack", produce });
+}
+
+/** For a handler that returned. It throws if an ack would drop what the handler meant to do. */
+export function outcomeOf(result: unknown): Outcome {
+  if (result instanceof Outcome) return result;
+  if (types.isGeneratorObject(result)) throw invalid("a handler cannot be a generator");
+  if (Array.isArray(result) && result.some((each) => each instanceof Outcome)) {
+    throw invalid("a handler returns one outcome, not a list: give all messages to one handOff");
+  }
+  return ACK;
 }
 
 /** The failure of the item at `index`, if it failed. */

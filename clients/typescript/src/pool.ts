@@ -10,7 +10,7 @@ import type { Line } from "./line.js";
 import type { Message } from "./message.js";
 import type { Node } from "./nodes.js";
 import { Outbox } from "./outbox.js";
-import { ACK, Outcome, RELEASE, retry } from "./outcome.js";
+import { type Outcome, outcomeOf, RELEASE, retry } from "./outcome.js";
 import { atLeast, MAX_TIMER_MS, pause, type Transport } from "./transport.js";
 import { topicPath } from "./wire.js";
 
@@ -24,6 +24,8 @@ export type Handler = (message: Message, signal: AbortSignal) => unknown;
 export interface ConsumeOptions {
   /** `default` by default. */
   consumer?: string;
+  /** Takes only from this one. */
+  partition?: number;
   /** How many handlers may run at once; 8 by default. */
   workers?: number;
   /** By default, the consumer's visibility timeout as the pool starts. */
@@ -59,11 +61,12 @@ export async function consume(
   const leaseMs = options.leaseMs ?? (await findLeaseMs(transport, topic, settings));
   if (options.signal?.aborted) return;
   const path = `${topicPath(topic)}/settle`;
-  const route = { transport, path, leaseMs: Math.ceil(atLeast(1, "leaseMs", leaseMs)) };
+  const { partition } = options;
+  const route = { transport, path, partition, leaseMs: Math.ceil(atLeast(1, "leaseMs", leaseMs)) };
   await new Pool(route, handler, settings).run();
 }
 
-type Settings = Required<Omit<ConsumeOptions, "leaseMs" | "signal">> &
+type Settings = Required<Omit<ConsumeOptions, "leaseMs" | "partition" | "signal">> &
   Pick<ConsumeOptions, "signal">;
 
 /** A message gives only its lease's end, by the broker's clock. It is 0 if the pool is stopped. */
@@ -104,7 +107,7 @@ class Pool implements Workers {
   wake = () => {};
 
   constructor(
-    route: Pick<Line, "transport" | "path" | "leaseMs">,
+    route: Pick<Line, "transport" | "path" | "partition" | "leaseMs">,
     handler: Handler,
     settings: Settings,
   ) {
@@ -190,8 +193,7 @@ class Pool implements Workers {
     this.#keeper.keep(lease);
     let outcome: Outcome;
     try {
-      const result = await this.#invoke(lease);
-      outcome = result instanceof Outcome ? result : ACK;
+      outcome = outcomeOf(await this.#invoke(lease));
     } catch (error) {
       outcome = retry({ reason: textOf(error) });
       if (!lease.isFinished) this.#report(error, lease.message);

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { DrayError } from "./errors.js";
 import type { CallOptions, Request, Transport } from "./transport.js";
 import {
   duration,
@@ -44,7 +45,7 @@ export interface BatchResult {
 /** Percent-encoded, a longer key might not fit in a request's head. */
 const MAX_KEY_IN_QUERY = 512;
 
-/** A message as a batch or a hand-off holds it. */
+/** A message as a batch or a hand-off holds it. It shares nothing that the caller could change. */
 export function messageFields(message: NewMessage): Fields {
   return {
     ...payloadFields(message.payload),
@@ -54,21 +55,24 @@ export function messageFields(message: NewMessage): Fields {
     delay_ms: milliseconds("delayMs", message.delayMs),
     deliver_at_ms: milliseconds("deliverAtMs", message.deliverAtMs),
     ttl_ms: milliseconds("ttlMs", message.ttlMs),
-    headers: message.headers,
-    header_types: message.headerTypes,
+    headers: message.headers && { ...message.headers },
+    header_types: message.headerTypes && { ...message.headerTypes },
   };
 }
 
 /** The options of a message that is the whole body, less its id and headers. */
 export function messageQuery(options: MessageOptions): Query {
   return {
-    key: options.key,
+    key: options.key instanceof Uint8Array ? Uint8Array.from(options.key) : options.key,
     partition: options.partition,
     delay: duration("delayMs", options.delayMs),
     deliver_at_ms: milliseconds("deliverAtMs", options.deliverAtMs),
     ttl: duration("ttlMs", options.ttlMs),
   };
 }
+
+/** What, besides its key, decides a message's partition. */
+type Place = Pick<MessageOptions, "id" | "partition">;
 
 export class Producer {
   readonly #transport: Transport;
@@ -85,14 +89,14 @@ export class Producer {
     if (message.headers || message.headerTypes || (message.key?.length ?? 0) > MAX_KEY_IN_QUERY) {
       return (await this.produceBatch(topic, [message], options)).duplicates.length > 0;
     }
-    const body = payloadBytes(message.payload);
+    // A copy, since the caller may fill its buffer again before the last try.
+    const body = Buffer.from(payloadBytes(message.payload));
     const query = messageQuery(message);
-    const path = `${topicPath(topic)}/produce`;
-    const { headers } = await this.#send(path, [message], options, ([id]) => ({
-      query: { ...query, id },
+    const { headers } = await this.#send(topic, "/produce", [message], options, ([place]) => ({
+      query: { ...query, ...place },
       body,
     }));
-    return message.id !== undefined && headers.get("x-dray-duplicate") === "true";
+    return Boolean(message.id) && headers.get("x-dray-duplicate") === "true";
   }
 
   async produceBatch(
@@ -102,31 +106,51 @@ export class Producer {
   ): Promise<BatchResult> {
     if (messages.length === 0) return { accepted: 0, duplicates: [] };
     const fields = encodeAll(messages, MAX_ITEMS, messageFields);
-    const path = `${topicPath(topic)}/produce/batch`;
-    const answer = await this.#send(path, messages, options, (ids) => ({
-      body: { messages: fields.map((each, index) => Object.assign(each, { id: ids[index] })) },
+    const answer = await this.#send(topic, "/produce/batch", messages, options, (places) => ({
+      body: { messages: fields.map((each, index) => ({ ...each, ...places[index] })) },
     }));
     const { accepted, duplicates = [] } = answer.body as BatchResult;
     // An automatic id can repeat only an earlier try of this same call.
-    return { accepted, duplicates: duplicates.filter((i) => messages[i]?.id !== undefined) };
+    return { accepted, duplicates: duplicates.filter((i) => fields[i]?.id) };
   }
 
   #send(
-    path: string,
+    topic: string,
+    route: string,
     messages: readonly NewMessage[],
     { signal }: CallOptions,
-    withIds: (ids: (string | undefined)[]) => Partial<Request>,
+    placed: (places: Place[]) => Partial<Request>,
   ) {
-    const drawIds = () => messages.map(({ id }) => id ?? (this.#autoIds ? randomUUID() : id));
-    const ids = drawIds();
+    const places: Place[] = [];
+    // Those that nothing but an automatic id ties to a partition.
+    const movable: Place[] = [];
+    for (const { id, key, partition } of messages) {
+      const place = { id: id ?? (this.#autoIds ? randomUUID() : undefined), partition };
+      places.push(place);
+      if (place.id && !id && !key?.length && typeof partition !== "number") movable.push(place);
+    }
+    const reroute = async () => {
+      const partition = await this.#livePartition(topic, signal);
+      for (const place of movable) Object.assign(place, { id: randomUUID(), partition });
+      return placed(places);
+    };
     return this.#transport.call({
       method: "POST",
-      path,
+      path: topicPath(topic) + route,
       signal,
-      ...withIds(ids),
-      effect: ids.includes(undefined) ? "once" : "idempotent",
-      // An id places a message that has no key, so a new one may lead to an owner that is up.
-      reroute: () => withIds(drawIds()),
+      ...placed(places),
+      effect: places.every((place) => place.id) ? "idempotent" : "once",
+      reroute: movable.length > 0 ? reroute : undefined,
     });
+  }
+
+  /** Draws one whose owner is up. If it learns of none, new ids must find one by chance. */
+  async #livePartition(topic: string, signal?: AbortSignal): Promise<number | undefined> {
+    const request = { method: "GET", path: topicPath(topic), signal } as const;
+    const answer = await this.#transport.attempt(request, []);
+    if (answer instanceof DrayError) return undefined;
+    const described = answer.body as { partition_stats?: { index: number; status: string }[] };
+    const live = described?.partition_stats?.filter(({ status }) => status === "ok") ?? [];
+    return live[Math.floor(Math.random() * live.length)]?.index;
   }
 }

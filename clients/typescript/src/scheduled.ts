@@ -22,7 +22,7 @@ export class Scheduled {
       path: pathOf(topic, id),
       query: messageQuery(options),
       headers: metaHeaders(options.headers),
-      body: payloadBytes(payload),
+      body: Buffer.from(payloadBytes(payload)),
       signal: options.signal,
       effect: "idempotent",
     });

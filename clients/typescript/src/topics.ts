@@ -1,4 +1,4 @@
-import { isDrayError } from "./errors.js";
+import { onCode } from "./errors.js";
 import type { CallOptions, Transport } from "./transport.js";
 import { keyFields, snakeCased, topicPath } from "./wire.js";
 
@@ -66,6 +66,7 @@ export interface PartitionStats {
   segments: number;
   sizeBytes: number;
   ownerNode: string;
+  status: "ok" | "owner_unavailable";
 }
 
 export interface TopicDetails extends Topic {
@@ -116,12 +117,10 @@ export class Topics {
 
   /** Creates the topic unless it exists. One that exists keeps its settings. */
   async ensure(name: string, settings: NewTopic & CallOptions = {}): Promise<Topic> {
-    try {
-      return await this.create(name, settings);
-    } catch (error) {
-      if (!isDrayError(error, "topic_exists")) throw error;
-      return this.describe(name, settings);
-    }
+    // It looks first, so that a user who may not create can still start up.
+    return this.describe(name, settings)
+      .catch(onCode("topic_not_found", () => this.create(name, settings)))
+      .catch(onCode("topic_exists", () => this.describe(name, settings)));
   }
 
   async describe(name: string, { signal }: CallOptions = {}): Promise<TopicDetails> {

@@ -55,7 +55,7 @@ export interface Call extends Request {
   /** Finds a failure within an answer whose status is a success. */
   errorIn?: (answer: Answer) => DrayError | undefined;
   /** What to send after an owner was down, if no try so far can have taken effect. */
-  reroute?: () => Partial<Request>;
+  reroute?: () => Promise<Partial<Request>>;
 }
 
 export interface Answer {
@@ -110,7 +110,7 @@ export class Transport {
       if (!isPassing(error) || tried.length >= this.#tries || (inDoubt && call.effect === "once")) {
         throw inDoubt ? new OutcomeUnknownError(error) : error;
       }
-      if (error.code === "owner_down" && !inDoubt) call = { ...call, ...call.reroute?.() };
+      if (error.code === "owner_down" && !inDoubt) call = { ...call, ...(await call.reroute?.()) };
       await pause(this.backoffMs(error, tried), call.signal);
     }
   }

@@ -99,6 +99,29 @@ test("a handler's result decides how its message is settled", async (t) => {
   assert.equal(pool.errors.length, 3);
 });
 
+test("a result that leaves the handler's work undone is not acked", async (t) => {
+  const handlers = [
+    () => [handOff(next("x")), handOff(next("y"))],
+    async function* () {
+      yield "never run";
+    },
+  ];
+  const topic = new MockTopic(handlers.length);
+  const pool = await start(t, topic, (message) => handlers[message.json()]());
+  await until(() => topic.items.length === handlers.length);
+  await pool.stop();
+  assert.deepEqual(topic.got("nack").sort(), ["0", "1"]);
+  assert.deepEqual(pool.codes(), ["invalid_request", "invalid_request"]);
+});
+
+test("a pool can keep to one partition", async (t) => {
+  const topic = new MockTopic(0);
+  const pool = await start(t, topic, () => {}, { partition: 0 });
+  await until(() => topic.polls === 1);
+  await pool.stop();
+  assert.equal(pool.requests.at(-1).json.consume.partition, 0);
+});
+
 test("leases are extended together, by the pool's own clock and past a silent node", async (t) => {
   const topic = new MockTopic(3);
   topic.leaseMs = 1500;

@@ -74,13 +74,15 @@ test("what is not idempotent is not repeated after an uncertain try", async (t) 
   const calls = [
     (dray) => dray.produce("jobs", "x"),
     (dray) => dray.produceBatch("jobs", [{ payload: "x", id: "a" }, { payload: "y" }]),
+    (dray) => dray.produceBatch("jobs", [{ payload: "x", id: null }]),
     (dray) => dray.topics.redrive("jobs.dead"),
     (dray) => dray.topics.purge("jobs"),
     (dray) => dray.consumers.seek("jobs", "default", "latest"),
     (dray) => dray.priorityQueue("feeds").delete(),
     (dray) => dray.priorityQueue("feeds").ack([{ id: "a", lockMs: 5 }]),
   ];
-  for (const answer of [HANG_UP, failure(502, "unanswered"), failure(503, "outcome_unknown")]) {
+  const faults = [failure(502, "unanswered"), failure(503, "outcome_unknown")];
+  for (const answer of [HANG_UP, ...faults, { status: 503, body: "from a proxy" }]) {
     for (const call of calls) {
       const { dray, requests } = await connectTo(t, () => answer, { autoIds: false });
       await assert.rejects(call(dray), OutcomeUnknownError);
@@ -103,9 +105,9 @@ test("a try that times out is uncertain for a change, and not for a read", async
 
 test("an automatic id is drawn again for a down owner, until a try is uncertain", async (t) => {
   const down = failure(503, "owner_down");
-  const { dray, requests } = await connectTo(t, inTurn(down, HANG_UP, down, ok()));
+  const { dray, requests } = await connectTo(t, inTurn(down, HANG_UP, HANG_UP, down, ok()));
   await dray.produce("jobs", "x");
-  const [first, ...rest] = ids(requests);
+  const [first, ...rest] = ids(requests.filter(({ method }) => method === "POST"));
   assert.notEqual(first, rest[0]);
   assert.deepEqual(rest, Array(3).fill(rest[0]));
 });
@@ -115,7 +117,44 @@ test("a caller's id is never drawn again, and only it can be a duplicate", async
   const { dray, requests } = await connectTo(t, inTurn(failure(503, "owner_down"), stored));
   const result = await dray.produceBatch("jobs", [{ payload: "x" }, { payload: "y", id: "mine" }]);
   assert.deepEqual(result, { accepted: 2, duplicates: [1] });
-  assert.equal(requests[1].json.messages[1].id, "mine");
+  assert.equal(requests.at(-1).json.messages[1].id, "mine");
+});
+
+test("keyless messages move to a live partition, until a try is uncertain", async (t) => {
+  const down = failure(503, "owner_down");
+  const stats = ["owner_unavailable", "ok"].map((status, index) => ({ index, status }));
+  const answers = inTurn(down, ok({ partition_stats: stats }), HANG_UP, down, ok({ accepted: 5 }));
+  const { dray, requests } = await connectTo(t, answers);
+  const options = [{}, {}, { id: "mine" }, { key: "k" }, { partition: 0 }];
+  const batch = options.map((each) => ({ payload: "x", ...each }));
+  await dray.produceBatch("jobs", batch);
+  const [moved, ...later] = requests.slice(2).map(({ json }) => json.messages);
+  assert.deepEqual(
+    moved.map((message) => message.partition),
+    [1, 1, undefined, undefined, 0],
+  );
+  assert.deepEqual(later, [moved, moved]);
+});
+
+test("a retry sends what was given, though the caller has since reused it", async (t) => {
+  const calls = [
+    (dray, [message]) => dray.produce("jobs", message.payload, { key: message.key }),
+    (dray, [message]) => dray.scheduled.put("jobs", "a", message.payload, message),
+    (dray, batch) => dray.produceBatch("jobs", batch),
+  ];
+  for (const call of calls) {
+    const answers = inTurn(failure(503, "owner_down"), ok({ accepted: 1 }));
+    const { dray, requests } = await connectTo(t, answers);
+    const message = { payload: Buffer.from("x"), key: Buffer.from("k"), headers: { to: "a" } };
+    const batch = [message];
+    const sent = call(dray, batch);
+    message.payload.fill("y");
+    message.key.fill("y");
+    message.headers.to = "b";
+    batch.length = 0;
+    await sent;
+    assert.deepEqual([requests[1].url, requests[1].body], [requests[0].url, requests[0].body]);
+  }
 });
 
 test("finding the work done is success only after an uncertain try", async (t) => {

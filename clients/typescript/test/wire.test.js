@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { connect } from "dray-client";
 import { Nodes } from "../dist/nodes.js";
-import { connectTo, inTurn, ok } from "./mock.js";
+import { connectTo, failure, inTurn, ok } from "./mock.js";
 
 test("an address is a host, a host and a port, or a URL", () => {
   const urls = {
@@ -19,6 +19,7 @@ test("an address is a host, a host and a port, or a URL", () => {
 
 test("bad options are refused at once, and a password is not repeated", () => {
   const addresses = [" , ", [], "ftp://queue", "queue:port", "http://queue?a", "me:secret@queue"];
+  addresses.push("me:secret,1@queue");
   const bad = [...addresses.map((each) => ({ addresses: each })), { tries: 0 }, { timeoutMs: NaN }];
   for (const options of bad) {
     assert.throws(
@@ -101,6 +102,14 @@ test("a message keeps the bytes of its payload and its key", async (t) => {
   const [message] = await dray.receive("jobs");
   assert.deepEqual([message.text(), message.json()], ['{"n":1}', { n: 1 }]);
   assert.deepEqual([...message.keyBytes], [0xff]);
+});
+
+test("to ensure what exists needs no right to create", async (t) => {
+  const { dray } = await connectTo(t, ({ method }) =>
+    method === "GET" ? ok({ name: "x" }) : failure(403, "forbidden"),
+  );
+  assert.equal((await dray.topics.ensure("x")).name, "x");
+  assert.equal((await dray.consumers.ensure("jobs", "x")).name, "x");
 });
 
 test("settings change their case, and what users put in them does not", async (t) => {
