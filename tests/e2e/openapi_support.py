@@ -8,7 +8,6 @@ from typing import Any
 
 import jsonschema_rs
 import pytest
-
 from harness import Broker
 from wire import Client, Json, Response
 

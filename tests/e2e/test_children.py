@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from harness import WINDOW_MS, eventually, outlast
 from observe import await_copies, oldest_offset
+from openapi_support import described_answers  # noqa: F401
 from wire import DAY_MS, HOUR_MS, KIB, payloads
 
 YEAR_MS = 365 * DAY_MS

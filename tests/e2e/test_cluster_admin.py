@@ -7,6 +7,7 @@ from datetime import datetime
 import pytest
 from cluster_harness import paused
 from harness import eventually, now_ms
+from openapi_support import described_answers  # noqa: F401
 from wire import HOUR_MS, payloads, settlement
 
 MEMBERS = "/v1/cluster/members"

@@ -4,9 +4,8 @@ import re
 
 import jsonschema_rs
 import pytest
-from openapi_spec_validator import OpenAPIV31SpecValidator
-
 from harness import run_dray
+from openapi_spec_validator import OpenAPIV31SpecValidator
 from openapi_support import closed, operations, resolve
 
 IS_SECURED = True

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from cluster_harness import SECRET
 from harness import ROOT, Certificates, eventually, run_dray
+from openapi_support import described_answers  # noqa: F401
 from remote_support import (
     PASSWORD,
     Link,

@@ -6,6 +6,7 @@ import threading
 import pytest
 from cluster_harness import back_up, paused, restore
 from harness import eventually
+from openapi_support import described_answers  # noqa: F401
 from remote_support import (
     Answer,
     Link,
