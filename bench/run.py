@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from suite import (
+    clients,
     cluster,
     delayed,
     growth,
@@ -36,6 +37,7 @@ STUDIES = {
     **schemas.COMPARISONS,
     sqs.CYCLE: sqs.comparison,
     **cluster.COMPARISONS,
+    clients.NAME: clients.comparison,
 }
 WORKLOADS = (*speed.RACES, *STUDIES, *options.VARIANTS)
 MEMORY_FILE_SYSTEMS = ("tmpfs", "ramfs")
@@ -137,6 +139,7 @@ def make_setting(arguments: argparse.Namespace, facts: dict[str, str]) -> Settin
     if schemas.VALIDATE in arguments.workloads and systems.DRAY in found:
         require_program(validator)
         ajv_modules = find_ajv(facts)
+    runs_clients = clients.NAME in arguments.workloads and systems.DRAY in found
     return Setting(
         found,
         arguments.binary.resolve(),
@@ -146,6 +149,7 @@ def make_setting(arguments: argparse.Namespace, facts: dict[str, str]) -> Settin
         webhooks,
         validator,
         ajv_modules,
+        clients.find_programs(facts) if runs_clients else {},
     )
 
 

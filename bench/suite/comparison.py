@@ -7,6 +7,7 @@ from enum import Enum
 from pathlib import Path
 
 from suite.load import Generator
+from suite.process import Command
 from suite.systems import System
 
 Figures = Mapping[str, float]  # by column heading
@@ -25,6 +26,7 @@ class Setting:
     webhooks: Path | None
     validator: Path
     ajv_modules: Path | None  # None if Ajv is not needed or cannot be had
+    client_programs: Mapping[str, Command]  # by library; empty if they are not needed
 
 
 class Bound(Enum):

@@ -80,6 +80,11 @@ def scheduled_count(port: int, topic: str) -> int:
     return int(json.loads(_call(port, "GET", f"/v1/topics/{topic}"))["scheduled"])
 
 
+def unsettled_count(port: int, topic: str) -> int:
+    counts = json.loads(_call(port, "GET", f"/v1/topics/{topic}"))["counts"]
+    return sum(int(counts[state]) for state in ("ready", "leased", "delayed", "blocked"))
+
+
 def gauge(port: int, name: str) -> int:
     line = re.search(rf"^{name} (\d+)$", _call(port, "GET", "/metrics"), re.MULTILINE)
     if line is None:

@@ -87,6 +87,16 @@ def ajv() -> Path:
     return prefix / "node_modules"
 
 
+def library_program(library: str, file: str) -> Path:
+    """A client library's scenario program, built from the source as it is now."""
+    script = PROJECT / "scripts" / "test-libraries"
+    _install(f"the {library} library", [str(script), "build", library])
+    program = PROJECT / "build" / "libraries" / library / file
+    if not program.exists():
+        raise UnavailableError(f"the {library} library's tools are missing")
+    return program
+
+
 def _install(peer: str, command: list[str], environment: Mapping[str, str] | None = None) -> None:
     if shutil.which(command[0]) is None:
         raise UnavailableError(f"installing {peer} needs `{command[0]}`, which is not on the PATH")
