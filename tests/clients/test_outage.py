@@ -3,6 +3,8 @@
 Automatic ids spread a batch over every owner, so that takes more than asking another node.
 """
 
+import uuid
+
 import pytest
 from driver import PROGRAMS
 from installing import run
@@ -11,7 +13,7 @@ from installing import run
 @pytest.fixture(scope="module")
 def topic(cluster):
     """Two of its six partitions have lost their owner."""
-    topic = cluster[0].client().create_topic("outage", partitions=6)
+    topic = cluster[0].client().create_topic(f"outage-{uuid.uuid4().hex[:12]}", partitions=6)
     victim = cluster[1]
     assert victim in cluster.owners(topic)
     victim.kill()
