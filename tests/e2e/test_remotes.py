@@ -11,6 +11,7 @@ from botocore import xform_name
 from botocore.exceptions import ClientError
 from cluster_harness import SECRET
 from harness import ROOT, Certificates, eventually, run_dray
+from openapi_support import described_answers  # noqa: F401
 from remote_support import (
     PASSWORD,
     Link,
