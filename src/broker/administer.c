@@ -165,6 +165,18 @@ void administer_run(struct command *command)
         proposals_submit_command(command);
 }
 
+static void note_consumer(struct administer *administer, const struct catalog *catalog,
+                          const struct catalog_topic *topic)
+{
+    const struct catalog_change *change = &administer->change;
+    if (change->action != CATALOG_CREATE_CONSUMER && change->action != CATALOG_ALTER_CONSUMER)
+        return;
+    const struct catalog_consumer *consumer =
+        catalog_find_consumer(catalog, topic->id, change->consumer.name);
+    if (consumer != NULL)
+        administer->consumer = catalog_consumer_resolve(consumer, topic);
+}
+
 void administer_note_verdict(struct command *command, const struct catalog_verdict *verdict)
 {
     const struct catalog *catalog = command->progress.broker->catalog;
@@ -179,8 +191,10 @@ void administer_note_verdict(struct command *command, const struct catalog_verdi
     if (user != NULL)
         command->administer.user = catalog_user_copy(user);
     const struct catalog_topic *topic = catalog_find_id(catalog, verdict->topic_id);
-    if (topic != NULL && is_made)
+    if (topic != NULL && is_made) {
         command->administer.topic = catalog_topic_copy(topic);
+        note_consumer(&command->administer, catalog, topic);
+    }
 
     if (is_made && catalog_action_is_audited(verdict->action))
         confirmation_begin(command, vital_topic(command));

@@ -305,5 +305,6 @@ void command_clear(struct command *command)
     if (command->kind == COMMAND_ADMINISTER) {
         catalog_topic_clear(&command->administer.topic);
         catalog_user_clear(&command->administer.user);
+        catalog_consumer_clear(&command->administer.consumer);
     }
 }

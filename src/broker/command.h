@@ -276,8 +276,9 @@ struct administer {
     struct catalog_change change;
 
     /* Results. A new ephemeral consumer's name is in `change`, until command_clear. */
-    struct catalog_topic topic; /* except after its delete */
-    struct catalog_user user;   /* the same, for a change to a user */
+    struct catalog_topic topic;       /* except after its delete */
+    struct catalog_user user;         /* the same, for a change to a user */
+    struct catalog_consumer consumer; /* resolved, after its create or alter */
 };
 
 struct delivery {

@@ -308,6 +308,19 @@ def test_a_consumer_without_a_name_is_ephemeral(topic):
     assert payloads(first.drain()) == ["parcel"]
 
 
+def test_a_change_succeeds_even_if_its_consumer_expires_before_it_is_shown(start_broker):
+    client = start_broker().client()
+    topic = client.create_topic("orders")
+    consumers = [topic.add_consumer(f"brief-{number}") for number in range(100)]
+
+    for consumer in consumers:
+        altered = client.patch(consumer.path, {"inactive_ms": 1}).expect(200)
+        created = topic.post("consumers", {"inactive_ms": 1}).expect(201)
+
+        assert (altered["name"], altered["inactive_ms"]) == (consumer.name, 1)
+        assert (created["topic"], created["inactive_ms"]) == ("orders", 1)
+
+
 @pytest.mark.parametrize("name", [None, "billing"])
 def test_an_unused_consumer_expires_no_sooner_than_it_said_and_leaves_an_event(topic, name):
     before_ms = now_ms()

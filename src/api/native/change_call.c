@@ -43,5 +43,7 @@ void change_call_answer_topic(struct command *command)
 void change_call_finish(struct call *call, bool sent)
 {
     (void)sent;
-    change_body_clear(&CONTAINER_OF(call, struct change_call, call)->body);
+    struct change_call *self = CONTAINER_OF(call, struct change_call, call);
+    change_body_clear(&self->body);
+    json_decref(self->changed_consumer);
 }

@@ -7,8 +7,10 @@
 struct change_call {
     struct call call;
     struct change_body body;
-    char
-        consumer_name[TOPIC_MAX_NAME_BYTES]; /* for the describe that follows a consumer's change */
+
+    /* For the describe that follows a consumer's change. */
+    char consumer_name[TOPIC_MAX_NAME_BYTES];
+    json_t *changed_consumer; /* the answer, should it be gone by then */
 };
 
 /* The members of an operation whose call is a change_call. */

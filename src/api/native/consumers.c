@@ -22,16 +22,20 @@ static void run_list(struct call *call)
     call_submit(call, COMMAND_DESCRIBE, answer_list);
 }
 
+static void answer_with(struct call *call, json_t *consumer)
+{
+    bool is_new = call->operation == &create_consumer_operation;
+    call_answer_document(call, is_new ? HTTP_STATUS_CREATED : HTTP_STATUS_OK, consumer);
+}
+
 static void answer_consumer(struct command *command)
 {
     struct call *call = call_of(command);
     if (call_answer_failure(call))
         return;
     const struct describe *found = &command->describe;
-    bool is_new = call->operation == &create_consumer_operation;
-    call_answer_document(
-        call, is_new ? HTTP_STATUS_CREATED : HTTP_STATUS_OK,
-        consumer_json(&g_array_index(found->consumers, struct consumer_report, 0), found));
+    answer_with(call,
+                consumer_json(&g_array_index(found->consumers, struct consumer_report, 0), found));
 }
 
 static void run_describe(struct call *call)
@@ -42,12 +46,30 @@ static void run_describe(struct call *call)
 
 static void answer_changed(struct command *command)
 {
+    /* It may have expired at once, or been deleted, and the change was a success all the same. */
+    struct change_call *self = CONTAINER_OF(call_of(command), struct change_call, call);
+    bool is_gone = command->error.code == ERROR_CONSUMER_NOT_FOUND ||
+                   command->error.code == ERROR_TOPIC_NOT_FOUND;
+    if (is_gone && self->changed_consumer != NULL) {
+        answer_with(&self->call, g_steal_pointer(&self->changed_consumer));
+        return;
+    }
+
     /* The error's own code would tell the client that nothing was done. */
     if (command->error.code != ERROR_NONE) {
         command->error.code = ERROR_OUTCOME_UNKNOWN;
         error_prefix(&command->error, "the change was made, but the consumer cannot be shown");
     }
     answer_consumer(command);
+}
+
+/* As the change left it, with no progress. NULL if the command has no copy. */
+static json_t *changed_json(const struct administer *changed)
+{
+    if (changed->consumer.name == NULL)
+        return NULL;
+    return consumer_json(&(struct consumer_report){.consumer = changed->consumer},
+                         &(struct describe){.topic = changed->topic});
 }
 
 static void describe_changed(struct command *command)
@@ -61,6 +83,7 @@ static void describe_changed(struct command *command)
     struct slice name = command->administer.change.consumer.name;
     ASSERT(name.size > 0 && name.size <= sizeof self->consumer_name);
     name.data = memcpy(self->consumer_name, name.data, name.size);
+    self->changed_consumer = changed_json(&command->administer);
 
     struct slice topic = command->topic;
     command_clear(command);
