@@ -4,6 +4,7 @@ Nothing that it sends can make the server connect anywhere. The operations that 
 and a node with no cluster secret and no settings for remotes cannot store a remote.
 """
 
+import copy
 import json
 import re
 import subprocess
@@ -81,16 +82,19 @@ def furnish(root):
         "deleteConsumer": {"topic": ["altered"], "consumer": ["default"]},
         "detachChild": {"topic": ["altered"], "child": ["altered-copy"]},
         "deleteAccessKey": {**altered, "access_key_id": [key]},
-        "stream": {"topic": ["missing"]},
     }
     return usual, special
 
 
 def aim(document, usual, special):
     """Made-up names would get little but 404, so the valid ones become those that exist."""
+    # A made-up name may also be one that an earlier request created. No topic can have this one.
+    paths = document["paths"]
+    paths["/v1/topics/no~such/stream"] = {"get": paths.pop("/v1/topics/{topic}/stream")["get"]}
+
     for operation in operations(document):
         names = special.get(operation.id, usual)
-        shared = document["paths"][operation.path].get("parameters", [])
+        shared = paths[operation.path].get("parameters", [])
         parameters = [resolve(document, p) for p in shared + operation.fields.get("parameters", [])]
         operation.fields["parameters"] = [
             {**each, "schema": {"type": "string", "enum": names[each["name"]]}}
@@ -117,9 +121,10 @@ def answer_counts(root, document):
 def test_generated_requests_get_only_the_answers_that_are_described(start_broker, tmp_path):
     broker = start_broker("--max-wait", "5ms", is_secured=True)
     root = broker.client()
-    document = closed(root.get("/openapi.json").expect(200))
-    aim(document, *furnish(root))
-    (tmp_path / "openapi.json").write_text(json.dumps(document))
+    document = root.get("/openapi.json").expect(200)
+    aimed = closed(copy.deepcopy(document))
+    aim(aimed, *furnish(root))
+    (tmp_path / "openapi.json").write_text(json.dumps(aimed))
     (tmp_path / "schemathesis.toml").write_text(CONFIG)
     before = answer_counts(root, document)
 
