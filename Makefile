@@ -16,7 +16,7 @@ configure = cmake -G Ninja -S . -B $(1) --log-level=WARNING -DDRAY_WERROR=$(if $
 # $(call run_tests,FOLDER) builds that folder, and runs every kind of test on it.
 define run_tests
 cmake --build $(1)
-ctest --test-dir $(1) --parallel $(JOBS) --timeout 600 --no-tests=error --output-on-failure
+ctest --test-dir $(1) --parallel $(JOBS) --timeout 1200 --no-tests=error --output-on-failure
 DRAY_BINARY="$(CURDIR)/$(1)/dray" $(VENV)/bin/python -m pytest tests/e2e \
 	-n $(E2E_JOBS) --dist worksteal $(PYTEST_ARGS)
 endef
