@@ -81,6 +81,8 @@ def test_a_worker_finishes_every_task_though_the_broker_is_killed(age, start_bro
         environment = aws_environment(tmp_path, key, tap.url) | {
             "SQS_BROKER_URL": f"sqs://{key.id}:{key.secret}@{tap.address}",
             "SQS_QUEUE": QUEUE,
+            # Celery drops a task whose retry it cannot send, so the SDK must outlast the restart.
+            "AWS_MAX_ATTEMPTS": "15",
             "PYTHONPATH": str(APPLICATION.parent),
         }
         sender = [python, APPLICATION, json.dumps(TASKS)]
